@@ -45,7 +45,7 @@ async function withinLimit<T>(fault: Fault, work: () => Promise<T>): Promise<T> 
   const scope = currentScope().child(fault.title);
   // The waits end at the limit and explain themselves; the abort that follows is for a command that hangs.
   const grace = Math.min(TIME_TO_EXPLAIN, deadline.limit);
-  if (!deadline.shortened) {
+  if (!deadline.shortenedBy) {
     scope.deadline = Date.now() + deadline.limit + grace;
     scope.deadlineName = "the fault's timeout";
   }

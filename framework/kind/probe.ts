@@ -10,6 +10,9 @@ const SCRIPT = 'echo ok >/data/probe && until : 3<>/dev/tcp/kubernetes.default/4
 // The sandbox image is the only one that every node has, and it holds no programs. So the pod borrows the node's.
 const BORROWED = ['usr', 'lib', 'lib64'];
 
+export const sandboxImage = ({ engine, name }: ClusterAddress): Promise<string> =>
+  containerdSetting(engine, `${name}-control-plane`, /sandbox_image|sandbox/);
+
 function probeClaim(name: string): V1PersistentVolumeClaim {
   const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Mi' } } };
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name, labels: { [LABEL]: '' } }, spec };
@@ -78,10 +81,7 @@ async function describeTrouble(cluster: ClusterAddress, pod: string): Promise<st
 export async function probeCluster(cluster: ClusterAddress, nodes: NodeContainer[]): Promise<void> {
   const name = `kubeproof-probe-${randomBytes(3).toString('hex')}`;
   progress('checking that a pod can run, get a volume and reach a Service by name');
-  const [image, taints] = await Promise.all([
-    containerdSetting(cluster.engine, `${cluster.name}-control-plane`, /sandbox_image|sandbox/),
-    ownTaints(cluster),
-  ]);
+  const [image, taints] = await Promise.all([sandboxImage(cluster), ownTaints(cluster)]);
   const items = [probeClaim(name), probePod(name, image, taints, { persistentVolumeClaim: { claimName: name } })];
   try {
     await runToSuccess(cluster, name, items);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { docker, ensureTool } from '../host/index.js';
-import { currentScope, hasErrorCode } from '../scope/index.js';
+import { currentScope, signalGroup } from '../scope/index.js';
 import type { KindConfig } from './config.js';
 import { containersLabelled, KIND_CLUSTER_LABEL, type ClusterAddress } from './nodes.js';
 import { kubeconfigOf } from './record.js';
@@ -8,19 +8,10 @@ import { kubeconfigOf } from './record.js';
 // A process that nobody reaps stays in its group for ever.
 const DRAIN_LIMIT = 20_000;
 
-function hasMembers(group: number): boolean {
-  try {
-    return process.kill(-group, 0);
-  } catch (error) {
-    if (hasErrorCode(error, 'ESRCH', 'EPERM')) return false;
-    throw error;
-  }
-}
-
 /** A `docker run` outlives a kind that was stopped, and would make its node after the clean-up. */
 async function drain(group: number, { engine, name }: ClusterAddress): Promise<void> {
   const giveUpAt = performance.now() + DRAIN_LIMIT;
-  while (hasMembers(group) && performance.now() < giveUpAt) {
+  while (signalGroup(group, 0) && performance.now() < giveUpAt) {
     // This ends the commands that run inside nodes. It may fail on a node that is still being made.
     const nodes = await containersLabelled(engine, `${KIND_CLUSTER_LABEL}=${name}`);
     if (nodes.length > 0) await docker(engine, ['rm', '--force', '--volumes', ...nodes], { check: false });

@@ -13,9 +13,7 @@ export interface Deadline {
   /** Aborts when time is up, or when the caller's or the scope's signal does. */
   readonly signal: AbortSignal;
   readonly limit: number;
-  /** Whether a scope's deadline left less than was asked for. */
-  readonly shortened: boolean;
-  /** Names that deadline, if it did. */
+  /** Names the scope's deadline, if that left less than was asked for. */
   readonly shortenedBy: string | undefined;
   /** How long there is to explain a timeout before the runner gives up. */
   readonly spare: number;
@@ -47,7 +45,6 @@ export function startDeadline(options: WaitOptions, defaultTimeout: number): Dea
   const left = Math.max(0, (limiting?.deadline ?? Infinity) - Date.now());
   const available = left - Math.min(TIME_TO_EXPLAIN, left / 2);
   const limit = Math.min(asked, available, LONGEST_TIMER);
-  const shortened = available < asked;
   const started = performance.now();
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
@@ -68,8 +65,7 @@ export function startDeadline(options: WaitOptions, defaultTimeout: number): Dea
   return {
     signal: controller.signal,
     limit,
-    shortened,
-    shortenedBy: shortened ? limiting?.deadlineName : undefined,
+    shortenedBy: available < asked ? limiting?.deadlineName : undefined,
     spare: left - limit,
     get expired() {
       return expired;
@@ -80,6 +76,10 @@ export function startDeadline(options: WaitOptions, defaultTimeout: number): Dea
       for (const source of sources) source.removeEventListener('abort', follow);
     },
   };
+}
+
+export function describeLimit({ limit, shortenedBy }: Deadline): string {
+  return formatDuration(limit) + (shortenedBy ? `, all that ${shortenedBy} left` : '');
 }
 
 /** Settles as `work` does, or rejects as soon as `signal` aborts, even if the work ignores it. */

@@ -2,6 +2,7 @@ export { captureCallSite } from './call-site.js';
 export {
   abortable,
   assertDuration,
+  describeLimit,
   startDeadline,
   TIME_TO_EXPLAIN,
   type Deadline,
@@ -13,7 +14,7 @@ export { wasInterrupted } from './exit.js';
 export { decodeText, hasErrorCode, readText, writeFileAtomically } from './files.js';
 export { holdLock, type LockMode } from './lock.js';
 export { cachePath, packagePath } from './paths.js';
-export { isAlive, thisProcess, type ProcessId } from './process-id.js';
+export { isAlive, signalGroup, thisProcess, type ProcessId } from './process-id.js';
 export { ProgramError, runProgram, type ProgramOptions, type ProgramResult } from './program.js';
 export { progress } from './progress.js';
 export { resourceOf, type Resource } from './resource.js';

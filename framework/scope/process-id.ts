@@ -46,3 +46,14 @@ export function thisProcess(): ProcessId {
 export function isAlive({ host, pid, started }: ProcessId): boolean {
   return host !== thisProcess().host || startTimeOf(pid) === started;
 }
+
+/** Whether the group had a member to signal. Signal 0 only asks. */
+export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(-group, signal);
+  } catch (error) {
+    // macOS answers EPERM for a group of zombies.
+    if (hasErrorCode(error, 'ESRCH', 'EPERM')) return false;
+    throw error;
+  }
+}

@@ -3,6 +3,7 @@ import { copyOf, isApiError } from '../api/index.js';
 import {
   abortable,
   captureCallSite,
+  describeLimit,
   formatDuration,
   indent,
   messageOf,
@@ -54,7 +55,7 @@ async function explain(
   deadline: Deadline,
   refusal: unknown,
 ): Promise<WaitError> {
-  const limit = formatDuration(deadline.limit) + (deadline.shortened ? `, all that ${deadline.shortenedBy} left` : '');
+  const limit = describeLimit(deadline);
   const headline = deadline.expired
     ? `${fetch.toString()} did not ${goal} in ${limit}`
     : `${fetch.toString()} cannot ${goal} (gave up after ${formatDuration(deadline.elapsed())} of ${limit})`;

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   captureCallSite,
-  formatDuration,
+  describeLimit,
   indent,
   messageOf,
   redact,
@@ -116,7 +116,7 @@ export abstract class Timeline<V> implements Resource {
       if (!deadline.expired) throw error;
       this.rejectGaps(from, recording.entries.length);
       const trouble = recording.trouble ? `\n${messageOf(recording.trouble)}` : '';
-      const headline = `never passed the check in ${formatDuration(deadline.limit)}`;
+      const headline = `never passed the check in ${describeLimit(deadline)}`;
       throw this.violation(headline, check, detail + trouble, recording.entries.length - 1, 'last');
     }
   }
@@ -160,8 +160,7 @@ export async function underDeadline<R>(
       if (error instanceof HistoryError) throw atCallSite(error);
       if (!deadline.expired) throw error;
       const why = recording.trouble ? `: ${messageOf(recording.trouble)}` : '';
-      const cut = deadline.shortened ? `, all that ${deadline.shortenedBy} left` : '';
-      const problem = `"${name}" could not be decided in ${formatDuration(deadline.limit)}${cut}${why}`;
+      const problem = `"${name}" could not be decided in ${describeLimit(deadline)}${why}`;
       throw atCallSite(new InconclusiveError(`the history of ${recording.title} is inconclusive: ${problem}`));
     } finally {
       deadline.cancel();

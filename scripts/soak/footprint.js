@@ -2,6 +2,8 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { execa } from 'execa';
+import { KIND_CLUSTER_LABEL } from '#framework/kind/nodes';
+import { ATTACHED_LABEL } from '#framework/kind/remove';
 
 const linesOf = async (file, args) => (await execa(file, args, { lines: true })).stdout;
 const ALWAYS_CHANGING = /^(events|leases)\b/;
@@ -22,12 +24,8 @@ async function nodeFiles(node) {
 
 async function containers() {
   const cluster = basename(dirname(process.env.KUBECONFIG));
-  const all = await linesOf('docker', [
-    'ps',
-    '--all',
-    '--format',
-    'container {{.ID}} {{.State}} {{.Label "io.x-k8s.kind.cluster"}}{{.Label "kubeproof.test/cluster"}}',
-  ]);
+  const format = `container {{.ID}} {{.State}} {{.Label "${KIND_CLUSTER_LABEL}"}}{{.Label "${ATTACHED_LABEL}"}}`;
+  const all = await linesOf('docker', ['ps', '--all', '--format', format]);
   return all.filter((line) => line.endsWith(cluster));
 }
 

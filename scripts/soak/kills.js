@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { retry } from 'kubeproof';
+import { signalGroup } from '#framework/scope/index';
 import { kubeproof, mochaOn } from '../kubeproof-command.js';
 import { fractions } from './chance.js';
 
@@ -25,15 +26,6 @@ function returnTo(before) {
     if (differences.length > 0) throw new Error(differences.join('\n'));
   }
   return retry.untilSuccess(compare, { title: 'the cluster returning to how it was', timeout: 60_000, delay: 1_000 });
-}
-
-function signalGroup(group, signal) {
-  try {
-    return process.kill(-group, signal);
-  } catch (error) {
-    if (error.code === 'ESRCH') return false;
-    throw error;
-  }
 }
 
 /** Signals the run's whole process group, as a terminal or a CI runner does. False if the run ended first. */

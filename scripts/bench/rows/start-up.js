@@ -5,8 +5,7 @@ import { rm } from 'node:fs/promises';
 import { execa } from 'execa';
 import { ensureEngine, ensureNodeImage } from '#framework/host/index';
 import { bundledConfig, readConfig } from '#framework/kind/config';
-import { containerdSetting } from '#framework/kind/nodes';
-import { probePod, runToSuccess } from '#framework/kind/probe';
+import { probePod, runToSuccess, sandboxImage } from '#framework/kind/probe';
 import { runScope } from '#framework/scope/index';
 import { kubeproof } from '../../kubeproof-command.js';
 import { inTurn, timed } from '../sampling.js';
@@ -14,8 +13,7 @@ import { inSpareProject } from '../spare-project.js';
 
 /** kubeproof's own probe also waits for a volume, which the baseline is spared. */
 async function reachService(cluster) {
-  const image = await containerdSetting(cluster.engine, `${cluster.name}-control-plane`, /sandbox_image|sandbox/);
-  await runToSuccess(cluster, 'probe', [probePod('probe', image, [], { emptyDir: {} })]);
+  await runToSuccess(cluster, 'probe', [probePod('probe', await sandboxImage(cluster), [], { emptyDir: {} })]);
 }
 
 async function plainKind(engine, { reference, kubeadmPatch }) {

@@ -48,7 +48,7 @@ describe('a scope', () => {
     const deadline = scope.child('inner').run(() => startDeadline({ timeout: 60_000 }, 0));
     deadline.cancel();
     expect(deadline.limit).to.be.within(6_000, 7_000);
-    expect(deadline.shortened).to.equal(true);
+    expect(deadline.shortenedBy).to.equal("the test's timeout");
   });
 
   it('names a timeout that is no number', () => {
