@@ -1,8 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { expect } from 'chai';
-import { install, root, run, tarball } from './outside.js';
+import { installed, root, run, tarball } from './outside.js';
 import { snippets } from './snippets.js';
 
 const ONE_CASE = 'lists a Pending pod that has an IP';
@@ -30,7 +29,7 @@ function itRunsTheBundledSuites(project) {
 describe('the tarball', function () {
   this.timeout(600_000);
   let folder;
-  before(async () => (folder = await install('test/package/consumer', 'from-tarball')));
+  before(async () => (folder = await installed('from-tarball')));
   const exec = (...command) => run(folder, 'npx', ['kubeproof', 'exec', '--', ...command]);
 
   it('passes publint and are-the-types-wrong', async () => {
@@ -113,7 +112,7 @@ describe('the tarball', function () {
 describe('a git URL', function () {
   this.timeout(600_000);
   let folder;
-  before(async () => (folder = await install('test/package/consumer', 'from-git', `git+${pathToFileURL(root).href}`)));
+  before(async () => (folder = await installed('from-git')));
 
   itRunsTheBundledSuites(() => folder);
 

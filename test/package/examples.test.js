@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { install, run } from './outside.js';
+import { installed, run } from './outside.js';
 
 describe('the examples, installed from the tarball', function () {
   this.timeout(600_000);
@@ -9,13 +9,13 @@ describe('the examples, installed from the tarball', function () {
     ['operator', '3 passed, 0 failed'],
   ]) {
     it(name, async () => {
-      const { all } = await run(await install(`examples/${name}`, name), 'npm', ['test']);
+      const { all } = await run(await installed(name), 'npm', ['test']);
       expect(all).to.include(summary);
     });
   }
 
   it('two-clusters', async () => {
-    const folder = await install('examples/two-clusters', 'two-clusters');
+    const folder = await installed('two-clusters');
     const ownProject = { env: { KUBEPROOF_PROJECT: folder } };
     try {
       expect((await run(folder, 'npm', ['test'], ownProject)).all).to.match(/pass 1\b/);

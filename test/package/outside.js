@@ -1,13 +1,15 @@
 // Installs the package as another repo would, in a folder outside the checkout.
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { execa } from 'execa';
+import { pathToFileURL } from 'node:url';
+import { execa, execaSync } from 'execa';
 
 export const root = join(import.meta.dirname, '../..');
 // The space finds paths that are not quoted, or are left in URL spelling.
-export const outside = mkdtempSync(join(tmpdir(), 'kubeproof outside-'));
-process.on('exit', () => rmSync(outside, { recursive: true, force: true }));
+const outside = mkdtempSync(join(tmpdir(), 'kubeproof outside-'));
+// rm is several times as fast as rmSync.
+process.on('exit', () => execaSync('rm', ['-rf', outside]));
 
 // The projects borrow this checkout's cluster, to spare each a start of its own, and see none of its packages.
 const env = {
@@ -29,16 +31,47 @@ export function tarball() {
   return packed;
 }
 
-/** Copies a project out of the checkout, points its dependency on kubeproof at `source`, and installs it. */
-export async function install(project, name, source) {
+const PROJECTS = {
+  'from-tarball': { from: 'test/package/consumer' },
+  'from-git': { from: 'test/package/consumer', source: `git+${pathToFileURL(root).href}` },
+  app: { from: 'examples/app' },
+  operator: { from: 'examples/operator' },
+  'two-clusters': { from: 'examples/two-clusters' },
+};
+
+/** Copies a project out of the checkout, points its dependency on kubeproof at its source, and installs it. */
+async function install(name) {
+  const { from, source } = PROJECTS[name];
   const folder = join(outside, name);
-  cpSync(join(root, project), folder, {
+  cpSync(join(root, from), folder, {
     recursive: true,
     filter: (path) => !/\/(node_modules|package-lock\.json)$/.test(path),
   });
   const manifest = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
   manifest.devDependencies.kubeproof = source ?? `file:${await tarball()}`;
   writeFileSync(join(folder, 'package.json'), JSON.stringify(manifest));
-  await run(folder, 'npm', ['install', '--prefer-offline', '--no-audit', '--no-fund']);
+  await run(folder, 'nice', ['npm', 'install', '--prefer-offline', '--no-audit', '--no-fund']);
   return folder;
 }
+
+const installations = new Map();
+
+/** The folder of a project, once it is installed. */
+export function installed(name) {
+  if (!installations.has(name)) installations.set(name, install(name));
+  return installations.get(name);
+}
+
+// An install uses one core and the tests mostly wait, so the later projects are installed while the first is tested.
+let installing;
+before('start installing', () => {
+  installing = (async () => {
+    // A failure is reported by the test that asks for that project.
+    for (const name of ['from-git', 'app', 'operator', 'two-clusters']) await installed(name).catch(() => undefined);
+  })();
+});
+
+after('finish installing', function () {
+  this.timeout(600_000);
+  return installing;
+});
