@@ -1,12 +1,12 @@
-import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { makeFolder, removeFolder } from './temporary-folder.js';
 
 /** An empty folder for each test, as `t.folder`. */
 export function useArtifactFolder() {
   const t = {};
-  beforeEach(() => void (t.folder = realpathSync(mkdtempSync(join(tmpdir(), 'kubeproof-test-')))));
-  afterEach(() => rmSync(t.folder, { recursive: true, force: true }));
+  beforeEach(() => void (t.folder = makeFolder()));
+  afterEach(() => removeFolder(t.folder));
   return t;
 }
 

@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { makeFolder, removeFolder } from './temporary-folder.js';
 
 const root = join(import.meta.dirname, '../..');
 // To try other versions of mocha and chai, install them somewhere and name that node_modules folder.
@@ -10,13 +10,9 @@ const modules = process.env.PEER_MODULES ?? join(root, 'node_modules');
 
 /** A user's project in a temporary folder, with kubeproof, mocha and chai installed. */
 export function makeProject(files) {
-  const folder = mkdtempSync(join(tmpdir(), 'kubeproof-project-'));
+  const folder = makeFolder({ 'package.json': '{"type":"module"}', ...files });
   process.setMaxListeners(process.getMaxListeners() + 1);
-  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
-  for (const [name, text] of Object.entries({ 'package.json': '{"type":"module"}', ...files })) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), text);
-  }
+  process.once('exit', () => removeFolder(folder));
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(root, join(folder, 'node_modules/kubeproof'));
   symlinkSync(join(modules, 'chai'), join(folder, 'node_modules/chai'));
