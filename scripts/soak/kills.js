@@ -54,6 +54,8 @@ async function runWhole() {
 }
 
 async function killAndCheck(seed) {
+  // The first run may have to replace the cluster, and moments drawn from its length would come too late.
+  await runWhole();
   const length = await runWhole();
   const before = await footprint();
   let kills = 0;
