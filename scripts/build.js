@@ -21,7 +21,7 @@ const filesIn = (folder) =>
 function compile(sources) {
   const { buildSync } = createRequire(import.meta.url)('esbuild');
   const shared = { absWorkingDir: root, platform: 'node', write: false };
-  const library = buildSync({
+  const modules = buildSync({
     ...shared,
     entryPoints: sources.filter(
       (file) => file.endsWith('.ts') && !file.startsWith(fixture) && !file.startsWith(viewer),
@@ -56,7 +56,7 @@ function compile(sources) {
     banner: { js: `/*\n${licences.join('\n').replaceAll('\r', '')}*/` },
   });
   const table = { path: join(dist, 'model-fields.json'), text: JSON.stringify(modelFields()) };
-  return [...library.outputFiles, ...programs.outputFiles, ...pages.outputFiles, table];
+  return [...modules.outputFiles, ...programs.outputFiles, ...pages.outputFiles, table];
 }
 
 // By rename, so that a command started at the same time never reads half a file.
