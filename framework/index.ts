@@ -1,7 +1,101 @@
-export { ApiError, ConnectionError, isApiError, type ApiClient, type ApiRequest } from './api/index.js';
-export { PermanentError, retry, RetryError, type Attempt, type RetryOptions } from './retry/index.js';
-export { SetupError, step, type Resource, type WaitOptions } from './scope/index.js';
-export * from './wait/index.js';
-export * from './watch/public.js';
-export * from './cluster/public.js';
-export { connectCluster, startCluster, type ConnectOptions, type StartOptions } from './kind/index.js';
+export { type ApiClient, ApiError, type ApiRequest, ConnectionError, isApiError } from './api/index.js';
+export type { IpFamily } from './cleanup/index.js';
+export {
+  type Actor,
+  type Applied,
+  type ApplyFileOptions,
+  type ApplyOptions,
+  type AttachOptions,
+  attachToPod,
+  type CallResult,
+  type Cluster,
+  containersOnNode,
+  createServiceAccount,
+  createServingCertificate,
+  fixtureContainer,
+  type FixtureControl,
+  type FixtureInfo,
+  type FixtureOptions,
+  type FixturePort,
+  type FollowOptions,
+  type Grant,
+  type HelmRelease,
+  type LogStream,
+  type Namespace,
+  type NamespaceOptions,
+  podIPsFor,
+  type Probe,
+  type ServiceAccount,
+  type ServingCertificate,
+  signalContainer,
+  type SrvRecord,
+  type Traffic,
+  type TrafficOptions,
+  type TrafficReport,
+} from './cluster/index.js';
+export {
+  type Check,
+  type History,
+  HistoryError,
+  InconclusiveError,
+  join,
+  type Joined,
+  type LagOptions,
+  type Moment,
+  record,
+  type RecordOptions,
+  type View,
+} from './history/index.js';
+export type { StartOptions } from './kind/index.js';
+export { connectCluster, type ConnectOptions, startCluster } from './launch/index.js';
+export type { HelmOptions, ManifestInput } from './manifests/index.js';
+export type { AttachedContainer } from './nodes/index.js';
+export {
+  type Condition,
+  conditionOf,
+  hasCondition,
+  ipsOf,
+  isFinished,
+  isPodReady,
+  isServing,
+  isTerminating,
+  matchesSelector,
+  nameOf,
+  type Selector,
+  SelectorError,
+  summarize,
+  uidOf,
+} from './objects/index.js';
+export type {
+  CallPodOptions,
+  Component,
+  CopyOptions,
+  ExecOptions,
+  ExecResult,
+  LogOptions,
+  LogWaitOptions,
+  Metrics,
+  MetricSample,
+  PodRef,
+  PortForward,
+} from './pods/index.js';
+export { type Attempt, PermanentError, retry, RetryError, type RetryOptions } from './retry/index.js';
+export { type Resource, step, type WaitOptions } from './scope/index.js';
+export { SetupError } from './text/index.js';
+export {
+  type CountOptions,
+  type FailFastOptions,
+  type ReadinessOptions,
+  WaitError,
+  waitUntil,
+  waitUntilCondition,
+  waitUntilCrdsAreEstablished,
+  waitUntilDeleted,
+  waitUntilEndpointsAreReady,
+  waitUntilJobCompletes,
+  waitUntilNodesAreReady,
+  waitUntilPodsAreReady,
+  waitUntilRolledOut,
+  waitUntilSecretHas,
+} from './wait/index.js';
+export { type Change, type DeleteOptions, Fetch, FetchError, type PatchOptions, type Query } from './watch/index.js';

@@ -1,14 +1,16 @@
 import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ApiConstructor, ApiType, KubeConfig } from '@kubernetes/client-node';
-import { abortable, currentScope, formatDuration, hasErrorCode } from '../scope/index.js';
+import { hasErrorCode } from '../os/index.js';
+import { abortable, currentScope } from '../scope/index.js';
+import { formatDuration } from '../text/index.js';
 import { Discovery, groupPath, type KindRef, type ResourceInfo } from './discovery.js';
 import { ConnectionError, isApiError } from './errors.js';
-import { impersonate, type Identity } from './impersonation.js';
-import { loginOf, type Login } from './login.js';
-import { encodeRequest, type Answer, type ApiRequest } from './request.js';
+import { type Identity, impersonate } from './impersonation.js';
+import { type Login, loginOf } from './login.js';
+import { type Answer, type ApiRequest, encodeRequest } from './request.js';
 import { rememberSecretsIn } from './secret-values.js';
-import { Transport, type Lane } from './transport.js';
+import { type Lane, Transport } from './transport.js';
 import { typedClient } from './typed-client.js';
 
 export interface ObjectRef extends KindRef {

@@ -1,5 +1,5 @@
 import type { V1Status, V1StatusDetails } from '@kubernetes/client-node';
-import { redact } from '../scope/index.js';
+import { redact } from '../text/index.js';
 
 /** A refusal by the API server. */
 export class ApiError extends Error {

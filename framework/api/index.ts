@@ -1,9 +1,9 @@
-export { ApiClient, type ObjectRef } from './client.js';
 export { clientNode } from './client-node.js';
-export type { KindRef, ResourceInfo } from './discovery.js';
+export { ApiClient } from './client.js';
+export type { KindRef } from './discovery.js';
 export { ApiError, ConnectionError, isApiError, isTransient, UnknownKindError } from './errors.js';
 export type { Identity } from './impersonation.js';
-export { kubeConfigFiles, loadKubeConfig, type KubeConfigSource } from './kubeconfig.js';
+export { kubeConfigFiles, loadKubeConfig } from './kubeconfig.js';
 export { readLogin } from './login.js';
 export type { ApiRequest } from './request.js';
 export { copyOf, revive } from './revive.js';

@@ -2,7 +2,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { decodeText, messageOf, rememberSecret, SetupError } from '../scope/index.js';
+import { decodeText } from '../os/index.js';
+import { messageOf, rememberSecret, SetupError } from '../text/index.js';
 import { clientNode } from './client-node.js';
 
 export interface KubeConfigSource {

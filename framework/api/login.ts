@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { parse } from 'yaml';
-import { rememberSecret } from '../scope/index.js';
+import { rememberSecret } from '../text/index.js';
 import { clientNode } from './client-node.js';
-import { kubeConfigFiles, loadKubeConfig, type KubeConfigSource } from './kubeconfig.js';
+import { kubeConfigFiles, type KubeConfigSource, loadKubeConfig } from './kubeconfig.js';
 
 /** Where an API server is, and how to prove to it who is asking. */
 export interface Login {

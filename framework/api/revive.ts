@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { packagePath } from '../scope/index.js';
+import { packagePath } from '../os/index.js';
 
 interface Attribute {
   name: string;

@@ -1,5 +1,5 @@
 import type { V1Secret } from '@kubernetes/client-node';
-import { rememberSecret } from '../scope/index.js';
+import { rememberSecret } from '../text/index.js';
 import type { ApiClient } from './client.js';
 
 const PUBLIC_IN_TOKEN_SECRETS = ['namespace', 'ca.crt'];

@@ -3,7 +3,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { createSecureContext } from 'node:tls';
 import type { V1Status } from '@kubernetes/client-node';
-import { messageOf } from '../scope/index.js';
+import { messageOf } from '../text/index.js';
 import { ApiError, ConnectionError } from './errors.js';
 import type { Login } from './login.js';
 

@@ -1,9 +1,10 @@
 // Later overloads win, so those of chai must be loaded first.
 /// <reference types="chai" preserve="true" />
 import type { KubernetesObject } from '@kubernetes/client-node';
+import type { Check, History } from '../history/index.js';
 import type { WaitOptions } from '../scope/index.js';
 import type { CountOptions, ReadinessOptions } from '../wait/index.js';
-import type { Check, Fetch, History } from '../watch/index.js';
+import type { Fetch } from '../watch/index.js';
 import type { PartOf } from './partial-match.js';
 
 export interface ConditionOptions extends ReadinessOptions {

@@ -1,36 +1,48 @@
 import { inspect } from 'node:util';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import type { WaitOptions } from '../scope/index.js';
-import * as waits from '../wait/index.js';
-import { everyObject, met, unmet, type Obstacle, type Rule } from '../wait/rules/verdict.js';
-import { isStale, staleObstacle } from '../wait/rules/workload.js';
-import { waitFor } from '../wait/wait-for.js';
+import {
+  type CountOptions,
+  everyObject,
+  isStale,
+  met,
+  type Obstacle,
+  type Rule,
+  staleObstacle,
+  unmet,
+  waitFor,
+  waitUntilCondition,
+  waitUntilEndpointsAreReady,
+  waitUntilNodesAreReady,
+  waitUntilPodsAreReady,
+  waitUntilRolledOut,
+} from '../wait/index.js';
 import type { Fetch } from '../watch/index.js';
 import { diffPart, matchesPart } from './partial-match.js';
 
-type Wait = (fetch: Fetch, options: waits.CountOptions) => Promise<KubernetesObject[]>;
+type Wait = (fetch: Fetch, options: CountOptions) => Promise<KubernetesObject[]>;
 
 const COUNTED: Record<string, Wait> = {
-  Pod: waits.waitUntilPodsAreReady,
-  Service: waits.waitUntilEndpointsAreReady,
-  Node: waits.waitUntilNodesAreReady,
+  Pod: waitUntilPodsAreReady,
+  Service: waitUntilEndpointsAreReady,
+  Node: waitUntilNodesAreReady,
 };
 
 const UNCOUNTED: Record<string, Wait> = {
-  Deployment: waits.waitUntilRolledOut,
-  StatefulSet: waits.waitUntilRolledOut,
-  DaemonSet: waits.waitUntilRolledOut,
-  CustomResourceDefinition: (fetch, options) => waits.waitUntilCondition(fetch, 'Established', options),
+  Deployment: waitUntilRolledOut,
+  StatefulSet: waitUntilRolledOut,
+  DaemonSet: waitUntilRolledOut,
+  CustomResourceDefinition: (fetch, options) => waitUntilCondition(fetch, 'Established', options),
 };
 
-export function waitUntilReady(fetch: Fetch, options: waits.CountOptions = {}): Promise<KubernetesObject[]> {
+export function waitUntilReady(fetch: Fetch, options: CountOptions = {}): Promise<KubernetesObject[]> {
   const { kind } = fetch.query;
   const counted = COUNTED[kind];
   if (counted) return counted(fetch, options);
   if (options.count !== undefined)
     throw new TypeError(`ready takes a count for pods, Services and nodes, not for ${kind}`);
   if (kind === 'Job') throw new TypeError("a Job is never ready; use .to.have.condition('Complete')");
-  return UNCOUNTED[kind]?.(fetch, options) ?? waits.waitUntilCondition(fetch, 'Ready', options);
+  return UNCOUNTED[kind]?.(fetch, options) ?? waitUntilCondition(fetch, 'Ready', options);
 }
 
 export function waitUntilCount(fetch: Fetch, count: number, options: WaitOptions = {}): Promise<KubernetesObject[]> {

@@ -1,7 +1,8 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
+import { type Check, History, HistoryError } from '../history/index.js';
 import type { WaitOptions } from '../scope/index.js';
-import { WaitError, waitUntil, waitUntilCondition, type CountOptions } from '../wait/index.js';
-import { Fetch, History, HistoryError, type Check } from '../watch/index.js';
+import { type CountOptions, WaitError, waitUntil, waitUntilCondition } from '../wait/index.js';
+import { Fetch } from '../watch/index.js';
 import type { ConditionOptions } from './assertion-types.js';
 import { mustBeAwaited } from './awaitable.js';
 import { waitUntilCount, waitUntilMatching, waitUntilReady } from './fetch-assertions.js';

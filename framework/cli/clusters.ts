@@ -1,15 +1,17 @@
 import type { Command } from 'commander';
 import { isAnswering } from '../host/index.js';
-import { acquireCluster } from '../kind/acquire.js';
-import type { ConnectOptions } from '../kind/index.js';
-import { inheritedCluster } from '../kind/inherited.js';
-import { loadImage } from '../kind/load-image.js';
-import type { ClusterAddress } from '../kind/nodes.js';
-import { projectFolder } from '../kind/project.js';
-import { kubeconfigOf, listRecords, type ClusterRecord } from '../kind/record.js';
-import { namesExistingCluster } from '../mocha/config.js';
-import { progress, SetupError } from '../scope/index.js';
-import { clusterOptionsOf, withStartFlags, type ClusterFlags } from './flags.js';
+import {
+  acquireCluster,
+  type ClusterAddress,
+  type ClusterRecord,
+  kubeconfigOf,
+  listRecords,
+  loadImage,
+  projectFolder,
+} from '../kind/index.js';
+import { type ConnectOptions, identifyCluster, inheritedCluster, namesExistingCluster } from '../launch/index.js';
+import { progress, SetupError } from '../text/index.js';
+import { type ClusterFlags, clusterOptionsOf, withStartFlags } from './flags.js';
 
 interface ChoiceFlags {
   cluster?: string;
@@ -37,7 +39,6 @@ function inheritedExisting({ cluster }: ChoiceFlags): Required<ConnectOptions> |
 }
 
 async function kindClusterOf(existing: Required<ConnectOptions>): Promise<ClusterAddress> {
-  const { identifyCluster } = await import('../kind/existing.js');
   const { kind } = await identifyCluster(existing);
   if (kind) return kind;
   throw new SetupError(

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { examineHost } from '../host/index.js';
-import { listRecords } from '../kind/record.js';
-import { cachePath } from '../scope/index.js';
+import { listRecords } from '../kind/index.js';
+import { cachePath } from '../os/index.js';
 
 async function doctor(): Promise<void> {
   const rows = [

@@ -1,10 +1,17 @@
 import type { Command } from 'commander';
-import { docker, ensureEngine, findEngine, isAnswering, type Engine } from '../host/index.js';
-import { KIND_CLUSTER_LABEL } from '../kind/nodes.js';
-import { projectFolder } from '../kind/project.js';
-import { listRecords, readRecord, withClusterLock, type ClusterRecord } from '../kind/record.js';
-import { removeCluster, retirePrivateEngine } from '../kind/remove.js';
-import { isAlive, progress, SetupError } from '../scope/index.js';
+import { docker, type Engine, ensureEngine, findEngine, isAnswering } from '../host/index.js';
+import {
+  type ClusterRecord,
+  KIND_CLUSTER_LABEL,
+  listRecords,
+  projectFolder,
+  readRecord,
+  removeCluster,
+  retirePrivateEngine,
+  withClusterLock,
+} from '../kind/index.js';
+import { isAlive } from '../os/index.js';
+import { progress, SetupError } from '../text/index.js';
 
 /** Clusters of ours whose record has been lost, as when the cache was emptied. */
 async function findUnrecorded(engine: Engine, records: ClusterRecord[]): Promise<string[]> {

@@ -1,8 +1,8 @@
 import { delimiter, dirname } from 'node:path';
 import type { Command } from 'commander';
 import { ensureTool, findOnPath, toolNames } from '../host/index.js';
-import { SetupError } from '../scope/index.js';
-import { withSessionFlags, type SessionFlags } from './flags.js';
+import { SetupError } from '../text/index.js';
+import { type SessionFlags, withSessionFlags } from './flags.js';
 import { openSession } from './session.js';
 
 async function exec(argv: string[], flags: SessionFlags): Promise<void> {

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { defaultKubernetes } from '../host/index.js';
-import type { ConnectOptions, StartOptions } from '../kind/index.js';
-import { loadConfig, namesExistingCluster } from '../mocha/config.js';
+import type { StartOptions } from '../kind/index.js';
+import { type ConnectOptions, loadConfig, namesExistingCluster } from '../launch/index.js';
 
 export type ClusterFlags = StartOptions & ConnectOptions;
 

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
-import { runScope, SetupError } from '../scope/index.js';
+import { runScope } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { messageOf, ProgramError, progress, redact, runScope, SetupError, wasInterrupted } from '../scope/index.js';
+import { ProgramError } from '../os/index.js';
+import { runScope, wasInterrupted } from '../scope/index.js';
+import { messageOf, progress, redact, SetupError } from '../text/index.js';
 import { createProgram } from './program.js';
 
 function report(error: unknown): number {

@@ -1,12 +1,22 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import { parseShard } from '../mocha/shards.js';
-import { clearCell, clearGrid, publishGrid } from '../report/matrix/index.js';
-import { artifactsFolder } from '../report/results/index.js';
-import { currentScope, packagePath, progress, SetupError } from '../scope/index.js';
+import { parseShard } from '../harness/index.js';
+import {
+  clearCell,
+  clearGrid,
+  describeCell,
+  type Ended,
+  type Kubeproof,
+  publishGrid,
+  readMatrix,
+  runCell,
+  selectCells,
+} from '../matrix/index.js';
+import { packagePath } from '../os/index.js';
+import { artifactsFolder } from '../report/index.js';
+import { currentScope } from '../scope/index.js';
+import { progress, SetupError } from '../text/index.js';
 import { nonEmpty } from './flags.js';
-import { runCell, type Ended, type Kubeproof } from './matrix-cell.js';
-import { describeCell, readMatrix, selectCells } from './matrix-file.js';
 
 export interface MatrixFlags {
   file?: string;

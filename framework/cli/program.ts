@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
-import { packagePath } from '../scope/index.js';
+import { packagePath } from '../os/index.js';
 import { registerClusterCommands } from './clusters.js';
 import { registerDoctor } from './doctor.js';
 import { registerDown } from './down.js';

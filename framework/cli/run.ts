@@ -1,10 +1,12 @@
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { InvalidArgumentError, type Command } from 'commander';
-import { parseShard } from '../mocha/shards.js';
-import { artifactsFolder, clearReports, exitStatusOf, reportSetupError } from '../report/results/index.js';
-import { hasErrorCode, messageOf, packagePath, SetupError, wasInterrupted } from '../scope/index.js';
-import { nonEmpty, withSessionFlags, type SessionFlags } from './flags.js';
+import { parseShard } from '../harness/index.js';
+import { hasErrorCode, packagePath } from '../os/index.js';
+import { artifactsFolder, clearReports, exitStatusOf, reportSetupError } from '../report/index.js';
+import { wasInterrupted } from '../scope/index.js';
+import { messageOf, SetupError } from '../text/index.js';
+import { nonEmpty, type SessionFlags, withSessionFlags } from './flags.js';
 import { openSession } from './session.js';
 
 interface RunFlags extends SessionFlags {

@@ -1,15 +1,17 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { baseImageName, withinReach, type Engine } from '../host/index.js';
-import { acquireCluster } from '../kind/acquire.js';
-import { inheritanceEnv, inheritedCluster } from '../kind/inherited.js';
-import type { ConnectOptions } from '../kind/index.js';
-import { projectFolder } from '../kind/project.js';
-import { kubeconfigOf, readRecord, type ClusterRecord } from '../kind/record.js';
-import { namesExistingCluster } from '../mocha/config.js';
+import { baseImageName, type Engine, withinReach } from '../host/index.js';
+import { acquireCluster, type ClusterRecord, kubeconfigOf, projectFolder, readRecord } from '../kind/index.js';
+import {
+  type ConnectOptions,
+  identifyCluster,
+  inheritanceEnv,
+  inheritedCluster,
+  namesExistingCluster,
+} from '../launch/index.js';
 import { runScope } from '../scope/index.js';
-import { clusterOptionsOf, mergeClusterOptions, testEnvOf, type ClusterFlags, type SessionFlags } from './flags.js';
+import { type ClusterFlags, clusterOptionsOf, mergeClusterOptions, type SessionFlags, testEnvOf } from './flags.js';
 import { runInForeground } from './foreground.js';
 
 interface Target {
@@ -31,7 +33,6 @@ function kindTarget({ name, engine, fromPackages }: ClusterRecord): Target {
 
 /** The command gets a copy with only the chosen context, so it can neither reach another nor change the original. */
 async function existingTarget(options: ConnectOptions): Promise<Target> {
-  const { identifyCluster } = await import('../kind/existing.js');
   const { kubeConfig, engine, kind } = await identifyCluster(options);
   const context = kubeConfig.currentContext;
   const chosen = kubeConfig.getContextObject(context);

@@ -1,6 +1,22 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { rememberSecretsIn, revive } from '../api/index.js';
 import {
+  type Access,
+  awaitGone,
+  awaitNamespaces,
+  claim,
+  describeRef,
+  type Edit,
+  generateName,
+  Holdings,
+  marked,
+  prepareForChanges,
+  readStored,
+  type Ref,
+  type Stored,
+  UNINTERRUPTED,
+} from '../cleanup/index.js';
+import {
   despiteLag,
   fromJson,
   inDependencyOrder,
@@ -10,18 +26,10 @@ import {
   replaceImages,
   sendApply,
   waitUntilUsable,
-  within,
   withOrigin,
-} from '../ops/index.js';
-import { currentScope, messageOf, plural, type Resource, type WaitOptions } from '../scope/index.js';
-import { awaitGone } from './await-gone.js';
-import { awaitNamespaces } from './deletion.js';
-import { Holdings } from './holdings.js';
-import type { Edit, Stored } from './ledger.js';
-import { generateName, marked } from './marks.js';
-import { claim, prepareForChanges, UNINTERRUPTED } from './ownership.js';
-import { type Access, describeRef, type Ref } from './session.js';
-import { readStored } from './stored.js';
+} from '../manifests/index.js';
+import { currentScope, type Resource, type WaitOptions, within } from '../scope/index.js';
+import { messageOf, plural } from '../text/index.js';
 
 export interface ApplyOptions extends WaitOptions {
   /** The server judges the objects and stores nothing. */

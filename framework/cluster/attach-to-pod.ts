@@ -1,8 +1,15 @@
-import { BASIC_PROTOCOL, openChannels } from '../ops/channels.js';
-import { podTarget, within, type PodRef } from '../ops/index.js';
-import { lastOutput } from '../ops/last-output.js';
-import { defaultContainerOf, podPath, readPod } from '../ops/pod-target.js';
-import { indent, type WaitOptions } from '../scope/index.js';
+import {
+  BASIC_PROTOCOL,
+  defaultContainerOf,
+  lastOutput,
+  openChannels,
+  podPath,
+  type PodRef,
+  podTarget,
+  readPod,
+} from '../pods/index.js';
+import { type WaitOptions, within } from '../scope/index.js';
+import { indent } from '../text/index.js';
 import type { Namespace } from './namespace.js';
 
 export interface AttachOptions extends WaitOptions {

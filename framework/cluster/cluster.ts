@@ -1,17 +1,24 @@
 import type { ApiConstructor, ApiType, KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import type { GenericContainer } from 'testcontainers';
 import type { ApiClient } from '../api/index.js';
-import * as ops from '../ops/index.js';
-import type { Component, ExecOptions, ExecResult, ManifestInput, Metrics } from '../ops/index.js';
-import { currentScope, SetupError, type WaitOptions } from '../scope/index.js';
-import type { Fetch, Query, Selector } from '../watch/index.js';
+import { type Access, Holdings, type IpFamily, RestoringFetch } from '../cleanup/index.js';
+import { type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
+import type { AttachedContainer, NodeProvider } from '../nodes/index.js';
+import type { Selector } from '../objects/index.js';
+import {
+  assertArgv,
+  type Component,
+  componentMetrics,
+  type ExecOptions,
+  type ExecResult,
+  type Metrics,
+} from '../pods/index.js';
+import { currentScope, type WaitOptions, within } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
+import type { Fetch, Query } from '../watch/index.js';
 import { type Applied, type ApplyFileOptions, applyManifests, type ApplyOptions } from './apply.js';
 import { createNamespace, type NamespaceOptions } from './create-namespace.js';
-import { Holdings } from './holdings.js';
 import { Namespace } from './namespace.js';
-import type { AttachedContainer, NodeProvider } from './node-provider.js';
-import { RestoringFetch } from './restoring-fetch.js';
-import type { Access, IpFamily } from './session.js';
 
 export type Actor = { user: string; groups?: readonly string[] } | { serviceAccount: string; namespace: string };
 
@@ -87,7 +94,7 @@ export class Cluster {
     input: ManifestInput,
     options: ApplyOptions & DefaultNamespace = {},
   ): Promise<Applied<T>> {
-    return applyManifests(this.#access, ops.manifestsFrom(input), this.#destination(options), options);
+    return applyManifests(this.#access, manifestsFrom(input), this.#destination(options), options);
   }
 
   /** The same for a file, a folder or a kustomize folder. */
@@ -95,7 +102,7 @@ export class Cluster {
     path: string | URL,
     options: ApplyFileOptions & DefaultNamespace = {},
   ): Promise<Applied<T>> {
-    const manifests = await ops.readManifests(path, {
+    const manifests = await readManifests(path, {
       ...options,
       kubectl: () => this.#access.session.tool('kubectl'),
     });
@@ -115,7 +122,7 @@ export class Cluster {
   }
 
   metrics(component: Component, options?: WaitOptions): Promise<Metrics> {
-    return ops.componentMetrics(this.client, component, options);
+    return componentMetrics(this.client, component, options);
   }
 
   nodeProvider(): NodeProvider {
@@ -141,9 +148,9 @@ export class Cluster {
     argv: readonly string[],
     options: Omit<ExecOptions, 'container'> = {},
   ): Promise<ExecResult> {
-    ops.assertArgv(argv);
+    assertArgv(argv);
     const provider = this.nodeProvider();
-    return ops.within(`exec ${argv[0]} on ${node}`, options, (signal) =>
+    return within(`exec ${argv[0]} on ${node}`, options, (signal) =>
       provider.exec(node, [...argv], { stdin: options.stdin, signal }),
     );
   }

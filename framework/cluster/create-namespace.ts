@@ -1,9 +1,15 @@
 import { isApiError } from '../api/index.js';
-import { FIELD_MANAGER, waitUntilUsable, within } from '../ops/index.js';
-import type { WaitOptions } from '../scope/index.js';
-import { generateName, marked } from './marks.js';
-import { claim, prepareForChanges, UNINTERRUPTED } from './ownership.js';
-import { type Access, namespaceRef } from './session.js';
+import {
+  type Access,
+  claim,
+  generateName,
+  marked,
+  namespaceRef,
+  prepareForChanges,
+  UNINTERRUPTED,
+} from '../cleanup/index.js';
+import { FIELD_MANAGER, waitUntilUsable } from '../manifests/index.js';
+import { type WaitOptions, within } from '../scope/index.js';
 
 export interface NamespaceOptions extends WaitOptions {
   /** Any text, such as a test's title. It is cut down to what a name may hold. */

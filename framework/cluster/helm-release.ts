@@ -1,34 +1,28 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import {
+  type Access,
+  claim,
+  hasRelease,
+  helmFor,
+  Holdings,
+  prepareForChanges,
+  readStored,
+  RUN_LABEL,
+} from '../cleanup/index.js';
+import {
   assertReleaseName,
   crdsIn,
   type HelmOptions,
   type Manifest,
   parseManifests,
-  readLogs,
   runWithChart,
-  within,
-} from '../ops/index.js';
-import {
-  indent,
-  messageOf,
-  redact,
-  type Resource,
-  resourceOf,
-  runId,
-  SetupError,
-  type WaitOptions,
-} from '../scope/index.js';
+} from '../manifests/index.js';
+import { readLogs } from '../pods/index.js';
+import { type Resource, resourceOf, runId, type WaitOptions, within } from '../scope/index.js';
+import { indent, messageOf, redact, SetupError } from '../text/index.js';
 import { waitUntilRolledOut } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import { applyManifests, type Destination } from './apply.js';
-import { Holdings } from './holdings.js';
-import { RUN_LABEL } from './marks.js';
-import { claim, prepareForChanges } from './ownership.js';
-import type { Access } from './session.js';
-import { readStored } from './stored.js';
-import { helmFor } from './tools.js';
-import { hasRelease } from './uninstall.js';
 
 export interface HelmRelease extends Resource {
   readonly name: string;

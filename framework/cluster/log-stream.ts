@@ -1,6 +1,6 @@
-import { followLines, type PodTarget } from '../ops/index.js';
+import type { Holdings } from '../cleanup/index.js';
+import { followLines, type PodTarget } from '../pods/index.js';
 import { currentScope, type Resource } from '../scope/index.js';
-import type { Holdings } from './holdings.js';
 
 /** A container's log, line by line from its start. It ends when the container stops or the stream is closed. */
 export interface LogStream extends AsyncIterable<string>, Resource {}

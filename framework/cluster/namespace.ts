@@ -1,32 +1,45 @@
 import type { KubernetesObject, V1Pod } from '@kubernetes/client-node';
-import * as ops from '../ops/index.js';
-import type {
-  CallPodOptions,
-  CopyOptions,
-  ExecOptions,
-  ExecResult,
-  HelmOptions,
-  LogOptions,
-  LogWaitOptions,
-  ManifestInput,
-  Metrics,
-  PodRef,
-  PortForward,
-} from '../ops/index.js';
+import {
+  type Access,
+  awaitNamespaces,
+  keyOf,
+  kubectlForStdin,
+  namespaceRef,
+  RestoringFetch,
+  throwAll,
+} from '../cleanup/index.js';
+import { type HelmOptions, type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
+import type { Selector } from '../objects/index.js';
+import {
+  callPod,
+  type CallPodOptions,
+  copyFrom,
+  type CopyOptions,
+  copyTo,
+  exec,
+  type ExecOptions,
+  type ExecResult,
+  type ExecTarget,
+  type LogOptions,
+  type LogWaitOptions,
+  type Metrics,
+  parseMetrics,
+  type PodRef,
+  portForward,
+  type PortForward,
+  readLogs,
+  waitForLog,
+  podTarget,
+} from '../pods/index.js';
 import { currentScope, type WaitOptions } from '../scope/index.js';
-import type { Fetch, Query, Selector } from '../watch/index.js';
+import type { Fetch, Query } from '../watch/index.js';
 import { type Applied, type ApplyFileOptions, applyManifests, type ApplyOptions, type Destination } from './apply.js';
 import type { Cluster } from './cluster.js';
-import { awaitNamespaces } from './deletion.js';
-import { controlFixture, type FixtureControl } from './fixture.js';
+import { controlFixture, type FixtureControl } from './fixture/fixture.js';
+import { isGone, type Probe, startProbe } from './fixture/probe.js';
+import { startTraffic, type Traffic, type TrafficOptions } from './fixture/traffic.js';
 import { type HelmRelease, installRelease } from './helm-release.js';
-import { throwAll } from './holdings.js';
 import { followLogs, type FollowOptions, type LogStream } from './log-stream.js';
-import { isGone, type Probe, startProbe } from './probe.js';
-import { RestoringFetch } from './restoring-fetch.js';
-import { type Access, keyOf, namespaceRef } from './session.js';
-import { kubectlForStdin } from './tools.js';
-import { startTraffic, type Traffic, type TrafficOptions } from './traffic.js';
 
 /** A handle on one namespace. What is made through it is undone when the current test ends, or on `close()`. */
 export class Namespace {
@@ -55,12 +68,12 @@ export class Namespace {
 
   /** Server-side apply of YAML, JSON or objects. */
   async apply<T = KubernetesObject>(input: ManifestInput, options: ApplyOptions = {}): Promise<Applied<T>> {
-    return applyManifests(this.#access, ops.manifestsFrom(input), this.#destination, options);
+    return applyManifests(this.#access, manifestsFrom(input), this.#destination, options);
   }
 
   /** The same for a file, a folder or a kustomize folder. */
   async applyFile<T = KubernetesObject>(path: string | URL, options: ApplyFileOptions = {}): Promise<Applied<T>> {
-    const manifests = await ops.readManifests(path, {
+    const manifests = await readManifests(path, {
       ...options,
       kubectl: () => this.#access.session.tool('kubectl'),
     });
@@ -74,11 +87,11 @@ export class Namespace {
 
   /** Runs a program with no shell in between. A non-zero exit is a result, not an error. */
   async exec(pod: PodRef, argv: readonly string[], options?: ExecOptions): Promise<ExecResult> {
-    return ops.exec(this.#target(pod), argv, options);
+    return exec(this.#target(pod), argv, options);
   }
 
   async logs(pod: PodRef, options?: LogOptions): Promise<string> {
-    return ops.readLogs(this.#target(pod), options);
+    return readLogs(this.#target(pod), options);
   }
 
   followLogs(pod: PodRef, options: FollowOptions = {}): LogStream {
@@ -87,15 +100,15 @@ export class Namespace {
 
   /** Resolves with the first line, past or future, that matches or contains `pattern`. */
   async waitForLog(pod: PodRef, pattern: RegExp | string, options?: LogWaitOptions): Promise<string> {
-    return ops.waitForLog(this.#target(pod), pattern, options);
+    return waitForLog(this.#target(pod), pattern, options);
   }
 
   async copyTo(pod: PodRef, localPath: string, podPath: string, options?: CopyOptions): Promise<void> {
-    return ops.copyTo(this.#target(pod), localPath, podPath, options);
+    return copyTo(this.#target(pod), localPath, podPath, options);
   }
 
   async copyFrom(pod: PodRef, podPath: string, localPath: string, options?: CopyOptions): Promise<void> {
-    return ops.copyFrom(this.#target(pod), podPath, localPath, options);
+    return copyFrom(this.#target(pod), podPath, localPath, options);
   }
 
   /** `target` is a pod or `service/NAME`; `port` is its number or name there. */
@@ -107,17 +120,17 @@ export class Namespace {
         () => undefined,
       ),
     );
-    opening = ops.portForward(this.#access.client, this.name, target, port, options);
+    opening = portForward(this.#access.client, this.name, target, port, options);
     return { ...resource, port: (await opening).port };
   }
 
   /** One HTTP request to a pod, through the API server. Resolves with the body. */
   async callPod(pod: PodRef, port: number, path: string, options?: CallPodOptions): Promise<string> {
-    return ops.callPod(this.#target(pod), port, path, options);
+    return callPod(this.#target(pod), port, path, options);
   }
 
   async metrics(pod: PodRef, port: number, path = '/metrics', options?: WaitOptions): Promise<Metrics> {
-    return ops.parseMetrics(await this.callPod(pod, port, path, options));
+    return parseMetrics(await this.callPod(pod, port, path, options));
   }
 
   fixture(pod: PodRef, options: { controlPort?: number } = {}): FixtureControl {
@@ -158,7 +171,7 @@ export class Namespace {
     return this.close();
   }
 
-  #target(pod: PodRef): ops.ExecTarget {
-    return { ...ops.podTarget(this.#access.client, this.name, pod), kubectl: kubectlForStdin(this.#access) };
+  #target(pod: PodRef): ExecTarget {
+    return { ...podTarget(this.#access.client, this.name, pod), kubectl: kubectlForStdin(this.#access) };
   }
 }

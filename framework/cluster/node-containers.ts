@@ -1,10 +1,11 @@
 // Through ctr, which every kind node has; package-built nodes have no crictl.
 import type { V1Pod } from '@kubernetes/client-node';
-import { defaultContainerOf } from '../ops/pod-target.js';
-import { SetupError, step } from '../scope/index.js';
-import { containerStatusesOf, nameOf, uidOf } from '../watch/index.js';
+import { onNode } from '../nodes/index.js';
+import { containerStatusesOf, nameOf, uidOf } from '../objects/index.js';
+import { defaultContainerOf } from '../pods/index.js';
+import { step } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 import type { Cluster } from './cluster.js';
-import { onNode } from './on-node.js';
 
 function ctr(cluster: Cluster, pod: V1Pod, ...args: string[]): Promise<string> {
   const node = pod.spec?.nodeName;

@@ -1,15 +1,20 @@
 import type { V1Namespace, V1Node, V1NodeList, V1Service, VersionInfo } from '@kubernetes/client-node';
 import { createHash } from 'node:crypto';
 import { ApiClient, isApiError, readLogin } from '../api/index.js';
-import { cachePath, resourceOf, type WaitOptions } from '../scope/index.js';
+import {
+  awaitNamespaces,
+  collectLeftovers,
+  Holdings,
+  type IpFamily,
+  prepareForChanges,
+  RUN_LABEL,
+  type Session,
+  throwAll,
+} from '../cleanup/index.js';
+import type { NodeProvider, Tool } from '../nodes/index.js';
+import { cachePath } from '../os/index.js';
+import { resourceOf, type WaitOptions } from '../scope/index.js';
 import { Cluster, clusterOf } from './cluster.js';
-import { awaitNamespaces } from './deletion.js';
-import { Holdings, throwAll } from './holdings.js';
-import { collectLeftovers } from './leftovers.js';
-import { RUN_LABEL } from './marks.js';
-import type { NodeProvider, Tool } from './node-provider.js';
-import { prepareForChanges } from './ownership.js';
-import type { IpFamily, Session } from './session.js';
 
 export interface OpenClusterOptions {
   name: string;

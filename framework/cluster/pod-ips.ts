@@ -1,5 +1,5 @@
+import { ipsOf, type Selector } from '../objects/index.js';
 import { waitUntilPodsAreReady } from '../wait/index.js';
-import { ipsOf, type Selector } from '../watch/index.js';
 import type { Cluster } from './cluster.js';
 
 /** Waits for the pods to be ready. Resolves with every IP of each, by pod name, primary first. */

@@ -2,7 +2,8 @@ import type { AuthenticationV1TokenRequest, V1ClusterRole, V1PolicyRule } from '
 import type { V1SubjectAccessReview } from '@kubernetes/client-node';
 import { ApiClient, clientNode } from '../api/index.js';
 import { retry } from '../retry/index.js';
-import { currentScope, rememberSecret, SetupError } from '../scope/index.js';
+import { currentScope } from '../scope/index.js';
+import { rememberSecret, SetupError } from '../text/index.js';
 import type { Namespace } from './namespace.js';
 
 const RBAC = 'rbac.authorization.k8s.io/v1';

@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { parse, stringify } from 'yaml';
-import { SetupError } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 
 function commandOf(pod: V1Pod): string[] {
   const command = pod.spec?.containers[0]?.command;

@@ -1,10 +1,19 @@
+import type { UndoAction } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
-import type { UndoAction } from '../cluster/journal-actions.js';
-import { COMPONENTS, healthOf, killComponent, manifestPath, runComponent } from '../cluster/control-plane.js';
-import { waitUntilControlPlaneServes, type Component } from '../cluster/control-plane.js';
-import { controlPlaneNodes, onNode } from '../cluster/on-node.js';
+import {
+  type Component,
+  COMPONENTS,
+  controlPlaneNodes,
+  healthOf,
+  killComponent,
+  manifestPath,
+  onNode,
+  runComponent,
+  waitUntilControlPlaneServes,
+} from '../nodes/index.js';
 import { retry } from '../retry/index.js';
-import { SetupError, type Resource, type WaitOptions } from '../scope/index.js';
+import type { Resource, WaitOptions } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 import { controllersIn, findController, flagIn, withFlag } from './component-flags.js';
 import { FAULT_TIMEOUT, inject, type Plan } from './fault.js';
 

@@ -1,6 +1,7 @@
 import type { V1DaemonSet, V1Pod } from '@kubernetes/client-node';
 import { clusterOf } from '../cluster/index.js';
-import { SetupError, type Resource, type WaitOptions } from '../scope/index.js';
+import type { Resource, WaitOptions } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 import { waitUntil, waitUntilDeleted, waitUntilRolledOut } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import { FAULT_TIMEOUT, inject } from './fault.js';

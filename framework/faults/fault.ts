@@ -1,21 +1,16 @@
+import { holdCluster, type UndoAction, writeJournal } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
-import type { UndoAction } from '../cluster/journal-actions.js';
-import { writeJournal } from '../cluster/journal.js';
 import {
-  asError,
   captureCallSite,
   currentScope,
-  formatDuration,
-  messageOf,
-  SetupError,
+  type Resource,
   startDeadline,
   startStep,
   step,
   TIME_TO_EXPLAIN,
-  type Resource,
   type WaitOptions,
 } from '../scope/index.js';
-import { holdCluster } from './cluster-lock.js';
+import { asError, formatDuration, messageOf, SetupError } from '../text/index.js';
 
 export interface Plan {
   undo: UndoAction[];

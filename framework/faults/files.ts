@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import type { Cluster } from '../cluster/index.js';
-import { onNode, script, writeOnNode } from '../cluster/on-node.js';
-import { SetupError, type Resource, type WaitOptions } from '../scope/index.js';
+import { onNode, script, writeOnNode } from '../nodes/index.js';
+import type { Resource, WaitOptions } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 import { checkNode, inject } from './fault.js';
 
 export interface EditOptions extends WaitOptions {

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { parse, stringify } from 'yaml';
+import { waitUntilNodeServes } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
-import { waitUntilNodeServes } from '../cluster/journal-actions.js';
-import { controlPlaneNodes, onNode, script } from '../cluster/on-node.js';
+import { controlPlaneNodes, onNode, script } from '../nodes/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
 import { checkNode, inject } from './fault.js';
 

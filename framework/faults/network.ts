@@ -1,9 +1,9 @@
+import type { UndoAction } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
-import type { UndoAction } from '../cluster/journal-actions.js';
-import { onNode, script } from '../cluster/on-node.js';
+import { onNode, script } from '../nodes/index.js';
 import type { Resource } from '../scope/index.js';
 import { inject } from './fault.js';
-import { checkReachable, kubeletAnswers, planRecovery, waitUntilNoticed, type OutageOptions } from './nodes.js';
+import { checkReachable, kubeletAnswers, type OutageOptions, planRecovery, waitUntilNoticed } from './nodes.js';
 
 // The mangle table sees pods' packets as well as the node's own, and kube-proxy never reorders it.
 const RULES = [

@@ -1,11 +1,12 @@
 import type { V1ContainerStatus, V1Node, V1Pod } from '@kubernetes/client-node';
+import { type UndoAction, waitUntilNodeServes } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
-import { waitUntilNodeServes, type UndoAction } from '../cluster/journal-actions.js';
-import { waitUntilControlPlaneServes } from '../cluster/control-plane.js';
-import { controlPlaneNodes, isRunning, nodePath, onNode } from '../cluster/on-node.js';
-import { SetupError, type Resource, type WaitOptions } from '../scope/index.js';
+import { controlPlaneNodes, isRunning, nodePath, onNode, waitUntilControlPlaneServes } from '../nodes/index.js';
+import { containerStatusesOf, isPodReady, nameOf } from '../objects/index.js';
+import type { Resource, WaitOptions } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 import { waitUntil, waitUntilCondition } from '../wait/index.js';
-import { containerStatusesOf, Fetch, isPodReady, nameOf } from '../watch/index.js';
+import { Fetch } from '../watch/index.js';
 import { checkNode, FAULT_TIMEOUT, inject } from './fault.js';
 
 export interface OutageOptions extends WaitOptions {

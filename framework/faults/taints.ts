@@ -1,10 +1,11 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { isApiError } from '../api/index.js';
+import { setTaint } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
-import { setTaint } from '../cluster/journal-actions.js';
-import { nodePath } from '../cluster/on-node.js';
+import { nodePath } from '../nodes/index.js';
 import { PermanentError, retry } from '../retry/index.js';
-import { messageOf, type Resource, type WaitOptions } from '../scope/index.js';
+import type { Resource, WaitOptions } from '../scope/index.js';
+import { messageOf } from '../text/index.js';
 import { inject } from './fault.js';
 
 export interface Taint {

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { cachePath, holdLock, indent, SetupError } from '../scope/index.js';
+import { cachePath, holdLock } from '../os/index.js';
+import { indent, SetupError } from '../text/index.js';
 import { runInstaller } from './network.js';
 import { once } from './once.js';
 import { findOnPath } from './path-lookup.js';

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { messageOf, ProgramError, SetupError } from '../scope/index.js';
+import { ProgramError } from '../os/index.js';
+import { messageOf, SetupError } from '../text/index.js';
 import { runInstaller } from './network.js';
 import { once } from './once.js';
 import { findOnPath } from './path-lookup.js';

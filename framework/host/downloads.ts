@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { chmod, mkdir, readFile, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { indent, runProgram, SetupError } from '../scope/index.js';
+import { runProgram } from '../os/index.js';
+import { indent, SetupError } from '../text/index.js';
 import { checksums } from './checksums.js';
 import type { ToolName } from './tools.js';
 import { toolVersions } from './versions.js';

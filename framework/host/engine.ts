@@ -1,16 +1,8 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import {
-  indent,
-  messageOf,
-  ProgramError,
-  readText,
-  runProgram,
-  SetupError,
-  type ProgramOptions,
-  type ProgramResult,
-} from '../scope/index.js';
+import { ProgramError, type ProgramOptions, type ProgramResult, readText, runProgram } from '../os/index.js';
+import { indent, messageOf, SetupError } from '../text/index.js';
 import { isRootOnDebian } from './debian.js';
 import { findOnPath } from './path-lookup.js';
 import { startPrivateEngine } from './private-engine.js';

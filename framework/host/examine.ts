@@ -1,9 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { messageOf, runProgram, SetupError } from '../scope/index.js';
+import { runProgram } from '../os/index.js';
+import { messageOf, SetupError } from '../text/index.js';
 import { findConda } from './conda.js';
-import { docker, ensureEngine, findEngine, isAnswering, type Engine } from './engine.js';
+import { docker, type Engine, ensureEngine, findEngine, isAnswering } from './engine.js';
 import { privatePaths } from './private-paths.js';
-import { findTool, toolNames, type ToolName } from './tools.js';
+import { findTool, type ToolName, toolNames } from './tools.js';
 import { toolVersions } from './versions.js';
 
 export interface Observation {

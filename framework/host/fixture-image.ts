@@ -1,8 +1,9 @@
 import { cp, mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf, packagePath, SetupError } from '../scope/index.js';
-import { pointTestcontainersAt, type Engine } from './engine.js';
+import { packagePath } from '../os/index.js';
+import { messageOf, SetupError } from '../text/index.js';
+import { type Engine, pointTestcontainersAt } from './engine.js';
 import { contentTag, ensureImage, pullImage } from './images.js';
 import { buildBaseImage, packagedBaseImage } from './package-images.js';
 

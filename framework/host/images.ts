@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { indent, SetupError } from '../scope/index.js';
+import { indent, SetupError } from '../text/index.js';
 import { docker, type Engine } from './engine.js';
 import { once } from './once.js';
 

@@ -1,9 +1,9 @@
-export { docker, ensureEngine, findEngine, isAnswering, pointTestcontainersAt, type Engine } from './engine.js';
+export { docker, type Engine, ensureEngine, findEngine, isAnswering, pointTestcontainersAt } from './engine.js';
 export { examineHost } from './examine.js';
 export { baseImageName, ensureFixtureImage } from './fixture-image.js';
-export { inspectImage, type ImageFacts } from './images.js';
-export { ensureNodeImage, kubernetesVersionOf, type NodeImage, type NodeImageOptions } from './node-image.js';
+export { type ImageFacts, inspectImage } from './images.js';
 export { canReachClusters, withinReach } from './network.js';
+export { ensureNodeImage, kubernetesVersionOf, type NodeImage, type NodeImageOptions } from './node-image.js';
 export { findOnPath } from './path-lookup.js';
 export { holdPrivateEngine, stopPrivateEngine } from './private-engine.js';
 export { ensureTool, toolNames } from './tools.js';

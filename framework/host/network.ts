@@ -1,5 +1,5 @@
 import { existsSync, readFileSync, readlinkSync } from 'node:fs';
-import { hasErrorCode, runProgram, type ProgramOptions, type ProgramResult } from '../scope/index.js';
+import { hasErrorCode, type ProgramOptions, type ProgramResult, runProgram } from '../os/index.js';
 import type { Engine } from './engine.js';
 import { privatePaths } from './private-paths.js';
 

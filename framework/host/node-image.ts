@@ -1,6 +1,6 @@
-import { SetupError } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 import { docker, type Engine } from './engine.js';
-import { inspectImage, pullImage, type ImageFacts } from './images.js';
+import { type ImageFacts, inspectImage, pullImage } from './images.js';
 import { buildNodeImage, packagedNodeImage, PATCH_LABEL } from './package-images.js';
 import { defaultKubernetes } from './versions.js';
 

@@ -1,4 +1,5 @@
-import { cachePath, formatDuration, holdLock, progress } from '../scope/index.js';
+import { cachePath, holdLock } from '../os/index.js';
+import { formatDuration, progress } from '../text/index.js';
 
 interface Task {
   /** Names the lock. */

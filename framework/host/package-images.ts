@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { cachePath, currentScope, messageOf, packagePath, ProgramError, SetupError } from '../scope/index.js';
+import { cachePath, packagePath, ProgramError } from '../os/index.js';
+import { currentScope } from '../scope/index.js';
+import { messageOf, SetupError } from '../text/index.js';
 import { ensureEnvironment, offeredVersions } from './conda.js';
 import { adminPath, ensureDebianPrograms, isDebian } from './debian.js';
 import { docker, type Engine } from './engine.js';

@@ -2,17 +2,9 @@ import { spawn } from 'node:child_process';
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  cachePath,
-  currentScope,
-  holdLock,
-  indent,
-  packagePath,
-  runProgram,
-  SetupError,
-  type LockMode,
-  type Resource,
-} from '../scope/index.js';
+import { cachePath, holdLock, type LockMode, packagePath, runProgram } from '../os/index.js';
+import { currentScope, type Resource } from '../scope/index.js';
+import { indent, SetupError } from '../text/index.js';
 import { findConda, hasEnvironment } from './conda.js';
 import { adminPath, ensureDebianPrograms } from './debian.js';
 import { once } from './once.js';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { cachePath } from '../scope/index.js';
+import { cachePath } from '../os/index.js';
 
 /** Each cache has its own private engine. Its socket is under /run because a socket's path must be short. */
 export function privatePaths(): Record<'run' | 'endpoint' | 'pid' | 'data' | 'log', string> {

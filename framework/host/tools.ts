@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
-import { cachePath } from '../scope/index.js';
+import { cachePath } from '../os/index.js';
 import { ensureEnvironment, environmentPath, hasEnvironment } from './conda.js';
 import { download, releaseOf } from './downloads.js';
 import type { Engine } from './engine.js';

@@ -1,4 +1,4 @@
-import { SetupError } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 
 export const defaultKubernetes = '1.34.3';
 

@@ -1,22 +1,15 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { ensureEngine, ensureNodeImage, ensureTool, findEngine, holdPrivateEngine } from '../host/index.js';
-import {
-  currentScope,
-  formatDuration,
-  isAlive,
-  progress,
-  runScope,
-  SetupError,
-  thisProcess,
-  type Resource,
-} from '../scope/index.js';
+import { isAlive, thisProcess } from '../os/index.js';
+import { currentScope, type Resource, runScope } from '../scope/index.js';
+import { formatDuration, progress, SetupError } from '../text/index.js';
 import { createCluster } from './create.js';
 import { listNodes } from './nodes.js';
-import { planCluster, readRequest, type ClusterPlan, type StartOptions } from './plan.js';
+import { type ClusterPlan, planCluster, readRequest, type StartOptions } from './plan.js';
 import { probeCluster } from './probe.js';
 import { projectFolder } from './project.js';
-import { readRecord, stateDirOf, withClusterLock, writeRecord, type ClusterRecord } from './record.js';
+import { type ClusterRecord, readRecord, stateDirOf, withClusterLock, writeRecord } from './record.js';
 import { removeCluster, retirePrivateEngine } from './remove.js';
 import { bootsOf, examine, mendFaults } from './reuse.js';
 

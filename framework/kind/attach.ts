@@ -1,8 +1,9 @@
 import type { GenericContainer } from 'testcontainers';
-import type { NodeProvider } from '../cluster/index.js';
 import { docker, pointTestcontainersAt } from '../host/index.js';
-import { resourceOf, SetupError } from '../scope/index.js';
-import { listNodes, type ClusterAddress } from './nodes.js';
+import type { NodeProvider } from '../nodes/index.js';
+import { resourceOf } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
+import { type ClusterAddress, listNodes } from './nodes.js';
 import { ATTACHED_LABEL } from './remove.js';
 
 /** Starts a container on the nodes' Docker network, where pods can reach it. */

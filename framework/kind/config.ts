@@ -1,7 +1,8 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { parseAllDocuments, visit, isMap, isScalar, type Document } from 'yaml';
-import { messageOf, packagePath, readText, SetupError } from '../scope/index.js';
+import { packagePath, readText } from '../os/index.js';
+import { messageOf, SetupError } from '../text/index.js';
 
 export interface KindNode {
   role?: string;

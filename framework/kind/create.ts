@@ -1,6 +1,6 @@
 import { chmod } from 'node:fs/promises';
 import { docker, kubernetesVersionOf } from '../host/index.js';
-import { indent, progress, SetupError } from '../scope/index.js';
+import { indent, progress, SetupError } from '../text/index.js';
 import { bundledConfig, type KindConfig } from './config.js';
 import { kubectlOn } from './nodes.js';
 import type { ClusterPlan } from './plan.js';

@@ -1,5 +1,5 @@
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
-import { kubectlOn, type ClusterAddress, type NodeContainer } from './nodes.js';
+import { type ClusterAddress, kubectlOn, type NodeContainer } from './nodes.js';
 
 type SystemObject = V1Node | V1Pod;
 

@@ -1,9 +1,11 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { docker, inspectImage, type Engine, type ImageFacts } from '../host/index.js';
-import { cachePath, currentScope, holdLock, progress, SetupError } from '../scope/index.js';
-import { containerdSetting, listNodes, runOnNode, type ClusterAddress } from './nodes.js';
+import { docker, type Engine, type ImageFacts, inspectImage } from '../host/index.js';
+import { cachePath, holdLock } from '../os/index.js';
+import { currentScope } from '../scope/index.js';
+import { progress, SetupError } from '../text/index.js';
+import { type ClusterAddress, containerdSetting, listNodes, runOnNode } from './nodes.js';
 
 const IMAGES = ['ctr', '--namespace=k8s.io', 'images'];
 

@@ -1,7 +1,7 @@
 // A program: replays the fault journals of dead processes on the named cluster.
 import { ApiClient, readLogin } from '../api/index.js';
-import { replayJournals } from '../cluster/journal.js';
-import { messageOf, SetupError } from '../scope/index.js';
+import { replayJournals } from '../cleanup/index.js';
+import { messageOf, SetupError } from '../text/index.js';
 import { kindProvider } from './provider.js';
 import { kubeconfigOf, readRecord } from './record.js';
 

@@ -1,5 +1,6 @@
 import { docker, type Engine } from '../host/index.js';
-import { SetupError, type ProgramOptions, type ProgramResult } from '../scope/index.js';
+import type { ProgramOptions, ProgramResult } from '../os/index.js';
+import { SetupError } from '../text/index.js';
 
 export const KIND_CLUSTER_LABEL = 'io.x-k8s.kind.cluster';
 const KIND_ROLE_LABEL = 'io.x-k8s.kind.role';

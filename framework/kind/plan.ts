@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
-import { parseKubernetesVersion, type Engine, type NodeImage, type NodeImageOptions } from '../host/index.js';
-import { cachePath, SetupError } from '../scope/index.js';
-import { locateConfig, readConfig, type KindConfig } from './config.js';
+import { type Engine, type NodeImage, type NodeImageOptions, parseKubernetesVersion } from '../host/index.js';
+import { cachePath } from '../os/index.js';
+import { SetupError } from '../text/index.js';
+import { type KindConfig, locateConfig, readConfig } from './config.js';
 import { projectFolder } from './project.js';
 import { tuningText } from './tuning.js';
 

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { V1PersistentVolumeClaim, V1Pod, V1Volume } from '@kubernetes/client-node';
-import { indent, messageOf, ProgramError, progress, SetupError } from '../scope/index.js';
-import { containerdSetting, kubectlOn, type ClusterAddress, type NodeContainer } from './nodes.js';
+import { ProgramError } from '../os/index.js';
+import { indent, messageOf, progress, SetupError } from '../text/index.js';
+import { type ClusterAddress, containerdSetting, kubectlOn, type NodeContainer } from './nodes.js';
 
 const LIMIT = '--timeout=180s';
 const LABEL = 'kubeproof.test/probe';

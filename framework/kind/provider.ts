@@ -1,9 +1,10 @@
-import type { NodeProvider } from '../cluster/index.js';
 import { docker, ensureFixtureImage, ensureTool } from '../host/index.js';
-import { runScope, SetupError } from '../scope/index.js';
+import type { NodeProvider } from '../nodes/index.js';
+import { runScope } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 import { attach } from './attach.js';
 import { loadImage } from './load-image.js';
-import { listNodes, runOnNode, type ClusterAddress } from './nodes.js';
+import { type ClusterAddress, listNodes, runOnNode } from './nodes.js';
 import { stateDirOf } from './record.js';
 
 /** Remembers a success. The work belongs to the run, so that a test that ends early does not cut it off for others. */

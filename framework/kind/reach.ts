@@ -1,5 +1,5 @@
 import { canReachClusters, type Engine } from '../host/index.js';
-import { SetupError } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 
 export function assertReachable(engine: Engine | undefined): void {
   if (!engine || canReachClusters(engine)) return;

@@ -1,15 +1,8 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Engine } from '../host/index.js';
-import {
-  cachePath,
-  hasErrorCode,
-  holdLock,
-  readText,
-  SetupError,
-  writeFileAtomically,
-  type ProcessId,
-} from '../scope/index.js';
+import { cachePath, hasErrorCode, holdLock, type ProcessId, readText, writeFileAtomically } from '../os/index.js';
+import { SetupError } from '../text/index.js';
 
 const VERSION = 1;
 

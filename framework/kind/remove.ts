@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
-import { docker, holdPrivateEngine, isAnswering, stopPrivateEngine, type Engine } from '../host/index.js';
-import { containersLabelled, KIND_CLUSTER_LABEL, type ClusterAddress } from './nodes.js';
+import { docker, type Engine, holdPrivateEngine, isAnswering, stopPrivateEngine } from '../host/index.js';
+import { type ClusterAddress, containersLabelled, KIND_CLUSTER_LABEL } from './nodes.js';
 import { listRecords, stateDirOf } from './record.js';
 
 /** On containers that `cluster.attach` started. */

@@ -2,11 +2,13 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { withinReach } from '../host/index.js';
-import { currentScope, packagePath, progress, runProgram, SetupError } from '../scope/index.js';
+import { packagePath, runProgram } from '../os/index.js';
+import { currentScope } from '../scope/index.js';
+import { progress, SetupError } from '../text/index.js';
 import { checkHealth } from './health.js';
 import { listNodes, type NodeContainer } from './nodes.js';
 import { probeCluster } from './probe.js';
-import { kubeconfigOf, stateDirOf, type ClusterRecord } from './record.js';
+import { type ClusterRecord, kubeconfigOf, stateDirOf } from './record.js';
 
 // About as long as making a new cluster takes.
 const HEALING_TIME = 30_000;

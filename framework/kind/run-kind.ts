@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { docker, ensureTool } from '../host/index.js';
-import { currentScope, signalGroup } from '../scope/index.js';
+import { signalGroup } from '../os/index.js';
+import { currentScope } from '../scope/index.js';
 import type { KindConfig } from './config.js';
-import { containersLabelled, KIND_CLUSTER_LABEL, type ClusterAddress } from './nodes.js';
+import { type ClusterAddress, containersLabelled, KIND_CLUSTER_LABEL } from './nodes.js';
 import { kubeconfigOf } from './record.js';
 
 // A process that nobody reaps stays in its group for ever.

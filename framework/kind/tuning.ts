@@ -1,5 +1,5 @@
-import { packagePath, readText } from '../scope/index.js';
-import { bundledConfig, readConfig, type KindConfig } from './config.js';
+import { packagePath, readText } from '../os/index.js';
+import { bundledConfig, type KindConfig, readConfig } from './config.js';
 
 const FILES = ['tuning', 'tuning-one-control-plane', 'tuning-back-off'] as const;
 

@@ -1,13 +1,19 @@
 import { relative } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Cluster } from '../cluster/index.js';
+import {
+  appendToMessage,
+  claimStrayErrors,
+  ForgottenAwaitError,
+  hideSecrets,
+  keep,
+  keepsFailures,
+  noteOpenSteps,
+} from '../harness/index.js';
 import { watchTest } from '../report/index.js';
-import { asError, wasInterrupted, type Scope, type StepStart } from '../scope/index.js';
+import { type Scope, type StepStart, wasInterrupted } from '../scope/index.js';
+import { asError } from '../text/index.js';
 import type { TestFacts } from './facts.js';
-import { appendToMessage, ForgottenAwaitError, hideSecrets, noteOpenSteps } from './failure-message.js';
-import { keepsFailures } from './flags.js';
-import { keep } from './keep.js';
-import { claimStrayErrors } from './stray-errors.js';
 
 const attempts = new WeakMap<Scope, Attempt>();
 const explained = new WeakSet<Error>();

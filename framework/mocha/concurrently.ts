@@ -1,9 +1,9 @@
-import { asError } from '../scope/index.js';
+import { concurrencyCap } from '../harness/index.js';
+import { asError } from '../text/index.js';
 import type { TestContext } from './context.js';
 import { factsOf } from './facts.js';
-import { concurrencyCap } from './flags.js';
-import { runScenario, type Outcome, type Scenario } from './scenario.js';
-import { addTestUnlessSlow, splitArguments, type OptionsThen } from './special-tests.js';
+import { type Outcome, runScenario, type Scenario } from './scenario.js';
+import { addTestUnlessSlow, type OptionsThen, splitArguments } from './special-tests.js';
 import { addSuite } from './suite-tree.js';
 import { addUse } from './use.js';
 

@@ -1,8 +1,8 @@
 import type { Cluster, Namespace } from '../cluster/index.js';
-import { currentScope, resourceOf, step, type Resource, type Scope } from '../scope/index.js';
+import { type Needs, unmetNeed } from '../harness/index.js';
+import { currentScope, type Resource, resourceOf, type Scope, step } from '../scope/index.js';
 import { Attempt } from './attempt.js';
 import { addAnnotations, type Annotations } from './facts.js';
-import { unmetNeed, type Needs } from './needs.js';
 import type { TestTree } from './test-tree.js';
 
 /** What `useCluster` returns. Its members are for use inside tests and hooks. */

@@ -1,7 +1,7 @@
-import { asError } from '../scope/index.js';
+import { appendToMessage } from '../harness/index.js';
+import { asError } from '../text/index.js';
 import { Attempt, haltIfInterrupted } from './attempt.js';
 import { factsOf } from './facts.js';
-import { appendToMessage } from './failure-message.js';
 import { Session } from './session.js';
 import { addFirstHook, addHook, hooksOf, lineageOf } from './suite-tree.js';
 import { aroundRun, runWithin } from './supervise.js';

@@ -1,7 +1,7 @@
 import { relative, sep } from 'node:path';
 import type { Runnable } from 'mocha';
-import { toReportedError, type Status, type TestResult } from '../report/results/index.js';
-import { redactDeeply } from '../report/text/redact-deeply.js';
+import { type Status, type TestResult, toReportedError } from '../report/index.js';
+import { redactDeeply } from '../text/index.js';
 
 type Facts = Partial<
   Pick<TestResult, 'skipReason' | 'knownBugs' | 'staleKnownBugs' | 'findings' | 'evidence' | 'durationMs'>

@@ -1,9 +1,20 @@
 import { join, relative, resolve } from 'node:path';
 import type { Runner } from 'mocha';
-import * as reports from '../report/results/index.js';
-import { painter, terminalLine, type Paint } from '../report/text/terminal.js';
-import { indent, SetupError } from '../scope/index.js';
-import { resultOf, type Reported, type Verdict } from './reporter-result.js';
+import {
+  artifactsFolder,
+  clearReports,
+  closingLine,
+  passRateTable,
+  publishRound,
+  type Round,
+  setupErrorResult,
+  testLine,
+  type TestResult,
+  closingNotes,
+  failureList,
+} from '../report/index.js';
+import { indent, type Paint, painter, SetupError, terminalLine } from '../text/index.js';
+import { type Reported, resultOf, type Verdict } from './reporter-result.js';
 
 interface ReporterOptions {
   color?: boolean;
@@ -14,22 +25,22 @@ interface ReporterOptions {
 class KubeproofReporter {
   readonly #folder: string;
   readonly #paint: Paint;
-  readonly #round: Omit<reports.Round, 'tests'>;
+  readonly #round: Omit<Round, 'tests'>;
   readonly #verdicts = new Map<unknown, [Reported, Verdict]>();
   #headings: string[] = [];
 
   constructor(runner: Runner, { color, reporterOption }: ReporterOptions = {}) {
     // Through the environment, so that the evidence of --parallel's workers lands beside the reports.
     if (reporterOption?.artifacts) process.env.KUBEPROOF_ARTIFACTS = resolve(reporterOption.artifacts);
-    this.#folder = reports.artifactsFolder();
+    this.#folder = artifactsFolder();
     this.#paint = painter(color);
     const [, number = 1, of = 1] = /^(\d+)\/(\d+)$/.exec(process.env.KUBEPROOF_REPEAT ?? '') ?? [];
     this.#round = { number: Number(number), of: Number(of), startedAt: Date.now() };
-    if (this.#round.number === 1) reports.clearReports(this.#folder);
+    if (this.#round.number === 1) clearReports(this.#folder);
 
     const endedEarly = () => {
       const error = new SetupError('the test process exited before all tests had run');
-      this.#finish([reports.setupErrorResult('running the tests', error, this.#round.number)]);
+      this.#finish([setupErrorResult('running the tests', error, this.#round.number)]);
     };
     process.once('exit', endedEarly);
     runner.on('pass', (test) => this.#note(test, { event: 'pass' }));
@@ -58,23 +69,23 @@ class KubeproofReporter {
       );
     });
     this.#headings = headings;
-    console.log(indent(reports.testLine(result, this.#paint), 2 * headings.length));
+    console.log(indent(testLine(result, this.#paint), 2 * headings.length));
   }
 
-  #finish(extra: reports.TestResult[]): void {
+  #finish(extra: TestResult[]): void {
     const { number, of } = this.#round;
     // Read again now: hooks add facts to a test, and secrets are learnt, after its verdict.
     const tests = [...this.#verdicts.values()].map(([test, verdict]) => resultOf(test, verdict, number, this.#folder));
     tests.push(...extra);
-    console.log(['', ...reports.failureList(tests, this.#paint)].join('\n'));
+    console.log(['', ...failureList(tests, this.#paint)].join('\n'));
 
-    const results = reports.publishRound(this.#folder, { ...this.#round, tests });
+    const results = publishRound(this.#folder, { ...this.#round, tests });
     if (number < of) return console.log(`Round ${number} of ${of} is done.`);
     const lines = [
-      ...(of > 1 ? reports.passRateTable(results, this.#paint) : []),
-      ...reports.closingNotes(results.tests),
+      ...(of > 1 ? passRateTable(results, this.#paint) : []),
+      ...closingNotes(results.tests),
       `Report: ${relative(process.cwd(), join(this.#folder, 'index.html'))}`,
-      reports.closingLine(results.tests),
+      closingLine(results.tests),
     ];
     console.log(lines.join('\n'));
   }

@@ -1,8 +1,9 @@
-import { abortable, asError, formatDuration } from '../scope/index.js';
+import { unmetNeed } from '../harness/index.js';
+import { abortable } from '../scope/index.js';
+import { asError, formatDuration } from '../text/index.js';
 import { Attempt } from './attempt.js';
-import { createNamespaceFor, testContext, type ContextSource, type TestContext } from './context.js';
+import { type ContextSource, createNamespaceFor, testContext, type TestContext } from './context.js';
 import type { TestFacts } from './facts.js';
-import { unmetNeed } from './needs.js';
 import type { TestOptions } from './special-tests.js';
 import { timeoutFor } from './supervise.js';
 

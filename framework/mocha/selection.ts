@@ -1,4 +1,4 @@
-import { parseShard, shareOf, type Shard } from './shards.js';
+import { parseShard, type Shard, shareOf } from '../harness/index.js';
 
 interface RunOptions {
   grep?: RegExp | string;

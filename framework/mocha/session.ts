@@ -1,10 +1,18 @@
-import { awaitNamespaceDeletions, collectKept, type Cluster } from '../cluster/index.js';
-import { holdCluster } from '../faults/cluster-lock.js';
-import { connectCluster, insideExec, startCluster } from '../kind/index.js';
-import { asError, runScope, type Scope } from '../scope/index.js';
+import { holdCluster } from '../cleanup/index.js';
+import { awaitNamespaceDeletions, type Cluster, collectKept } from '../cluster/index.js';
+import { askToKeepSetup, installOnceAmongWorkers } from '../harness/index.js';
+import {
+  type ClusterOptions,
+  connectCluster,
+  insideExec,
+  type KubeproofConfig,
+  loadConfig,
+  namesExistingCluster,
+  startCluster,
+} from '../launch/index.js';
+import { runScope, type Scope } from '../scope/index.js';
+import { asError } from '../text/index.js';
 import { Attempt } from './attempt.js';
-import { loadConfig, namesExistingCluster, type ClusterOptions, type KubeproofConfig } from './config.js';
-import { askToKeepSetup, installOnceAmongWorkers } from './shared-setup.js';
 import { cleanUpBeforeWorkerExits } from './worker-exit.js';
 
 let current: Session | undefined;

@@ -1,9 +1,8 @@
-import { factsOf } from './facts.js';
-import { isSlowRun, SLOW_REASON } from './flags.js';
-import { treeOf } from './lifecycle.js';
-import { checkNeeds, type Needs } from './needs.js';
-import { addTest, suiteBeingDefined } from './suite-tree.js';
+import { checkNeeds, isSlowRun, type Needs, SLOW_REASON } from '../harness/index.js';
 import { clusterContext } from './context.js';
+import { factsOf } from './facts.js';
+import { treeOf } from './lifecycle.js';
+import { addTest, suiteBeingDefined } from './suite-tree.js';
 import { addUse } from './use.js';
 
 export interface TestOptions {

@@ -1,4 +1,4 @@
-import { SetupError } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
 
 // Mocha is reached through its globals, so that this works with whichever copy and version runs the tests.
 function interfaceFunction<T>(bdd: string, tdd: string): T {

@@ -1,6 +1,7 @@
+import { holdCluster } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
-import { holdCluster } from '../faults/cluster-lock.js';
-import type { LockMode, Resource, Scope } from '../scope/index.js';
+import type { LockMode } from '../os/index.js';
+import type { Resource, Scope } from '../scope/index.js';
 import { Selection } from './selection.js';
 import { Session } from './session.js';
 import { lineageOf } from './suite-tree.js';

@@ -1,11 +1,17 @@
 import type { Namespace } from '../cluster/index.js';
+import { checkNeeds } from '../harness/index.js';
+import { checkClusterOptions, type ClusterOptions } from '../launch/index.js';
 import { currentScope } from '../scope/index.js';
 import { Attempt } from './attempt.js';
-import { checkClusterOptions, type ClusterOptions } from './config.js';
-import { clusterContext, createNamespaceFor, testContext } from './context.js';
-import type { ClusterContext, ContextSource, TestContext } from './context.js';
+import {
+  clusterContext,
+  type ClusterContext,
+  type ContextSource,
+  createNamespaceFor,
+  testContext,
+  type TestContext,
+} from './context.js';
 import { treeOf } from './lifecycle.js';
-import { checkNeeds } from './needs.js';
 import { addHook, suiteBeingDefined } from './suite-tree.js';
 import type { Use } from './test-tree.js';
 

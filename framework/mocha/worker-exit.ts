@@ -1,4 +1,5 @@
-import { messageOf, progress, runScope } from '../scope/index.js';
+import { runScope } from '../scope/index.js';
+import { messageOf, progress } from '../text/index.js';
 
 const TERMINATE = '__workerpool-terminate__';
 

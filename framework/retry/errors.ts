@@ -1,4 +1,4 @@
-import { firstOf, indent, messageOf } from '../scope/index.js';
+import { firstOf, indent, messageOf } from '../text/index.js';
 
 /** Throw this from an attempt to stop retrying: trying again cannot help. */
 export class PermanentError extends Error {

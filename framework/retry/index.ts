@@ -1,2 +1,2 @@
 export { PermanentError, RetryError } from './errors.js';
-export { retry, type Attempt, type RetryOptions } from './retry.js';
+export { type Attempt, retry, type RetryOptions } from './retry.js';

@@ -1,18 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import pRetry, { AbortError } from 'p-retry';
-import {
-  abortable,
-  assertDuration,
-  captureCallSite,
-  formatDuration,
-  indent,
-  plural,
-  redact,
-  startDeadline,
-  step,
-  type WaitOptions,
-} from '../scope/index.js';
+import { abortable, assertDuration, captureCallSite, startDeadline, step, type WaitOptions } from '../scope/index.js';
+import { formatDuration, indent, plural, redact } from '../text/index.js';
 import { ErrorTally, PermanentError, RetryError } from './errors.js';
 
 export interface RetryOptions extends WaitOptions {

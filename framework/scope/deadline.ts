@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { inspect } from 'node:util';
+import { formatDuration } from '../text/index.js';
 import { currentScope, type Scope } from './scope.js';
-import { formatDuration } from './text.js';
 
 export interface WaitOptions {
   /** Milliseconds. */

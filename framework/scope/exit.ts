@@ -1,6 +1,5 @@
 import { constants } from 'node:os';
-import { messageOf } from './errors.js';
-import { progress } from './progress.js';
+import { messageOf, progress } from '../text/index.js';
 
 interface Closable {
   abort(reason: unknown): void;

@@ -1,10 +1,10 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomBytes } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
-import { messageOf } from './errors.js';
+import { messageOf } from '../text/index.js';
 import type { NamespaceUsed, ScopeEvent, StepStart } from './events.js';
 import { closeAtExit } from './exit.js';
-import { resourceOf, type Resource } from './resource.js';
+import { type Resource, resourceOf } from './resource.js';
 
 type Listener = (event: ScopeEvent, origin: Scope) => void;
 

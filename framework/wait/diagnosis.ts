@@ -1,7 +1,8 @@
 import type { CoreV1Event, KubernetesObject, V1Pod } from '@kubernetes/client-node';
-import { learnSecrets, type ApiClient } from '../api/index.js';
-import { firstOf, indent, messageOf } from '../scope/index.js';
-import { containerStatusesOf, listAll, nameOf, summarize, uidOf, type Fetch } from '../watch/index.js';
+import { type ApiClient, learnSecrets } from '../api/index.js';
+import { containerStatusesOf, nameOf, summarize, uidOf } from '../objects/index.js';
+import { firstOf, indent, messageOf } from '../text/index.js';
+import { type Fetch, listAll } from '../watch/index.js';
 import { nearMisses } from './near-misses.js';
 import type { Obstacle } from './rules/verdict.js';
 

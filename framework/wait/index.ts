@@ -1,3 +1,16 @@
-export type { FailFastOptions } from './rules/verdict.js';
-export { WaitError, type ReadinessOptions } from './wait-for.js';
-export * from './waits.js';
+export { everyObject, type FailFastOptions, met, type Obstacle, type Rule, unmet } from './rules/verdict.js';
+export { isStale, staleObstacle } from './rules/workload.js';
+export { type ReadinessOptions, WaitError, waitFor } from './wait-for.js';
+export {
+  type CountOptions,
+  waitUntil,
+  waitUntilCondition,
+  waitUntilCrdsAreEstablished,
+  waitUntilDeleted,
+  waitUntilEndpointsAreReady,
+  waitUntilJobCompletes,
+  waitUntilNodesAreReady,
+  waitUntilPodsAreReady,
+  waitUntilRolledOut,
+  waitUntilSecretHas,
+} from './waits.js';

@@ -1,6 +1,7 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { firstOf } from '../scope/index.js';
-import { listAll, matcherOf, nameOf, parseSelector, selectorText, type Fetch } from '../watch/index.js';
+import { nameOf, parseSelector, selectorText } from '../objects/index.js';
+import { firstOf } from '../text/index.js';
+import { type Fetch, listAll, matcherOf } from '../watch/index.js';
 
 const SHOWN = 5;
 

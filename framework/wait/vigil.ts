@@ -1,7 +1,7 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import type { KindRef } from '../api/index.js';
-import { asError } from '../scope/index.js';
-import { Fetch, observe, type Observation } from '../watch/index.js';
+import { asError } from '../text/index.js';
+import { Fetch, type Observation, observe } from '../watch/index.js';
 import type { Rule, Verdict } from './rules/verdict.js';
 
 /** Applies a rule to every state of a fetch, and of whichever other kinds the rule asks about. */

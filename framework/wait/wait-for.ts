@@ -1,20 +1,18 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { copyOf, isApiError } from '../api/index.js';
+import { DEFAULT_TIMEOUT } from '../history/index.js';
+import { byName } from '../objects/index.js';
 import {
   abortable,
   captureCallSite,
+  type Deadline,
   describeLimit,
-  formatDuration,
-  indent,
-  messageOf,
-  progress,
-  redact,
   startDeadline,
   step,
-  type Deadline,
   type WaitOptions,
 } from '../scope/index.js';
-import { byName, DEFAULT_TIMEOUT, Fetch } from '../watch/index.js';
+import { formatDuration, indent, messageOf, progress, redact } from '../text/index.js';
+import { Fetch } from '../watch/index.js';
 import { diagnose } from './diagnosis.js';
 import type { FailFastOptions, Rule } from './rules/verdict.js';
 import { Vigil } from './vigil.js';

@@ -8,16 +8,18 @@ import type {
   V1Secret,
   V1Service,
 } from '@kubernetes/client-node';
+import { type Check, describeCheck, evaluate } from '../history/index.js';
+import { matchesSelector, selectorText } from '../objects/index.js';
 import type { WaitOptions } from '../scope/index.js';
-import { describeCheck, evaluate, matchesSelector, selectorText, type Check, type Fetch } from '../watch/index.js';
+import type { Fetch } from '../watch/index.js';
 import { conditionIs } from './rules/condition.js';
 import { areDeleted } from './rules/deleted.js';
 import { endpointsAreReady } from './rules/endpoints-ready.js';
 import { isComplete } from './rules/job-complete.js';
 import { podsAreReady } from './rules/pods-ready.js';
 import { isRolledOut, ROLLING_KINDS } from './rules/rolled-out.js';
-import { everyObject, met, unmet, type Rule } from './rules/verdict.js';
-import { assertFetch, waitFor, type ReadinessOptions } from './wait-for.js';
+import { everyObject, met, type Rule, unmet } from './rules/verdict.js';
+import { assertFetch, type ReadinessOptions, waitFor } from './wait-for.js';
 
 export interface CountOptions extends ReadinessOptions {
   /** Exactly this many. */

@@ -1,6 +1,6 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { isApiError, isTransient, type ApiClient } from '../api/index.js';
-import { LIST_TIMEOUT, listAll, type Collection, type Snapshot } from './list.js';
+import { type ApiClient, isApiError, isTransient } from '../api/index.js';
+import { type Collection, LIST_TIMEOUT, listAll, type Snapshot } from './list.js';
 import { Patience } from './patience.js';
 import { distance } from './versions.js';
 

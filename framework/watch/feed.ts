@@ -1,12 +1,12 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { isApiError, type ApiClient } from '../api/index.js';
-import { asError } from '../scope/index.js';
-import { bridge, type Follower, type Effort } from './bridge.js';
-import { ObjectSet, type Change } from './object-set.js';
-import { LIST_TIMEOUT, listAll, type Collection, type Snapshot } from './list.js';
+import { type ApiClient, isApiError } from '../api/index.js';
+import { asError } from '../text/index.js';
+import { bridge, type Effort, type Follower } from './bridge.js';
+import { type Collection, LIST_TIMEOUT, listAll, type Snapshot } from './list.js';
+import { type Change, ObjectSet } from './object-set.js';
 import { Patience } from './patience.js';
 import { distance, isAfter } from './versions.js';
-import { watchEvents, type WatchEvent } from './watch-stream.js';
+import { type WatchEvent, watchEvents } from './watch-stream.js';
 
 export interface Subscriber<T> {
   /** Whether it is worth extra requests to spare this subscriber a gap. */

@@ -1,9 +1,8 @@
 import type { KubernetesObject, V1DeleteOptions } from '@kubernetes/client-node';
-import { isApiError, revive, type ApiClient, type ApiRequest } from '../api/index.js';
-import { firstOf } from '../scope/index.js';
+import { type ApiClient, type ApiRequest, isApiError, revive } from '../api/index.js';
+import { nameOf, parseSelector, type Selector, selectorText } from '../objects/index.js';
+import { firstOf } from '../text/index.js';
 import { listAll } from './list.js';
-import { nameOf } from './objects.js';
-import { parseSelector, selectorText, type Selector } from './selector.js';
 
 export interface Query {
   apiVersion: string;

@@ -1,5 +1,5 @@
 import type { KubernetesListObject, KubernetesObject } from '@kubernetes/client-node';
-import { isApiError, revive, type ApiClient, type ApiRequest, type KindRef } from '../api/index.js';
+import { type ApiClient, type ApiRequest, isApiError, type KindRef, revive } from '../api/index.js';
 
 export interface Collection extends KindRef {
   namespace?: string;

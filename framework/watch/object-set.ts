@@ -1,5 +1,5 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { uidOf } from './objects.js';
+import { uidOf } from '../objects/index.js';
 
 export interface Change<T> {
   /** When it was seen, in milliseconds since the epoch. */

@@ -1,12 +1,12 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import type { ApiClient } from '../api/index.js';
-import { asError, currentScope } from '../scope/index.js';
-import { ObjectSet, type Change } from './object-set.js';
+import { nameOf, parseSelector, uidOf } from '../objects/index.js';
+import { currentScope } from '../scope/index.js';
+import { asError } from '../text/index.js';
 import { Feed, type Subscriber } from './feed.js';
 import type { Fetch, Query } from './fetch.js';
 import type { Snapshot } from './list.js';
-import { nameOf, uidOf } from './objects.js';
-import { parseSelector } from './selector.js';
+import { type Change, ObjectSet } from './object-set.js';
 import { isAfter } from './versions.js';
 
 export interface Observer<T> {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ConnectionError, isApiError, isTransient, UnknownKindError, type ApiClient } from '../api/index.js';
+import { type ApiClient, ConnectionError, isApiError, isTransient, UnknownKindError } from '../api/index.js';
 
 const FIRST_PAUSE = 50;
 const LONGEST_PAUSE = 1_000;

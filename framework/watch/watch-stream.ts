@@ -1,6 +1,6 @@
 import type { KubernetesObject, V1Status } from '@kubernetes/client-node';
-import { ApiError, ConnectionError, rememberSecretsIn, revive, type ApiClient } from '../api/index.js';
-import { messageOf } from '../scope/index.js';
+import { type ApiClient, ApiError, ConnectionError, rememberSecretsIn, revive } from '../api/index.js';
+import { messageOf } from '../text/index.js';
 import type { Collection } from './list.js';
 
 export interface WatchEvent<T> {

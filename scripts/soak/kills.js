@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { retry } from 'kubeproof';
-import { signalGroup } from '#framework/scope/index';
+import { signalGroup } from '#framework/os/index';
 import { kubeproof, mochaOn } from '../kubeproof-command.js';
 import { fractions } from './chance.js';
 

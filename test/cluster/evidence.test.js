@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { parseAllDocuments } from 'yaml';
-import { readResults } from '#framework/report/results/index';
+import { readResults } from '#framework/report/index';
 import { filesUnder } from '../support/artifact-folder.js';
 import { runReported } from '../support/reported-run.js';
 import { traceIn } from '../support/trace-samples.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { startCluster } from 'kubeproof';
 import { slow } from 'kubeproof/mocha';
-import { holdCluster } from '#framework/faults/cluster-lock';
+import { holdCluster } from '#framework/cleanup/cluster-lock';
 import { startScript } from '../support/node-script.js';
 
 // No useCluster() here: the process that makes the faults needs the lock alone.

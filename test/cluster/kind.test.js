@@ -6,7 +6,7 @@ import { expect } from 'chai';
 import { connectCluster, fixtureContainer, retry, startCluster, waitUntilPodsAreReady } from 'kubeproof';
 import { useNamespace } from 'kubeproof/mocha';
 import { GenericContainer, Wait } from 'testcontainers';
-import { packagePath, runProgram } from '#framework/scope/index';
+import { packagePath, runProgram } from '#framework/os/index';
 
 const podOf = (name, container, more) => ({
   apiVersion: 'v1',

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { retry } from 'kubeproof';
 import { findEngine } from '#framework/host/index';
-import { packagePath, runProgram } from '#framework/scope/index';
+import { packagePath, runProgram } from '#framework/os/index';
 
 // A cache of its own gives this test an engine of its own.
 describe('the private engine', function () {

@@ -13,8 +13,8 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Command } from 'commander';
-import { artifactsFolder, clearReports, readResults } from '#framework/report/results/index';
-import { formatDuration, indent } from '#framework/scope/index';
+import { artifactsFolder, clearReports, readResults } from '#framework/report/index';
+import { formatDuration, indent } from '#framework/text/index';
 import { judge } from './judge.js';
 
 const root = join(import.meta.dirname, '../..');

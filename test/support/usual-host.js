@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSyn
 import { realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { packagePath, runProgram } from '#framework/scope/index';
+import { packagePath, runProgram } from '#framework/os/index';
 
 const RECORDER = packagePath('test/support/recording-docker.cjs');
 

@@ -1,8 +1,8 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { UnknownKindError, type KindRef } from '../../api/index.js';
+import { type KindRef, UnknownKindError } from '../../api/index.js';
 import type { Cluster } from '../../cluster/index.js';
 import type { Scope } from '../../scope/index.js';
-import { Fetch, observe, type Change, type Observation } from '../../watch/index.js';
+import { type Change, Fetch, type Observation, observe } from '../../watch/index.js';
 import type { Gaps } from './gaps.js';
 import { PodLogs } from './pod-logs.js';
 import { Recording } from './recording.js';

@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { formatDuration, messageOf, Scope } from '../../scope/index.js';
+import { Scope } from '../../scope/index.js';
+import { formatDuration, messageOf } from '../../text/index.js';
 import { errorText } from '../results/model.js';
 import { toReportedError } from '../results/reported-error.js';
 import { artifactsFolder } from '../results/store.js';
@@ -12,7 +13,7 @@ import type { ClusterRecorder } from './cluster-recorder.js';
 import { writeFiles } from './files.js';
 import { EvidenceFolder } from './folder.js';
 import type { Gaps } from './gaps.js';
-import { gather, type ClusterEvidence, type Failure } from './gather.js';
+import { type ClusterEvidence, type Failure, gather } from './gather.js';
 import { limits } from './limits.js';
 
 export interface Evidence {

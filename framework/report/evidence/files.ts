@@ -1,6 +1,6 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { stringify } from 'yaml';
-import { redactDeeply } from '../text/redact-deeply.js';
+import { redactDeeply } from '../../text/index.js';
 import { eventLine } from './events.js';
 import type { EvidenceFolder } from './folder.js';
 import type { Gaps } from './gaps.js';

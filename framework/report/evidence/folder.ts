@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { hasErrorCode, redact } from '../../scope/index.js';
+import { hasErrorCode } from '../../os/index.js';
+import { redact } from '../../text/index.js';
 import { fileNameOf } from '../text/file-name.js';
 import type { Gaps } from './gaps.js';
 import { limits } from './limits.js';

@@ -1,4 +1,5 @@
-import { abortable, currentScope, firstOf, messageOf } from '../../scope/index.js';
+import { abortable, currentScope } from '../../scope/index.js';
+import { firstOf, messageOf } from '../../text/index.js';
 
 /** What is missing from the evidence, and why. Nothing that goes wrong here may hide the test's own error. */
 export class Gaps {

@@ -1,6 +1,6 @@
 import type { CoreV1Event, KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import { learnSecrets } from '../../api/index.js';
-import { isServing, nameOf, uidOf } from '../../watch/index.js';
+import { isServing, nameOf, uidOf } from '../../objects/index.js';
 import type { Biography } from '../trace/draft.js';
 import type { ClusterRecorder } from './cluster-recorder.js';
 import { inOrder, laneEventOf } from './events.js';
@@ -8,7 +8,7 @@ import type { Gaps } from './gaps.js';
 import { limits } from './limits.js';
 import { allContainerStatusesOf } from './pod-logs.js';
 import { listObjects, namespacedKinds, presentable } from './snapshot.js';
-import { relevantLines, systemLogs, type SystemLog } from './system-logs.js';
+import { relevantLines, type SystemLog, systemLogs } from './system-logs.js';
 
 export interface ClusterEvidence {
   name: string;

@@ -1,6 +1,6 @@
 import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import type { ApiClient, ApiRequest } from '../../api/index.js';
-import { messageOf } from '../../scope/index.js';
+import { messageOf } from '../../text/index.js';
 import type { Log } from '../trace/model.js';
 import type { Gaps } from './gaps.js';
 import { limits } from './limits.js';

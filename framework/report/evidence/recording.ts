@@ -1,5 +1,5 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { latest, type Biography } from '../trace/draft.js';
+import { type Biography, latest } from '../trace/draft.js';
 import type { Gaps } from './gaps.js';
 import { limits } from './limits.js';
 

@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { nameOf } from '../../objects/index.js';
 import { currentScope } from '../../scope/index.js';
-import { nameOf } from '../../watch/index.js';
 import type { WatchedCluster } from './cluster-recorder.js';
 import type { Gaps } from './gaps.js';
 import { limits } from './limits.js';

@@ -1,4 +1,5 @@
-import { messageOf, progress, redact, type Scope, type ScopeEvent } from '../../scope/index.js';
+import type { Scope, ScopeEvent } from '../../scope/index.js';
+import { messageOf, progress, redact } from '../../text/index.js';
 import type { Step } from '../trace/model.js';
 import { ClusterRecorder, type WatchedCluster } from './cluster-recorder.js';
 import type { Evidence } from './collect.js';

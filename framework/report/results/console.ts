@@ -1,7 +1,15 @@
-import { formatDuration, indent } from '../../scope/index.js';
-import { terminalLine, terminalText, type Colour, type Paint } from '../text/terminal.js';
-import { countOf, errorText, isRed, notesOf, outcomeOf, statuses } from './model.js';
-import type { Results, Status, TestResult } from './model.js';
+import { type Colour, formatDuration, indent, type Paint, terminalLine, terminalText } from '../../text/index.js';
+import {
+  countOf,
+  errorText,
+  isRed,
+  notesOf,
+  outcomeOf,
+  type Results,
+  type Status,
+  statuses,
+  type TestResult,
+} from './model.js';
 import { groupRuns, passRate } from './pass-rates.js';
 
 export const statusColours: Record<Status, Colour> = {

@@ -1,9 +1,17 @@
 import { appendFileSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
+import { printable } from '../../text/index.js';
 import { markdownBlock, markdownTable, markdownText } from '../text/markdown.js';
-import { printable } from '../text/markup.js';
-import { describeCounts, errorText, isRed, notesOf, outcomeLabels, statuses } from './model.js';
-import type { Results, TestResult } from './model.js';
+import {
+  describeCounts,
+  errorText,
+  isRed,
+  notesOf,
+  outcomeLabels,
+  type Results,
+  statuses,
+  type TestResult,
+} from './model.js';
 import { groupRuns, passRate } from './pass-rates.js';
 
 // GitHub drops a step's summary altogether when it passes 1 MiB.

@@ -1,4 +1,4 @@
-import { markup, type Markup } from '../text/markup.js';
+import { markup, type Markup } from '../../text/index.js';
 import { countOf, errorText, notesOf, type TestResult } from './model.js';
 
 const seconds = (tests: TestResult[]) => (tests.reduce((sum, test) => sum + test.durationMs, 0) / 1000).toFixed(3);

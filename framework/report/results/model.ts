@@ -1,4 +1,4 @@
-import { plural } from '../../scope/index.js';
+import { plural } from '../../text/index.js';
 
 export const resultsVersion = 1;
 

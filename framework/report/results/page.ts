@@ -1,8 +1,17 @@
 import { readFileSync } from 'node:fs';
-import { formatDuration, packagePath } from '../../scope/index.js';
-import { Markup, markup, relativeUrl } from '../text/markup.js';
-import { describeCounts, errorText, isRed, notesOf, outcomeLabels, statuses } from './model.js';
-import type { Results, Status, TestResult } from './model.js';
+import { packagePath } from '../../os/index.js';
+import { formatDuration, markup, Markup, relativeUrl } from '../../text/index.js';
+import {
+  describeCounts,
+  errorText,
+  isRed,
+  notesOf,
+  outcomeLabels,
+  type Results,
+  type Status,
+  statuses,
+  type TestResult,
+} from './model.js';
 import { groupRuns, passRate, type TestRuns } from './pass-rates.js';
 
 /** The frame of a report: no scripts, and nothing fetched. */

@@ -1,4 +1,4 @@
-import { countOf, worstFirst, type Status, type TestResult } from './model.js';
+import { countOf, type Status, type TestResult, worstFirst } from './model.js';
 
 /** Every round's result of one test. */
 export interface TestRuns {

@@ -1,5 +1,5 @@
 import { annotations, appendJobSummary, jobSummary } from './github.js';
-import { outcomeOf, resultsVersion, type Results, type TestResult } from './model.js';
+import { outcomeOf, type Results, resultsVersion, type TestResult } from './model.js';
 import { toReportedError } from './reported-error.js';
 import { readResults, writeReports } from './store.js';
 

@@ -2,8 +2,8 @@ import { isAbsolute, relative } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { inspect } from 'node:util';
 import { diffLines } from 'diff';
-import { packagePath, redact } from '../../scope/index.js';
-import { redactDeeply } from '../text/redact-deeply.js';
+import { packagePath } from '../../os/index.js';
+import { redact, redactDeeply } from '../../text/index.js';
 import type { ReportedError } from './model.js';
 
 const longestText = 100_000;

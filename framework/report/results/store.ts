@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
-import { messageOf, SetupError } from '../../scope/index.js';
+import { messageOf, SetupError } from '../../text/index.js';
 import { junitXml } from './junit.js';
-import { exitStatuses, resultsVersion, type Results } from './model.js';
+import { exitStatuses, type Results, resultsVersion } from './model.js';
 import { resultsPage } from './page.js';
 import { countRuns, groupRuns } from './pass-rates.js';
 

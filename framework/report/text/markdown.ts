@@ -1,4 +1,4 @@
-import { markup, printable } from './markup.js';
+import { markup, printable } from '../../text/index.js';
 
 /** One line of text for a table cell or a heading. */
 export function markdownText(text: string): string {

@@ -1,7 +1,7 @@
-import { latest, mentionsOf, ownerOf, type Biography, type DraftLane } from './draft.js';
+import { type Biography, type DraftLane, latest, mentionsOf, ownerOf } from './draft.js';
 import { endpointLanes } from './endpoint-lanes.js';
 import { highlightsOf } from './highlights.js';
-import { traceVersion, type Lane, type Trace } from './model.js';
+import { type Lane, type Trace, traceVersion } from './model.js';
 import { phaseOf } from './phases.js';
 import { ValueTable } from './value-table.js';
 

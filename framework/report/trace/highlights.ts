@@ -1,6 +1,6 @@
 import type { V1Job, V1Pod } from '@kubernetes/client-node';
-import { formatDuration } from '../../scope/index.js';
-import { isFinished } from '../../watch/index.js';
+import { isFinished } from '../../objects/index.js';
+import { formatDuration } from '../../text/index.js';
 import type { DraftLane } from './draft.js';
 import type { Highlight } from './model.js';
 

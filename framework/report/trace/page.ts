@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { packagePath, redact } from '../../scope/index.js';
-import { Markup, markup, printable } from '../text/markup.js';
+import { packagePath } from '../../os/index.js';
+import { markup, Markup, printable, redact } from '../../text/index.js';
 import type { Trace } from './model.js';
 
 // The viewer's own vocabulary, which must survive a password such as "ready".

@@ -1,6 +1,6 @@
 import type { Lane, Step } from '../trace/model.js';
 import { button, div, element, span } from './element.js';
-import { stateIndexAt, type Session, type Tab } from './session.js';
+import { type Session, stateIndexAt, type Tab } from './session.js';
 import { panels } from './tabs.js';
 
 function stepDetails(session: Session, { type, title, from, to, error }: Step): HTMLElement[] {

@@ -1,6 +1,6 @@
 import type { Lane, Trace } from '../trace/model.js';
 import { div } from './element.js';
-import { laneRow, type Band } from './lane-row.js';
+import { type Band, laneRow } from './lane-row.js';
 import type { Session } from './session.js';
 
 const rowHeight = 26;

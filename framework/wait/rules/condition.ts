@@ -1,5 +1,5 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { conditionOf, conditionsOf, isFinished } from '../../watch/index.js';
+import { conditionOf, conditionsOf, isFinished } from '../../objects/index.js';
 import { jobObstacles } from './job-complete.js';
 import { podObstacle } from './pod-trouble.js';
 import { everyObject, type Obstacle, type Rule, type Surroundings } from './verdict.js';

@@ -1,7 +1,7 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import type { KindRef } from '../../api/index.js';
-import { conditionsOf, isTerminating, uidOf } from '../../watch/index.js';
-import { met, unmet, type Obstacle, type Rule } from './verdict.js';
+import { conditionsOf, isTerminating, uidOf } from '../../objects/index.js';
+import { met, type Obstacle, type Rule, unmet } from './verdict.js';
 
 function whyStillThere(object: KubernetesObject): Obstacle {
   if (!isTerminating(object)) return { object, why: 'nothing has asked for its deletion' };

@@ -1,6 +1,6 @@
 import type { V1Endpoint, V1EndpointSlice, V1Pod, V1Service, V1ServicePort } from '@kubernetes/client-node';
-import { isFinished, matcherOf, nameOf, uidOf } from '../../watch/index.js';
-import { ENDPOINT_SLICE, POD } from './kinds.js';
+import { ENDPOINT_SLICE, isFinished, nameOf, POD, uidOf } from '../../objects/index.js';
+import { matcherOf } from '../../watch/index.js';
 import { controllerOf } from './lineage.js';
 import { podsAreReady } from './pods-ready.js';
 import { everyObject, type Obstacle, type Rule, type Surroundings } from './verdict.js';

@@ -1,6 +1,5 @@
 import type { V1Job, V1Pod } from '@kubernetes/client-node';
-import { hasCondition, isTerminating, uidOf } from '../../watch/index.js';
-import { POD } from './kinds.js';
+import { hasCondition, isTerminating, POD, uidOf } from '../../objects/index.js';
 import { controllerOf } from './lineage.js';
 import { podObstacle } from './pod-trouble.js';
 import { everyObject, type Obstacle, type Surroundings } from './verdict.js';

@@ -10,8 +10,17 @@ import type {
   V1ReplicaSet,
   V1StatefulSet,
 } from '@kubernetes/client-node';
-import { isTerminating, nameOf, uidOf } from '../../watch/index.js';
-import { CONTROLLER_REVISION, DAEMON_SET, DEPLOYMENT, JOB, REPLICA_SET, STATEFUL_SET } from './kinds.js';
+import {
+  CONTROLLER_REVISION,
+  DAEMON_SET,
+  DEPLOYMENT,
+  isTerminating,
+  JOB,
+  nameOf,
+  REPLICA_SET,
+  STATEFUL_SET,
+  uidOf,
+} from '../../objects/index.js';
 import type { Surroundings } from './verdict.js';
 
 export interface Lineage {

@@ -1,6 +1,6 @@
 import type { V1Container, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
-import { plural } from '../../scope/index.js';
-import { conditionOf, containerStatusesOf, isFinished } from '../../watch/index.js';
+import { conditionOf, containerStatusesOf, isFinished } from '../../objects/index.js';
+import { plural } from '../../text/index.js';
 import type { Obstacle } from './verdict.js';
 
 type Trouble = Omit<Obstacle, 'object'>;

@@ -1,9 +1,16 @@
 import type { KubernetesObject, V1Deployment, V1Pod } from '@kubernetes/client-node';
-import { hasCondition, isFinished, isPodReady, isTerminating } from '../../watch/index.js';
-import { DAEMON_SET, DEPLOYMENT, STATEFUL_SET } from './kinds.js';
-import { controllerOf, lineageOf, type Lineage } from './lineage.js';
+import {
+  DAEMON_SET,
+  DEPLOYMENT,
+  hasCondition,
+  isFinished,
+  isPodReady,
+  isTerminating,
+  STATEFUL_SET,
+} from '../../objects/index.js';
+import { controllerOf, type Lineage, lineageOf } from './lineage.js';
 import { podObstacle } from './pod-trouble.js';
-import { met, unmet, type Obstacle, type Rule, type Surroundings } from './verdict.js';
+import { met, type Obstacle, type Rule, type Surroundings, unmet } from './verdict.js';
 import { desiredPods, isStale, jobFailure, staleObstacle, workloadObstacle } from './workload.js';
 
 export interface PodsWanted {

@@ -1,6 +1,6 @@
 import type { KubernetesObject, V1DaemonSet, V1Deployment, V1Pod, V1StatefulSet } from '@kubernetes/client-node';
-import { conditionOf, isFinished, isTerminating, matcherOf, selectorOf, uidOf } from '../../watch/index.js';
-import { POD } from './kinds.js';
+import { conditionOf, isFinished, isTerminating, POD, selectorOf, uidOf } from '../../objects/index.js';
+import { matcherOf } from '../../watch/index.js';
 import { isLive, membersOf, unreadyObstacles } from './pods-ready.js';
 import { everyObject, type Obstacle, type Rule, type Surroundings } from './verdict.js';
 import { describeCondition, desiredPods, workloadObstacle } from './workload.js';

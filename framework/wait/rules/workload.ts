@@ -1,6 +1,5 @@
 import type { KubernetesObject, V1DaemonSet, V1Deployment, V1ReplicaSet } from '@kubernetes/client-node';
-import { conditionOf, nameOf, uidOf, type Condition } from '../../watch/index.js';
-import { REPLICA_SET } from './kinds.js';
+import { type Condition, conditionOf, nameOf, REPLICA_SET, uidOf } from '../../objects/index.js';
 import { controllerOf, isCurrentReplicaSet } from './lineage.js';
 import type { Obstacle, Surroundings } from './verdict.js';
 

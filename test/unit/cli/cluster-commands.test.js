@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { inheritanceEnv } from '#framework/kind/inherited';
+import { inheritanceEnv } from '#framework/launch/inherited';
 import { useUsualHost } from '../../support/usual-host.js';
 
 describe('under an exec on an existing cluster', () => {

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { expect } from 'chai';
 import { retry } from '#framework/retry/index';
-import { packagePath } from '#framework/scope/index';
+import { packagePath } from '#framework/os/index';
 import { useUsualHost } from '../../support/usual-host.js';
 
 const MAIN = packagePath('dist/framework/cli/main.js');

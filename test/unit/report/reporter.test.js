@@ -1,14 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import {
-  clearReports,
-  exitStatusOf,
-  readResults,
-  reportSetupError,
-  toReportedError,
-} from '#framework/report/results/index';
-import { rememberSecret } from '#framework/scope/index';
+import { clearReports, exitStatusOf, readResults, reportSetupError, toReportedError } from '#framework/report/index';
+import { rememberSecret } from '#framework/text/index';
 import { SetupError } from 'kubeproof';
 import { filesUnder, useArtifactFolder } from '../../support/artifact-folder.js';
 import { runReported } from '../../support/reported-run.js';

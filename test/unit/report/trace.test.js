@@ -4,7 +4,7 @@ import { createJiti } from 'jiti';
 import { fileNameOf } from '#framework/report/text/file-name';
 import { tracePage } from '#framework/report/trace/page';
 import { unpack, ValueTable } from '#framework/report/trace/value-table';
-import { rememberSecret } from '#framework/scope/index';
+import { rememberSecret } from '#framework/text/index';
 import {
   biography,
   failed,

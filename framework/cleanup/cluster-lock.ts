@@ -1,0 +1,75 @@
+import { join } from 'node:path';
+import { holdLock, type LockMode } from '../os/index.js';
+import { abortable, currentScope, type Resource } from '../scope/index.js';
+import { type JournalAccess, replayJournals } from './journal.js';
+
+/** This process's one claim on a cluster, as strong as its strongest holder needs. */
+class Claim {
+  private readonly holders = new Set<{ mode: LockMode }>();
+  private held: { mode: LockMode; lock: Resource } | undefined;
+  private queued: { mode: LockMode; cancel: AbortController } | undefined;
+  private changes: Promise<void> = Promise.resolve();
+
+  constructor(private readonly path: string) {}
+
+  add(holder: { mode: LockMode }): Promise<void> {
+    this.holders.add(holder);
+    return this.adjust();
+  }
+
+  remove(holder: { mode: LockMode }): Promise<void> {
+    this.holders.delete(holder);
+    return this.adjust();
+  }
+
+  private get wanted(): LockMode | undefined {
+    if (this.holders.size === 0) return undefined;
+    return [...this.holders].some(({ mode }) => mode === 'exclusive') ? 'exclusive' : 'shared';
+  }
+
+  private adjust(): Promise<void> {
+    if (this.queued && this.queued.mode !== this.wanted) this.queued.cancel.abort();
+    const change = (): Promise<void> => this.change();
+    return (this.changes = this.changes.then(change, change));
+  }
+
+  // Letting go before queueing again is what keeps two processes that both want more from waiting for each other.
+  private async change(): Promise<void> {
+    for (let mode; (mode = this.wanted) !== this.held?.mode;) {
+      await this.held?.lock.close();
+      this.held = undefined;
+      if (!mode || mode !== this.wanted) continue;
+      const { cancel } = (this.queued = { mode, cancel: new AbortController() });
+      const waitingFor = mode === 'shared' ? 'a disruptive test to end' : 'the other tests on the cluster to end';
+      try {
+        this.held = { mode, lock: await holdLock(this.path, mode, { signal: cancel.signal, waitingFor }) };
+      } catch (error) {
+        if (!cancel.signal.aborted) throw error;
+      } finally {
+        this.queued = undefined;
+      }
+    }
+  }
+}
+
+const claims = new Map<string, Claim>();
+
+/**
+ * Holds the cluster's lock until the current scope ends, and first mends what a killed holder left.
+ * It keeps processes apart; holders in one process never wait for each other.
+ */
+export async function holdCluster(cluster: JournalAccess, mode: LockMode): Promise<Resource> {
+  const claim = claims.get(cluster.stateDir) ?? new Claim(join(cluster.stateDir, 'tests.lock'));
+  claims.set(cluster.stateDir, claim);
+  const scope = currentScope();
+  const holder = { mode };
+  const release = scope.defer("the cluster's lock", () => claim.remove(holder));
+  try {
+    await abortable(claim.add(holder), scope.signal);
+    await replayJournals(cluster);
+    return release;
+  } catch (error) {
+    await release.close();
+    throw error;
+  }
+}

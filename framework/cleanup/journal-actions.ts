@@ -1,0 +1,97 @@
+import type { KubernetesObject, V1Node } from '@kubernetes/client-node';
+import { isApiError } from '../api/index.js';
+import {
+  type Component,
+  isRunning,
+  MEND_TIMEOUT,
+  type NodeAccess,
+  nodePath,
+  onNode,
+  providerOf,
+  runComponent,
+  waitUntilControlPlaneServes,
+} from '../nodes/index.js';
+import { retry } from '../retry/index.js';
+
+/** One step of an undo, as plain data. Each may be repeated, and may come when the act never happened. */
+export type UndoAction =
+  | { type: 'exec'; node: string; argv: string[] }
+  | { type: 'unpause'; node: string }
+  | { type: 'await-node'; node: string }
+  | { type: 'await-control-plane' }
+  | { type: 'run-component'; node: string; component: Component; manifest: string }
+  | { type: 'recreate'; collection: string; object: KubernetesObject }
+  | { type: 'restore-taint'; node: string; key: string; effect: string; value?: string; wasThere: boolean };
+
+type Action<T> = Extract<UndoAction, { type: T }>;
+
+const LOST_NODE_TAINTS = ['node.kubernetes.io/unreachable', 'node.kubernetes.io/not-ready'];
+
+function persist(title: string, fn: () => Promise<void>): Promise<void> {
+  return retry.untilSuccess(fn, { title, timeout: MEND_TIMEOUT, delay: 250 });
+}
+
+/** The Node's status may be from before the fault, so its kubelet must answer too. */
+async function checkNodeServes({ client }: NodeAccess, node: string): Promise<void> {
+  await client.text({ path: `${nodePath(node)}/proxy/healthz`, timeout: 3_000 });
+  const { status, spec } = await client.request<V1Node>({ path: nodePath(node), timeout: 3_000 });
+  const ready = status?.conditions?.find(({ type }) => type === 'Ready');
+  if (ready?.status !== 'True') throw new Error(`${node} is not Ready: ${ready?.message}`);
+  const taint = spec?.taints?.find(({ key }) => LOST_NODE_TAINTS.includes(key));
+  if (taint) throw new Error(`${node} still has the taint ${taint.key}`);
+}
+
+export function waitUntilNodeServes(access: NodeAccess, node: string): Promise<void> {
+  return persist(`waiting for ${node} to serve`, () => checkNodeServes(access, node));
+}
+
+async function recreate({ client }: NodeAccess, { collection, object }: Action<'recreate'>): Promise<void> {
+  try {
+    await client.request({ method: 'POST', path: collection, body: object });
+  } catch (error) {
+    if (!isApiError(error)) throw error;
+    const namespaceIsGoing = error.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
+    if (error.code === 404 || namespaceIsGoing) return;
+    if (error.code !== 409) throw error;
+    const present = await client.request<KubernetesObject>({ path: `${collection}/${object.metadata?.name}` });
+    if (present.metadata?.deletionTimestamp) throw error;
+  }
+}
+
+/** Gives a node this taint, or takes it away, and leaves its other taints alone. */
+export async function setTaint(
+  { client }: NodeAccess,
+  node: string,
+  { key, effect, value }: { key: string; effect: string; value?: string },
+  present: boolean,
+): Promise<void> {
+  const { metadata, spec } = await client.request<V1Node>({ path: nodePath(node) });
+  const others = (spec?.taints ?? []).filter((taint) => taint.key !== key || taint.effect !== effect);
+  const taints = present ? [...others, { key, effect, value }] : others;
+  const body = { metadata: { resourceVersion: metadata?.resourceVersion }, spec: { taints } };
+  await client.request({ method: 'PATCH', path: nodePath(node), contentType: 'application/merge-patch+json', body });
+}
+
+export async function perform(access: NodeAccess, action: UndoAction): Promise<void> {
+  switch (action.type) {
+    case 'exec':
+      return void (await onNode(access, action.node, action.argv));
+    case 'unpause':
+      if (!(await isRunning(access, action.node))) await providerOf(access).control(action.node, 'unpause');
+      return;
+    case 'await-node':
+      return waitUntilNodeServes(access, action.node);
+    case 'await-control-plane':
+      return waitUntilControlPlaneServes(access);
+    case 'run-component':
+      return runComponent(access, action.node, action.component, action.manifest);
+    case 'recreate':
+      return persist(`recreating ${action.object.metadata?.name}`, () => recreate(access, action));
+    case 'restore-taint':
+      return persist(`restoring the taints of ${action.node}`, () =>
+        setTaint(access, action.node, action, action.wasThere),
+      );
+    default:
+      throw new Error(`unknown undo action ${JSON.stringify(action)}`);
+  }
+}

@@ -1,0 +1,111 @@
+import type { KubernetesObject } from '@kubernetes/client-node';
+import { assertDuration, type WaitOptions } from '../scope/index.js';
+import { formatDuration } from '../text/index.js';
+import type { Change, Fetch } from '../watch/index.js';
+import { type Check, evaluate } from './check.js';
+import { Cursor } from './cursor.js';
+import { Recording, type RecordOptions } from './recording.js';
+import { beginRecording, DEFAULT_TIMEOUT, Timeline } from './timeline.js';
+
+/** Every state of a matching set since `record`. A check first catches up with all that was committed before it. */
+export class History<T extends KubernetesObject> extends Timeline<T[]> {
+  /** Every state so far passes `check`. */
+  always(check: Check<T[]>, options: WaitOptions = {}): Promise<void> {
+    return this.judge('always', options, async ({ signal }) => {
+      await this.requireOfAll(check, true, this.recording.start, await this.recording.catchUp(signal));
+    });
+  }
+
+  /** No state so far passes `check`. */
+  never(check: Check<T[]>, options: WaitOptions = {}): Promise<void> {
+    return this.judge('never', options, async ({ signal }) => {
+      await this.requireOfAll(check, false, this.recording.start, await this.recording.catchUp(signal));
+    });
+  }
+
+  /** The present state, and every state of the next `duration` milliseconds, passes `check`. Fails at the first that does not. */
+  async holdsFor(duration: number, check: Check<T[]>, options: WaitOptions = {}): Promise<void> {
+    assertDuration('the duration of holdsFor', duration);
+    const timeout = duration + (options.timeout ?? DEFAULT_TIMEOUT);
+    return this.judge(`holds for ${formatDuration(duration)}`, { ...options, timeout }, async ({ signal }) => {
+      const { recording } = this;
+      const cursor = new Cursor(recording.entries);
+      let judged = (await recording.catchUp(signal)) - 1;
+      const judgeUpTo = async (end: number): Promise<void> => {
+        await this.requireOfAll(check, true, judged, end, cursor);
+        judged = end - 1;
+      };
+      const over = new AbortController();
+      const period = AbortSignal.any([signal, over.signal]);
+      const timer = setTimeout(() => over.abort(), duration);
+      try {
+        for (;;) {
+          await judgeUpTo(recording.entries.length);
+          await recording.growthPast(judged + 1, period);
+        }
+      } catch (error) {
+        if (error !== over.signal.reason) throw error;
+      } finally {
+        clearTimeout(timer);
+      }
+      await judgeUpTo(await recording.catchUp(signal));
+    });
+  }
+
+  /** `first` passed at an earlier state than `second` ever did. Waits for `second` if it has not passed yet. */
+  inOrder(first: Check<T[]>, second: Check<T[]>, options: WaitOptions = {}): Promise<void> {
+    return this.judge('in order', options, async (deadline) => {
+      const { entries, start } = this.recording;
+      const { index } = await this.seek(second, start, deadline);
+      const earlier = await this.scan(
+        this.between(new Cursor(entries), start, index),
+        ({ value }) => evaluate(first, value).passed,
+      );
+      this.rejectGaps(start, (earlier?.index ?? index) + 1);
+      if (earlier) return;
+      throw this.violation(
+        'changed in the wrong order',
+        first,
+        'this had not passed before the second check did',
+        index,
+      );
+    });
+  }
+
+  /** Every change up to the call, starting with the first objects as `added`. Rejects if some are missing. */
+  changes(options: WaitOptions = {}): Promise<Change<T>[]> {
+    return this.judge('changes', options, async ({ signal }) => {
+      const end = await this.recording.catchUp(signal);
+      this.rejectGaps(0, end);
+      return this.recording.entries.slice(0, end).flatMap(({ changes }) => changes as Change<T>[]);
+    });
+  }
+
+  private async requireOfAll(
+    check: Check<T[]>,
+    wanted: boolean,
+    from: number,
+    to: number,
+    cursor = new Cursor(this.recording.entries),
+  ): Promise<void> {
+    let detail = '';
+    const offender = await this.scan(this.between(cursor, from, to), ({ value }) => {
+      const outcome = evaluate(check, value);
+      detail = outcome.passed ? 'the check passed' : outcome.detail;
+      return outcome.broken || outcome.passed !== wanted;
+    });
+    const headline = wanted ? 'did not always pass the check' : 'must never pass the check';
+    if (offender) throw this.violation(headline, check, detail, offender.index);
+    this.rejectGaps(from, to);
+  }
+}
+
+/** Starts a history. It ends with the test, or at `close()`. */
+export async function record<T extends KubernetesObject>(
+  fetch: Fetch<T>,
+  options: RecordOptions & WaitOptions = {},
+): Promise<History<T>> {
+  const recording = new Recording(fetch.toString(), { objects: fetch }, options);
+  await beginRecording(recording, options);
+  return new History<T>(recording, ({ objects }) => objects as T[]);
+}

@@ -1,0 +1,102 @@
+import { isUtf8 } from 'node:buffer';
+import { existsSync } from 'node:fs';
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { KubernetesObject } from '@kubernetes/client-node';
+import { decodeText, runProgram } from '../os/index.js';
+import { messageOf, SetupError } from '../text/index.js';
+import { refuseOversized } from './limits.js';
+import { type AnyObject, isRecord, type Manifest, toManifests } from './manifest.js';
+import { parseManifests } from './parse.js';
+
+/** YAML or JSON text, an object, or several of either. */
+export type ManifestInput = string | KubernetesObject | AnyObject | readonly (string | KubernetesObject | AnyObject)[];
+
+const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+
+export function manifestsFrom(input: ManifestInput): Manifest[] {
+  const items: unknown[] = [input].flat();
+  const manifests = items.flatMap((item, index) => {
+    const position = Array.isArray(input) ? ` ${index + 1}` : '';
+    if (typeof item === 'string') return parseManifests(item, `inline YAML${position}`);
+    return toManifests(item, `inline object${position}`).map(withWireNames);
+  });
+  return atLeastOne(manifests, 'the input');
+}
+
+// client-node's types put an underscore before the two field names that are keywords in its generator.
+function withWireNames({ object, origin }: Manifest): Manifest {
+  const rename = (list: string, field: string) => {
+    const { spec } = object;
+    if (!isRecord(spec) || !Array.isArray(spec[list])) return object;
+    const items = spec[list].map((item: unknown) => {
+      if (!isRecord(item)) return item;
+      const { [`_${field}`]: value, ...rest } = item;
+      return value === undefined ? item : { ...rest, [field]: value };
+    });
+    return { ...object, spec: { ...spec, [list]: items } };
+  };
+  if (object.kind === 'NetworkPolicy') return { object: rename('ingress', 'from'), origin };
+  return { object: object.kind === 'LimitRange' ? rename('limits', 'default') : object, origin };
+}
+
+interface ReadOptions {
+  recursive?: boolean;
+  signal?: AbortSignal;
+  kubectl: () => Promise<string>;
+}
+
+/** Reads a file, a folder of manifests or a kustomize folder. */
+export async function readManifests(location: string | URL, options: ReadOptions): Promise<Manifest[]> {
+  const path = location instanceof URL ? fileURLToPath(location) : location;
+  const manifests = await readPath(path, options);
+  const folderRules = 'only .yaml, .yml and .json files are read, and subfolders only with { recursive: true }';
+  return atLeastOne(manifests, path, (await stat(path)).isDirectory() ? folderRules : undefined);
+}
+
+async function readPath(path: string, options: ReadOptions): Promise<Manifest[]> {
+  const stats = await stat(path).catch((cause: unknown) => {
+    const problem = existsSync(path) ? messageOf(cause) : 'there is no such file or folder';
+    throw new SetupError(`cannot read ${path}: ${problem}`, `relative paths start at ${process.cwd()}`, { cause });
+  });
+  if (stats.isDirectory()) return readFolder(path, options);
+  if (KUSTOMIZATIONS.includes(basename(path))) return kustomize(dirname(path), options);
+  refuseOversized(path, stats.size);
+  return parseManifests(decodeManifest(await readFile(path), path), path);
+}
+
+function decodeManifest(bytes: Buffer, path: string): string {
+  const text = decodeText(bytes);
+  const lost = text.indexOf('\uFFFD');
+  if (lost < 0 || isUtf8(bytes)) return text;
+  const line = text.slice(0, lost).split('\n').length;
+  throw new SetupError(`${path}:${line}: this line is not UTF-8`, 'save the file as UTF-8');
+}
+
+async function readFolder(folder: string, options: ReadOptions): Promise<Manifest[]> {
+  const entries = await readdir(folder, { withFileTypes: true });
+  if (entries.some(({ name }) => KUSTOMIZATIONS.includes(name))) return kustomize(folder, options);
+  if (entries.some(({ name }) => name === 'Chart.yaml')) {
+    throw new SetupError(`${folder} is a Helm chart`, 'install it with ns.helm(release, chart)');
+  }
+  const manifests = [];
+  for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    // Editors and macOS leave hidden files with the extension of the real one.
+    if (/^\.[_#]/.test(entry.name)) continue;
+    const wanted = entry.isDirectory() ? options.recursive : /\.(ya?ml|json)$/.test(entry.name);
+    if (wanted) manifests.push(await readPath(join(folder, entry.name), options));
+  }
+  return manifests.flat();
+}
+
+async function kustomize(folder: string, { kubectl, signal }: ReadOptions): Promise<Manifest[]> {
+  const result = await runProgram(await kubectl(), ['kustomize', resolve(folder)], { signal, check: false });
+  if (result.exitCode !== 0) throw new SetupError(`kustomize cannot build ${folder}: ${result.stderr.trim()}`);
+  return parseManifests(result.stdout, `${folder} (kustomize output)`);
+}
+
+function atLeastOne(manifests: Manifest[], source: string, fix?: string): Manifest[] {
+  if (manifests.length > 0) return manifests;
+  throw new SetupError(`${source} holds no Kubernetes objects`, fix);
+}

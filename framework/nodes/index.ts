@@ -1,0 +1,21 @@
+export {
+  type Component,
+  COMPONENTS,
+  healthOf,
+  killComponent,
+  manifestPath,
+  runComponent,
+  waitUntilControlPlaneServes,
+} from './control-plane.js';
+export type { AttachedContainer, NodeProvider, Tool } from './node-provider.js';
+export {
+  controlPlaneNodes,
+  isRunning,
+  MEND_TIMEOUT,
+  type NodeAccess,
+  nodePath,
+  onNode,
+  providerOf,
+  script,
+  writeOnNode,
+} from './on-node.js';

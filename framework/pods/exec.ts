@@ -1,0 +1,109 @@
+import type { V1Status } from '@kubernetes/client-node';
+import { ConnectionError } from '../api/index.js';
+import { type WaitOptions, within } from '../scope/index.js';
+import { indent, redact, SetupError } from '../text/index.js';
+import { BASIC_PROTOCOL, type Channels, CLOSABLE_PROTOCOL, openChannels } from './channels.js';
+import { lastOutput } from './last-output.js';
+import { defaultContainerOf, podPath, type PodTarget, readPod } from './pod-target.js';
+
+export interface ExecOptions extends WaitOptions {
+  container?: string;
+  stdin?: string | Uint8Array;
+}
+
+export interface ExecResult {
+  stdout: string;
+  stderr: string;
+  exitCode: number;
+}
+
+export interface ExecTarget extends PodTarget {
+  /** Set where the server's WebSockets cannot carry the end of stdin, which is before Kubernetes 1.30. */
+  kubectl?: (args: string[], input: string | Uint8Array, signal: AbortSignal) => Promise<ExecResult>;
+}
+
+const [STDIN, STDOUT, STDERR, STATUS, CLOSE] = [0, 1, 2, 3, 255];
+const STDIN_CHUNK = 32 * 1024;
+const MAX_OUTPUT = 256 * 1024 * 1024;
+
+export function assertArgv(argv: readonly string[]): void {
+  if (Array.isArray(argv) && argv.length > 0 && argv.every((argument) => typeof argument === 'string')) return;
+  throw new SetupError(
+    'a command is a list of strings: the program and its arguments',
+    "write ['ls', '-l'], or ['sh', '-c', script] for a shell",
+  );
+}
+
+export async function exec(
+  target: ExecTarget,
+  argv: readonly string[],
+  options: ExecOptions = {},
+): Promise<ExecResult> {
+  const result = await execForBytes(target, argv, options);
+  return { ...result, stdout: result.stdout.toString() };
+}
+
+export async function execForBytes(
+  target: ExecTarget,
+  argv: readonly string[],
+  options: ExecOptions,
+): Promise<Omit<ExecResult, 'stdout'> & { stdout: Buffer }> {
+  assertArgv(argv);
+  const title = `exec ${redact(argv.join(' ')).slice(0, 80)} in pod ${target.name}`;
+  const received: Record<number, Buffer[]> = { [STDOUT]: [], [STDERR]: [], [STATUS]: [] };
+  const bytesOf = (channel: number) => Buffer.concat(received[channel] ?? []);
+  const explain = () => indent([STDOUT, STDERR].map(bytesOf).map(lastOutput).join('')).trimEnd();
+
+  const run = async (signal: AbortSignal) => {
+    const container = options.container ?? defaultContainerOf(await readPod(target, signal)) ?? '';
+    const stdin = options.stdin?.length ? Buffer.from(options.stdin) : undefined;
+    if (stdin && target.kubectl) {
+      const args = ['exec', '-i', `--namespace=${target.namespace}`, `--container=${container}`, target.name];
+      return fromKubectl(title, await target.kubectl([...args, '--', ...argv], stdin, signal));
+    }
+
+    const query = new URLSearchParams({ container, stdout: 'true', stderr: 'true', stdin: String(Boolean(stdin)) });
+    for (const argument of argv) query.append('command', argument);
+    const tooMuch = new AbortController();
+    let size = 0;
+    const channels = await openChannels(target.api, {
+      path: podPath(target, '/exec'),
+      query,
+      protocols: stdin ? [CLOSABLE_PROTOCOL] : [CLOSABLE_PROTOCOL, BASIC_PROTOCOL],
+      signal: AbortSignal.any([signal, tooMuch.signal]),
+      onData(channel, data) {
+        received[channel]?.push(data);
+        if ((size += data.length) > MAX_OUTPUT) tooMuch.abort(new Error(`${title} printed more than 256 MiB`));
+      },
+    });
+    if (stdin) await sendStdin(channels, stdin);
+    await channels.closed;
+    tooMuch.signal.throwIfAborted();
+    const exitCode = exitCodeOf(title, bytesOf(STATUS).toString());
+    return { stdout: bytesOf(STDOUT), stderr: bytesOf(STDERR).toString(), exitCode };
+  };
+  return within(title, options, run, explain);
+}
+
+async function sendStdin(channels: Channels, stdin: Buffer): Promise<void> {
+  for (let offset = 0; offset < stdin.length; offset += STDIN_CHUNK) {
+    await channels.send(STDIN, stdin.subarray(offset, offset + STDIN_CHUNK));
+  }
+  await channels.send(CLOSE, Buffer.of(STDIN));
+}
+
+function exitCodeOf(title: string, statusText: string): number {
+  if (!statusText) throw new ConnectionError(`${title}: the connection closed before the command's exit code arrived`);
+  const status = JSON.parse(statusText) as V1Status;
+  if (status.status === 'Success') return 0;
+  const code = status.details?.causes?.find(({ reason }) => reason === 'ExitCode')?.message;
+  if (code === undefined) throw new Error(redact(`${title} could not run: ${status.message}`));
+  return Number(code);
+}
+
+// kubectl exits 1 for its own errors too, but adds this line only for the command's.
+function fromKubectl(title: string, { stdout, stderr, exitCode }: ExecResult) {
+  const trailer = /command terminated with exit code \d+\n$/;
+  if (exitCode !== 0 && !trailer.test(stderr)) throw new Error(redact(`${title} could not run: ${stderr.trim()}`));
+  return { stdout: Buffer.from(stdout), stderr: stderr.replace(trailer, ''), exitCode };
+}

@@ -1,0 +1,45 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import type { ApiClient } from '../api/index.js';
+import { SetupError } from '../text/index.js';
+
+/** A pod's name, or the pod itself. */
+export type PodRef = string | V1Pod;
+
+export interface PodTarget {
+  api: ApiClient;
+  namespace: string;
+  name: string;
+}
+
+export function podTarget(api: ApiClient, namespace: string, pod: PodRef): PodTarget {
+  const name = typeof pod === 'string' ? pod.replace(/^(po|pods?)\//, '') : pod?.metadata?.name;
+  if (!name || name.includes('/')) {
+    const given = Array.isArray(pod) ? 'a list' : (name ?? typeof pod);
+    throw new SetupError(`expected a pod or its name, not "${given}"`, 'pass one of the pods that a wait returned');
+  }
+  const home = typeof pod === 'string' ? namespace : (pod.metadata?.namespace ?? namespace);
+  if (home !== namespace) {
+    throw new SetupError(`pod ${name} is in ${home}, not ${namespace}`, `use cluster.namespace('${home}')`);
+  }
+  return { api, namespace, name };
+}
+
+export function podPath({ namespace, name }: Pick<PodTarget, 'namespace' | 'name'>, suffix = ''): string {
+  return `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}${suffix}`;
+}
+
+export function readPod(target: PodTarget, signal?: AbortSignal): Promise<V1Pod> {
+  return target.api.request<V1Pod>({ path: podPath(target), signal });
+}
+
+/** The container that kubectl would choose. */
+export function defaultContainerOf(pod: V1Pod): string | undefined {
+  const names = pod.spec?.containers.map(({ name }) => name) ?? [];
+  const annotated = pod.metadata?.annotations?.['kubectl.kubernetes.io/default-container'];
+  return names.find((name) => name === annotated) ?? names[0];
+}
+
+export function assertPort(port: unknown): asserts port is number {
+  if (typeof port === 'number' && Number.isInteger(port) && port >= 1 && port <= 65535) return;
+  throw new SetupError(`${String(port)} is not a port`, 'give a whole number from 1 to 65535');
+}

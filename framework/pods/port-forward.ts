@@ -1,0 +1,121 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
+import type { V1Pod, V1Service } from '@kubernetes/client-node';
+import { type ApiClient, isApiError } from '../api/index.js';
+import { isServing } from '../objects/index.js';
+import { type Resource, resourceOf, type WaitOptions } from '../scope/index.js';
+import { messageOf, progress, SetupError } from '../text/index.js';
+import { waitUntil } from '../wait/index.js';
+import { Fetch } from '../watch/index.js';
+import { assertPort, podPath, type PodRef, podTarget, type PodTarget, readPod } from './pod-target.js';
+import { tunnel } from './tunnel.js';
+
+export interface PortForward extends Resource {
+  /** On 127.0.0.1. */
+  port: number;
+}
+
+type Backend = (signal?: AbortSignal) => Promise<{ pod: PodTarget; port: number }>;
+
+/** Listens on loopback and opens a tunnel for each connection. A Service's pod is chosen anew each time. */
+export async function portForward(
+  api: ApiClient,
+  namespace: string,
+  target: PodRef,
+  port: number | string,
+  options: WaitOptions = {},
+): Promise<PortForward> {
+  if (typeof port !== 'string') assertPort(port);
+  const service = typeof target === 'string' ? /^(?:svc|services?)\/(.+)$/.exec(target)?.[1] : undefined;
+  const backend = service
+    ? serviceBackend(api, namespace, service, port, options)
+    : await podBackend(podTarget(api, namespace, target), port, options);
+  await assertMayForward((await backend(options.signal)).pod, options.signal);
+
+  const closing = new AbortController();
+  const sockets = new Set<Socket>();
+  const reported = new Set<string>();
+  const serve = async (socket: Socket) => {
+    const gone = new AbortController();
+    sockets.add(socket);
+    socket.on('error', () => socket.destroy());
+    socket.once('close', () => {
+      sockets.delete(socket);
+      gone.abort();
+    });
+    try {
+      const chosen = await backend(gone.signal);
+      await tunnel(chosen.pod, chosen.port, socket, gone.signal);
+    } catch (error) {
+      // The client sees only a reset, so say why, once.
+      const message = `port-forward: ${messageOf(error)}`;
+      if (!gone.signal.aborted && !closing.signal.aborted && !reported.has(message)) progress(message);
+      reported.add(message);
+      if (socket.writableEnded) socket.destroySoon();
+      else socket.destroy();
+    }
+  };
+  const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => void serve(socket));
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+
+  const resource = resourceOf(() => {
+    closing.abort();
+    for (const socket of sockets) socket.destroy();
+    return once(server.close(), 'close');
+  });
+  return { ...resource, port: (server.address() as AddressInfo).port };
+}
+
+// Without an upgrade the request touches no pod: it gets 400 if it is allowed, and 403 if not.
+async function assertMayForward(pod: PodTarget, signal?: AbortSignal): Promise<void> {
+  await pod.api.text({ path: podPath(pod, '/portforward'), signal }).catch((error: unknown) => {
+    if (!isApiError(error, 400)) throw error;
+  });
+}
+
+async function podBackend(pod: PodTarget, port: number | string, { signal }: WaitOptions): Promise<Backend> {
+  const stored = await readPod(pod, signal);
+  if (stored.status?.phase !== 'Running') {
+    throw new Error(`cannot forward to pod ${pod.name}: it is ${stored.status?.phase}\n  fix: wait until it is ready`);
+  }
+  const chosen = { pod, port: containerPort(stored, port) };
+  return () => Promise.resolve(chosen);
+}
+
+function serviceBackend(
+  api: ApiClient,
+  namespace: string,
+  name: string,
+  port: number | string,
+  options: WaitOptions,
+): Backend {
+  return async (signal) => {
+    const path = await api.pathOf({ apiVersion: 'v1', kind: 'Service', namespace, name });
+    const { selector, ports = [] } = (await api.request<V1Service>({ path, signal })).spec ?? {};
+    const tcp = ports.filter(({ protocol }) => protocol === 'TCP');
+    const wanted = tcp.find((candidate) => candidate.port === port || candidate.name === port);
+    if (!wanted) {
+      const known = tcp.map((candidate) => candidate.port).join(', ') || 'none';
+      throw new SetupError(`Service ${name} has no TCP port ${port}; it has ${known}`, "give the Service's own port");
+    }
+    if (!selector) throw new SetupError(`Service ${name} has no selector`, 'forward to one of its pods');
+
+    const pods = new Fetch<V1Pod>(api, { apiVersion: 'v1', kind: 'Pod', namespace, selector });
+    const oneIsReady = (all: V1Pod[]) => {
+      if (all.some(isServing)) return true;
+      throw new Error(`Service ${name} has no ready pod to forward to`);
+    };
+    const [pod] = (await waitUntil(pods, oneIsReady, { timeout: options.timeout, signal })).filter(isServing) as [
+      V1Pod,
+    ];
+    return { pod: podTarget(api, namespace, pod), port: containerPort(pod, wanted.targetPort ?? wanted.port) };
+  };
+}
+
+function containerPort(pod: V1Pod, port: number | string): number {
+  if (typeof port === 'number') return port;
+  const containers = [...(pod.spec?.containers ?? []), ...(pod.spec?.initContainers ?? [])];
+  const found = containers.flatMap(({ ports = [] }) => ports).find(({ name }) => name === port);
+  if (found) return found.containerPort;
+  throw new SetupError(`pod ${pod.metadata?.name} has no port named "${port}"`, 'give its number, not in quotes');
+}

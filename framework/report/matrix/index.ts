@@ -1,2 +1,0 @@
-export { clearCell, reportCommand } from './cell-results.js';
-export { clearGrid, publishGrid } from './publish.js';

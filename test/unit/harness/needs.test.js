@@ -1,0 +1,25 @@
+import { expect } from 'chai';
+import { unmetNeed } from '#framework/harness/needs';
+
+const cluster = { version: '1.31.4-eks-2d5f260', ipFamilies: ['IPv4'], nodeNames: ['a', 'b'] };
+
+describe('needs', () => {
+  it('are met by a cluster that has enough', () => {
+    expect(unmetNeed({ kubernetes: '>=1.31', ipFamily: 'IPv4', nodes: 2, kind: false }, cluster)).to.equal(undefined);
+  });
+
+  it('say what is needed and what there is', () => {
+    expect(unmetNeed({ kubernetes: '>=1.32' }, cluster)).to.equal('needs Kubernetes >=1.32; the cluster has 1.31.4');
+    expect(unmetNeed({ ipFamily: ['IPv4', 'IPv6'] }, cluster)).to.equal(
+      'needs IPv4 and IPv6; the cluster has only IPv4',
+    );
+    expect(unmetNeed({ nodes: 3 }, cluster)).to.equal('needs 3 nodes; the cluster has 2');
+    expect(unmetNeed({ kind: true }, cluster)).to.include('needs access to the nodes');
+  });
+
+  it('are refused when misspelt, since the test would be skipped for ever', () => {
+    for (const needs of [{ kubernetes: 'newest' }, { ipFamily: 'ipv6' }, { nodes: '2' }, { version: '1.32' }]) {
+      expect(() => unmetNeed(needs, cluster)).to.throw(TypeError);
+    }
+  });
+});
