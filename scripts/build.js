@@ -30,6 +30,7 @@ function compile(sources) {
     outdir: dist,
     format: 'esm',
     target: 'node20.19',
+    sourcemap: true,
   });
   // Each file at the top of the fixture's source is a program. Bundling them spares the image an npm install.
   const programs = buildSync({
@@ -78,7 +79,7 @@ const fingerprint = createHash('sha256')
 if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== fingerprint) {
   const outputs = compile(sources);
   const current = new Set(outputs.map(({ path }) => path));
-  for (const file of filesIn(dist)) if (/\.c?js$/.test(file) && !current.has(file)) rmSync(file, { force: true });
+  for (const file of filesIn(dist)) if (/\.c?js(\.map)?$/.test(file) && !current.has(file)) rmSync(file, { force: true });
   for (const { path, text } of outputs) write(path, text);
   write(stamp, fingerprint);
 }

@@ -1,8 +1,8 @@
-import { dirname } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { fileURLToPath } from 'node:url';
 
-const framework = dirname(dirname(fileURLToPath(import.meta.url)));
-const hidden = [`${framework}/`, `${pathToFileURL(framework).href}/`, 'node:internal/'];
+// With source maps on, frames name the source and not what was built from it.
+const folders = ['../', '../../../framework/'].map((path) => new URL(path, import.meta.url));
+const hidden = [...folders.flatMap((url) => [url.href, fileURLToPath(url)]), 'node:internal/'];
 
 /** Remembers who called. The returned function points an error that is made later at the user's line. */
 export function captureCallSite(): <E extends Error>(error: E) => E {
