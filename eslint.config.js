@@ -1,23 +1,28 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
+import importX, { createNodeResolver } from 'eslint-plugin-import-x';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-// A folder imports only from those before it.
-const layers = 'scope retry api watch wait ops cluster host kind faults report mocha chai cli'.split(' ');
+// A folder imports only from those before it, and only through their index.
+const layers = `text scope os retry api objects watch history wait manifests pods nodes cleanup cluster host kind launch
+  faults report harness mocha vitest chai matrix cli`.split(/\s+/);
+const adapters = ['mocha', 'vitest', 'chai'];
 
 function layerRule(layer, index) {
-  const patterns = [{ regex: '^kubeproof(/|$)', message: 'Inside the framework, import by relative path.' }];
-  const later = layers.slice(index + 1);
-  if (later.length > 0) {
-    patterns.push({
-      regex: `^(\\.\\./)+(${later.join('|')})/`,
+  const into = (folders) => `^(\\.\\./)+(${folders.join('|')})/`;
+  const patterns = [
+    { regex: '^kubeproof(/|$)', message: 'Inside the framework, import by relative path.' },
+    {
+      regex: into([...layers.slice(index + 1), ...adapters]),
       message: `${layer}/ imports only from the layers above it.`,
-    });
-  }
-  if (index < layers.indexOf('mocha')) {
-    patterns.push({ regex: '^(mocha|chai)(/|$)', message: 'Only the adapters import mocha or chai.' });
-  }
+    },
+    { regex: `${into(layers)}(?!index\\.js$)`, message: "Import through that folder's index.ts." },
+    {
+      regex: `^(${adapters.filter((name) => name !== layer).join('|')})(/|$)`,
+      message: 'Only its adapter imports a runner or chai.',
+    },
+  ];
   return { files: [`framework/${layer}/**/*.ts`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
 }
 
@@ -31,7 +36,17 @@ export default defineConfig(
     files: ['{framework,suites,images}/**/*.ts'],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
-    rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },
+    plugins: { 'import-x': importX },
+    settings: {
+      'import-x/extensions': ['.ts'],
+      'import-x/resolver-next': [createNodeResolver({ extensionAlias: { '.js': ['.ts', '.js'] } })],
+    },
+    rules: {
+      '@typescript-eslint/explicit-module-boundary-types': 'error',
+      'import-x/no-cycle': ['error', { ignoreExternal: true }],
+      // Only `arguments` tells a value that is undefined from one that was left out, and shows one too many.
+      'prefer-rest-params': 'off',
+    },
   },
   layers.map(layerRule),
   {
