@@ -1,13 +1,4 @@
-export {
-  CONTROLLER_REVISION,
-  DAEMON_SET,
-  DEPLOYMENT,
-  ENDPOINT_SLICE,
-  JOB,
-  POD,
-  REPLICA_SET,
-  STATEFUL_SET,
-} from './kinds.js';
+export * from './kinds.js';
 export {
   byName,
   type Condition,

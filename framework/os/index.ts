@@ -3,3 +3,5 @@ export { holdLock, type LockMode } from './lock.js';
 export { cachePath, packagePath } from './paths.js';
 export { isAlive, type ProcessId, signalGroup, thisProcess } from './process-id.js';
 export { ProgramError, type ProgramOptions, type ProgramResult, runProgram } from './program.js';
+export { isSwitchedOn, variable, variables } from './environment.js';
+export { DamagedFileError, NewerFormatError, readStoredFile, type StoredFormat } from './stored-file.js';

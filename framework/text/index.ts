@@ -1,3 +1,4 @@
+export * from './arguments.js';
 export { asError, messageOf, SetupError } from './errors.js';
 export { markup, Markup, printable, relativeUrl } from './markup.js';
 export { redact, rememberSecret } from './masking.js';
