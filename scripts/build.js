@@ -79,7 +79,8 @@ const fingerprint = createHash('sha256')
 if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== fingerprint) {
   const outputs = compile(sources);
   const current = new Set(outputs.map(({ path }) => path));
-  for (const file of filesIn(dist)) if (/\.c?js(\.map)?$/.test(file) && !current.has(file)) rmSync(file, { force: true });
+  for (const file of filesIn(dist))
+    if (/\.c?js(\.map)?$/.test(file) && !current.has(file)) rmSync(file, { force: true });
   for (const { path, text } of outputs) write(path, text);
   write(stamp, fingerprint);
 }
