@@ -80,7 +80,7 @@ export type {
   PortForward,
 } from './pods/index.js';
 export { type Attempt, PermanentError, retry, RetryError, type RetryOptions } from './retry/index.js';
-export { type Resource, step, type WaitOptions } from './scope/index.js';
+export { overloadDuring, type Resource, step, type WaitOptions } from './scope/index.js';
 export { SetupError } from './text/index.js';
 export {
   type CountOptions,

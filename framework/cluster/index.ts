@@ -19,3 +19,4 @@ export { awaitNamespaceDeletions, collectKept, openCluster } from './open-cluste
 export { podIPsFor } from './pod-ips.js';
 export { createServiceAccount, type Grant, type ServiceAccount } from './service-account.js';
 export { createServingCertificate, type ServingCertificate } from './serving-certificate.js';
+export { assertAlive, ClusterDownError, watchHealth } from './health.js';

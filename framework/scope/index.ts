@@ -14,3 +14,4 @@ export { type Resource, resourceOf } from './resource.js';
 export { currentScope, runId, runScope, Scope } from './scope.js';
 export { startStep, step } from './step.js';
 export { within } from './within.js';
+export { noteStrain, overloadDuring, watchMachine } from './overload.js';
