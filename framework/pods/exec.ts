@@ -3,7 +3,6 @@ import { ConnectionError } from '../api/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
 import { indent, redact, SetupError } from '../text/index.js';
 import { BASIC_PROTOCOL, type Channels, CLOSABLE_PROTOCOL, openChannels } from './channels.js';
-import { lastOutput } from './last-output.js';
 import { defaultContainerOf, podPath, type PodTarget, readPod } from './pod-target.js';
 
 export interface ExecOptions extends WaitOptions {
@@ -106,4 +105,13 @@ function fromKubectl(title: string, { stdout, stderr, exitCode }: ExecResult) {
   const trailer = /command terminated with exit code \d+\n$/;
   if (exitCode !== 0 && !trailer.test(stderr)) throw new Error(redact(`${title} could not run: ${stderr.trim()}`));
   return { stdout: Buffer.from(stdout), stderr: stderr.replace(trailer, ''), exitCode };
+}
+
+const SHOWN_CHARACTERS = 1_000;
+// Far more than is shown, so that a secret which straddles the cut is still masked as a whole.
+const MASKED_BYTES = 64 * 1024;
+
+/** The end of what a process printed, for an error message. */
+export function lastOutput(bytes: Buffer): string {
+  return redact(bytes.subarray(-MASKED_BYTES).toString()).slice(-SHOWN_CHARACTERS);
 }

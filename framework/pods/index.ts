@@ -1,10 +1,7 @@
-export { callPod, type CallPodOptions } from './call-pod.js';
 export { BASIC_PROTOCOL, openChannels } from './channels.js';
-export { type Component, componentMetrics } from './component-metrics.js';
 export { copyFrom, type CopyOptions, copyTo } from './copy.js';
-export { assertArgv, exec, type ExecOptions, type ExecResult, type ExecTarget } from './exec.js';
-export { lastOutput } from './last-output.js';
+export { assertArgv, exec, type ExecOptions, type ExecResult, type ExecTarget, lastOutput } from './exec.js';
 export { followLines, type LogOptions, type LogWaitOptions, readLogs, waitForLog } from './logs.js';
-export { type Metrics, type MetricSample, parseMetrics } from './metrics.js';
-export { defaultContainerOf, podPath, type PodRef, podTarget, type PodTarget, readPod } from './pod-target.js';
+export { type Component, componentMetrics, type Metrics, type MetricSample, parseMetrics } from './metrics.js';
+export * from './pod-target.js';
 export { portForward, type PortForward } from './port-forward.js';

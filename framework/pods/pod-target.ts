@@ -1,5 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ApiClient } from '../api/index.js';
+import { type WaitOptions, within } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 
 /** A pod's name, or the pod itself. */
@@ -42,4 +43,25 @@ export function defaultContainerOf(pod: V1Pod): string | undefined {
 export function assertPort(port: unknown): asserts port is number {
   if (typeof port === 'number' && Number.isInteger(port) && port >= 1 && port <= 65535) return;
   throw new SetupError(`${String(port)} is not a port`, 'give a whole number from 1 to 65535');
+}
+
+export interface CallPodOptions extends WaitOptions {
+  method?: string;
+  /** Text and bytes go as they are; anything else as JSON. */
+  body?: unknown;
+}
+
+/** An HTTP request through the API server's pod proxy. A status from 300 up is an ApiError. */
+export async function callPod(
+  target: PodTarget,
+  port: number,
+  path: string,
+  options: CallPodOptions = {},
+): Promise<string> {
+  assertPort(port);
+  const { method = options.body === undefined ? 'GET' : 'POST', body, timeout } = options;
+  const proxied = podPath(target, `:${port}/proxy/${path.replace(/^\//, '')}`);
+  return within(`${method} ${path} on pod ${target.name}`, options, (signal) =>
+    target.api.text({ method, path: proxied, body, signal, timeout }),
+  );
 }

@@ -1,5 +1,8 @@
+// A port-forward is a server on loopback. Each connection that it accepts gets a WebSocket of its own to the kubelet,
+// through the API server, so one that ends or is refused does not harm the next.
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import type { V1Pod, V1Service } from '@kubernetes/client-node';
 import { type ApiClient, isApiError } from '../api/index.js';
 import { isServing } from '../objects/index.js';
@@ -7,8 +10,8 @@ import { type Resource, resourceOf, type WaitOptions } from '../scope/index.js';
 import { messageOf, progress, SetupError } from '../text/index.js';
 import { waitUntil } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
+import { BASIC_PROTOCOL, openChannels } from './channels.js';
 import { assertPort, podPath, type PodRef, podTarget, type PodTarget, readPod } from './pod-target.js';
-import { tunnel } from './tunnel.js';
 
 export interface PortForward extends Resource {
   /** On 127.0.0.1. */
@@ -118,4 +121,52 @@ function containerPort(pod: V1Pod, port: number | string): number {
   const found = containers.flatMap(({ ports = [] }) => ports).find(({ name }) => name === port);
   if (found) return found.containerPort;
   throw new SetupError(`pod ${pod.metadata?.name} has no port named "${port}"`, 'give its number, not in quotes');
+}
+
+const [DATA, ERROR] = [0, 1];
+// The first message on each channel starts with the port's number, in this many bytes.
+const PORT_PREFIX = 2;
+// The protocol cannot pass on a half-close, so a client that has stopped sending gets this much silence.
+const LINGER = 1_000;
+
+/** Joins `local` to a pod's port until either side ends. Rejects with the kubelet's reason, if it gives one. */
+async function tunnel(target: PodTarget, port: number, local: Duplex, signal: AbortSignal): Promise<void> {
+  const prefixLeft = [PORT_PREFIX, PORT_PREFIX];
+  let problem = '';
+  let linger: NodeJS.Timeout | undefined;
+  let holdBack: (() => void) | undefined = undefined;
+
+  const channels = await openChannels(target.api, {
+    path: podPath(target, '/portforward'),
+    query: new URLSearchParams({ ports: String(port) }),
+    protocols: [BASIC_PROTOCOL],
+    signal,
+    onData(channel, message) {
+      const data = message.subarray(prefixLeft[channel]);
+      prefixLeft[channel] = 0;
+      if (channel === ERROR) problem += data.toString();
+      if (channel !== DATA || data.length === 0 || !local.writable) return;
+      linger?.refresh();
+      if (!local.write(data)) holdBack?.();
+    },
+  });
+  const { socket } = channels;
+  const hangUp = () => socket.terminate();
+  const startLinger = () =>
+    (linger = setTimeout(() => (socket.isPaused ? linger?.refresh() : socket.close()), LINGER).unref());
+  holdBack = () => socket.pause();
+  local.on('drain', () => socket.resume());
+  local.on('data', (data: Buffer) => {
+    local.pause();
+    void channels.send(DATA, data).then(() => local.resume());
+  });
+  local.once('close', hangUp);
+  if (local.readableEnded) startLinger();
+  else local.once('end', startLinger);
+  if (local.destroyed) hangUp();
+
+  await channels.closed;
+  clearTimeout(linger);
+  local.end();
+  if (problem) throw new Error(`port ${port} of pod ${target.name}: ${problem}`);
 }

@@ -1,10 +1,11 @@
+// The body of a failed wait's message. Rules see only objects, so this asks the cluster for the rest: warning events,
+// the last lines of failing containers, and near misses when nothing matched. It has a time budget, and never throws.
 import type { CoreV1Event, KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import { type ApiClient, learnSecrets } from '../api/index.js';
-import { containerStatusesOf, nameOf, summarize, uidOf } from '../objects/index.js';
+import { containerStatusesOf, nameOf, parseSelector, selectorText, summarize, uidOf } from '../objects/index.js';
 import { firstOf, indent, messageOf } from '../text/index.js';
-import { type Fetch, listAll } from '../watch/index.js';
-import { nearMisses } from './near-misses.js';
-import type { Obstacle } from './rules/verdict.js';
+import { type Fetch, listAll, matcherOf } from '../watch/index.js';
+import type { Obstacle } from './rules/rule.js';
 
 const OBJECTS_SHOWN = 5;
 const EVENTS_SHOWN = 3;
@@ -105,4 +106,39 @@ export async function diagnose(
     misses.length > 0 ? `near misses:\n${indent(misses.join('\n'))}` : '',
     [...missing].join('\n'),
   ].filter(Boolean);
+}
+
+/** What the user may have meant: the closest objects of this namespace, and exact matches in others. */
+async function nearMisses({ api, query }: Fetch, signal: AbortSignal): Promise<string[]> {
+  const { namespace, name, selector } = query;
+  const labelSelector = selectorText(selector) || undefined;
+  const fieldSelector = name && `metadata.name=${name}`;
+  const isWorthAskingElsewhere = namespace && (labelSelector ?? fieldSelector) && query.kind !== 'Secret';
+  const [here, elsewhere] = await Promise.all([
+    listAll(api, query, { signal }),
+    isWorthAskingElsewhere
+      ? // Somebody who may list only this namespace still gets its near misses.
+        listAll(api, { ...query, namespace: undefined }, { query: { labelSelector, fieldSelector }, signal }).catch(
+          () => undefined,
+        )
+      : undefined,
+  ]);
+
+  const requirements = parseSelector(selector);
+  const closeness = ({ metadata }: KubernetesObject): number =>
+    requirements.filter((holds) => holds(metadata?.labels ?? {})).length;
+  const matches = matcherOf(query);
+  const neighbours = here.items.filter((object) => !matches(object)).sort((a, b) => closeness(b) - closeness(a));
+  const strangers =
+    elsewhere?.items.filter(({ metadata }) => metadata?.namespace !== namespace && metadata?.namespace) ?? [];
+  return [
+    ...firstOf(
+      neighbours.map((object) => `${nameOf(object)}  ${selectorText(object.metadata?.labels) || 'no labels'}`),
+      OBJECTS_SHOWN,
+    ),
+    ...firstOf(
+      strangers.map((object) => `${nameOf(object)}  matches, but is in ${object.metadata?.namespace}`),
+      OBJECTS_SHOWN,
+    ),
+  ];
 }

@@ -1,5 +1,5 @@
-export { everyObject, type FailFastOptions, met, type Obstacle, type Rule, unmet } from './rules/verdict.js';
-export { isStale, staleObstacle } from './rules/workload.js';
+export { everyObject, type FailFastOptions, met, type Obstacle, type Rule, unmet } from './rules/rule.js';
+export { isStale, staleObstacle } from './rules/workloads.js';
 export { type ReadinessOptions, WaitError, waitFor } from './wait-for.js';
 export {
   type CountOptions,

@@ -1,5 +1,9 @@
+// The engine of every wait. A `RuleWatcher` follows the fetch and asks the rule for a verdict at each event. When the
+// rule asks about another kind, such as the pods of a Deployment, the watcher follows that kind too from then on.
+// `waitFor` ends at a verdict that is met, at a hopeless obstacle, or at the deadline, and turns the last two into a
+// `WaitError`.
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { copyOf, isApiError } from '../api/index.js';
+import { copyOf, isApiError, type KindRef } from '../api/index.js';
 import { DEFAULT_TIMEOUT } from '../history/index.js';
 import { byName } from '../objects/index.js';
 import {
@@ -11,11 +15,10 @@ import {
   step,
   type WaitOptions,
 } from '../scope/index.js';
-import { formatDuration, indent, messageOf, progress, redact } from '../text/index.js';
-import { Fetch } from '../watch/index.js';
+import { asError, formatDuration, indent, messageOf, progress, redact } from '../text/index.js';
+import { Fetch, type Observation, observe } from '../watch/index.js';
 import { diagnose } from './diagnosis.js';
-import type { FailFastOptions, Rule } from './rules/verdict.js';
-import { Vigil } from './vigil.js';
+import type { FailFastOptions, Rule, Verdict } from './rules/rule.js';
 
 export interface ReadinessOptions extends WaitOptions {
   /** `false` waits out the timeout even when the cluster shows that it is hopeless. */
@@ -39,9 +42,9 @@ function crashLoopRule(failFast: ReadinessOptions['failFast'], deadline: Deadlin
   return () => (deadline.elapsed() >= after ? restarts : Infinity);
 }
 
-type Standing = Pick<Vigil<KubernetesObject>, 'verdict' | 'objects' | 'trouble'>;
+type WatcherState = Pick<RuleWatcher<KubernetesObject>, 'verdict' | 'objects' | 'trouble'>;
 
-function whereItStands({ verdict, trouble }: Standing): string {
+function describeProgress({ verdict, trouble }: WatcherState): string {
   if (trouble) return messageOf(trouble);
   return verdict?.met === false ? `found ${verdict.found.split('\n')[0]}` : 'no answer from the API server yet';
 }
@@ -49,7 +52,7 @@ function whereItStands({ verdict, trouble }: Standing): string {
 async function explain(
   fetch: Fetch,
   goal: string,
-  vigil: Standing,
+  watcher: WatcherState,
   deadline: Deadline,
   refusal: unknown,
 ): Promise<WaitError> {
@@ -57,8 +60,8 @@ async function explain(
   const headline = deadline.expired
     ? `${fetch.toString()} did not ${goal} in ${limit}`
     : `${fetch.toString()} cannot ${goal} (gave up after ${formatDuration(deadline.elapsed())} of ${limit})`;
-  const { verdict, objects } = vigil;
-  const trouble = refusal ?? vigil.trouble ?? (verdict ? undefined : 'the API server has not answered');
+  const { verdict, objects } = watcher;
+  const trouble = refusal ?? watcher.trouble ?? (verdict ? undefined : 'the API server has not answered');
   const paragraphs = trouble
     ? [isApiError(trouble) ? `${trouble.code} ${trouble.reason}: ${trouble.message}` : messageOf(trouble)]
     : [];
@@ -96,24 +99,24 @@ export async function waitFor<T extends KubernetesObject>(
     `wait for ${title}`,
     async () => {
       const deadline = startDeadline(options, DEFAULT_TIMEOUT);
-      let vigil!: Vigil<T>;
+      let watcher!: RuleWatcher<T>;
       const outcome = new Promise<T[] | undefined>((resolve, reject) => {
-        vigil = new Vigil(fetch, rule, crashLoopRule(options.failFast, deadline), {
+        watcher = new RuleWatcher(fetch, rule, crashLoopRule(options.failFast, deadline), {
           onError: reject,
           onVerdict(verdict) {
             if (!verdict.met && (options.failFast === false || !verdict.obstacles.some(({ hopeless }) => hopeless)))
               return;
-            vigil.close();
+            watcher.close();
             resolve(verdict.met ? verdict.objects : undefined);
           },
         });
-        vigil.start();
+        watcher.start();
       });
       let ticks = 0;
       const ticker = setInterval(() => {
-        if (!vigil.trouble) vigil.judge();
+        if (!watcher.trouble) watcher.judge();
         if (++ticks % TICKS_PER_REMINDER > 0) return;
-        progress(`still waiting (${formatDuration(deadline.elapsed())}) for ${title}: ${whereItStands(vigil)}`);
+        progress(`still waiting (${formatDuration(deadline.elapsed())}) for ${title}: ${describeProgress(watcher)}`);
       }, TICK);
 
       let refusal: unknown;
@@ -126,10 +129,70 @@ export async function waitFor<T extends KubernetesObject>(
       } finally {
         clearInterval(ticker);
         deadline.cancel();
-        vigil.close();
+        watcher.close();
       }
-      throw atCallSite(await explain(fetch, goal, vigil, deadline, refusal));
+      throw atCallSite(await explain(fetch, goal, watcher, deadline, refusal));
     },
     'wait',
   );
+}
+
+/** Applies a rule to every state of a fetch, and of whichever other kinds the rule asks about. */
+class RuleWatcher<T extends KubernetesObject> {
+  verdict: Verdict<T> | undefined;
+  objects: T[] | undefined;
+  private readonly observations: Observation<KubernetesObject>[] = [];
+  private readonly others = new Map<string, KubernetesObject[] | undefined>();
+  private closed = false;
+
+  constructor(
+    private readonly fetch: Fetch<T>,
+    private readonly rule: Rule<T>,
+    private readonly crashLoopRestarts: () => number,
+    private readonly listener: { onVerdict(verdict: Verdict<T>): void; onError(error: Error): void },
+  ) {}
+
+  /** Why it may be behind the cluster. */
+  get trouble(): unknown {
+    return this.observations.find(({ trouble }) => trouble)?.trouble;
+  }
+
+  start(): void {
+    this.follow(this.fetch, (objects) => (this.objects = objects));
+  }
+
+  judge(): void {
+    if (!this.objects || this.closed) return;
+    try {
+      const related = <R>(kind: KindRef): R[] | undefined => this.related(kind) as R[] | undefined;
+      this.verdict = this.rule([...this.objects], { related, crashLoopRestarts: this.crashLoopRestarts() });
+      this.listener.onVerdict(this.verdict);
+    } catch (error) {
+      this.listener.onError(asError(error));
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const observation of this.observations) observation.close();
+  }
+
+  private related({ apiVersion, kind }: KindRef): KubernetesObject[] | undefined {
+    if (!this.others.has(kind)) {
+      this.others.set(kind, undefined);
+      const { api, query } = this.fetch;
+      this.follow(new Fetch(api, { apiVersion, kind, namespace: query.namespace }), (objects) =>
+        this.others.set(kind, objects),
+      );
+    }
+    return this.others.get(kind);
+  }
+
+  private follow<R extends KubernetesObject>(fetch: Fetch<R>, keep: (objects: R[]) => void): void {
+    const onState = (objects: R[]): void => {
+      keep(objects);
+      this.judge();
+    };
+    this.observations.push(observe(fetch, { onState, onError: (error) => this.listener.onError(error) }));
+  }
 }

@@ -1,3 +1,11 @@
+// The public waits. Each checks its arguments and hands a rule to `waitFor`, which does the watching, the deadline and
+// the message.
+//
+// To add one:
+// 1. Write its rule, with `everyObject` if each object can be judged alone. A short one stays here, as in
+//    `waitUntilSecretHas`, and a longer one gets a file in rules/.
+// 2. Add the function here, and export it from ./index.ts and ../index.ts.
+// 3. Test the rule with `judge` of test/unit/wait/world.js, which needs no cluster, and add a row to docs/waits.md.
 import { inspect } from 'node:util';
 import type {
   KubernetesObject,
@@ -18,7 +26,7 @@ import { endpointsAreReady } from './rules/endpoints-ready.js';
 import { isComplete } from './rules/job-complete.js';
 import { podsAreReady } from './rules/pods-ready.js';
 import { isRolledOut, ROLLING_KINDS } from './rules/rolled-out.js';
-import { everyObject, met, type Rule, unmet } from './rules/verdict.js';
+import { everyObject, met, type Rule, unmet } from './rules/rule.js';
 import { assertFetch, type ReadinessOptions, waitFor } from './wait-for.js';
 
 export interface CountOptions extends ReadinessOptions {
@@ -114,9 +122,9 @@ export async function waitUntilNodesAreReady(
   assertFetch('waitUntilNodesAreReady', fetch, ['Node']);
   const count = countOf(options);
   const allReady = conditionIs<V1Node>('Ready', 'True');
-  const rule: Rule<V1Node> = (nodes, surroundings) =>
+  const rule: Rule<V1Node> = (nodes, context) =>
     nodes.length === (count ?? nodes.length)
-      ? allReady(nodes, surroundings)
+      ? allReady(nodes, context)
       : unmet(`${count} ready`, `${nodes.length} exist`);
   return waitFor(fetch, 'become ready', rule, options);
 }

@@ -1,7 +1,7 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import type { KindRef } from '../../api/index.js';
 import { conditionsOf, isTerminating, uidOf } from '../../objects/index.js';
-import { met, type Obstacle, type Rule, unmet } from './verdict.js';
+import { met, type Obstacle, type Rule, unmet } from './rule.js';
 
 function whyStillThere(object: KubernetesObject): Obstacle {
   if (!isTerminating(object)) return { object, why: 'nothing has asked for its deletion' };
@@ -18,9 +18,9 @@ function whyStillThere(object: KubernetesObject): Obstacle {
 /** For one wait: it remembers what matched, since leaving the selector looks like deletion and is not. */
 export function areDeleted<T extends KubernetesObject>({ apiVersion, kind }: KindRef, isSelective: boolean): Rule<T> {
   const seen = new Set<string>();
-  return (objects, surroundings) => {
+  return (objects, context) => {
     for (const object of objects) seen.add(uidOf(object));
-    const all = isSelective && seen.size > 0 ? surroundings.related({ apiVersion, kind }) : objects;
+    const all = isSelective && seen.size > 0 ? context.related({ apiVersion, kind }) : objects;
     const left = objects.length > 0 ? objects : all?.filter((object) => seen.has(uidOf(object)));
     return left?.length === 0
       ? met([])

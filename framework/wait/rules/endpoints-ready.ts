@@ -1,9 +1,9 @@
 import type { V1Endpoint, V1EndpointSlice, V1Pod, V1Service, V1ServicePort } from '@kubernetes/client-node';
 import { ENDPOINT_SLICE, isFinished, nameOf, POD, uidOf } from '../../objects/index.js';
 import { matcherOf } from '../../watch/index.js';
-import { controllerOf } from './lineage.js';
+import { controllerOf } from './workloads.js';
 import { podsAreReady } from './pods-ready.js';
-import { everyObject, type Obstacle, type Rule, type Surroundings } from './verdict.js';
+import { everyObject, type Obstacle, type Rule, type RuleContext } from './rule.js';
 
 function slicesOf(service: V1Service, slices: V1EndpointSlice[]): V1EndpointSlice[] {
   return slices.filter((slice) => {
@@ -17,14 +17,10 @@ function slicesOf(service: V1Service, slices: V1EndpointSlice[]): V1EndpointSlic
 }
 
 /** The UIDs of the pods that should be ready endpoints, or what keeps that from being known. */
-function backendsOf(
-  service: V1Service,
-  count: number | undefined,
-  surroundings: Surroundings,
-): Set<string> | Obstacle[] {
+function backendsOf(service: V1Service, count: number | undefined, context: RuleContext): Set<string> | Obstacle[] {
   const { selector, publishNotReadyAddresses } = service.spec ?? {};
   const isSelected = matcherOf({ ...POD, selector });
-  const pods = surroundings
+  const pods = context
     .related<V1Pod>(POD)
     ?.filter((pod) => pod.metadata?.namespace === service.metadata?.namespace && isSelected(pod));
   if (!pods) return [{ object: service, why: 'its pods have not been listed yet' }];
@@ -32,7 +28,7 @@ function backendsOf(
   if (publishNotReadyAddresses) return new Set(pods.filter((pod) => !isFinished(pod)).map(uidOf));
   const verdict = podsAreReady({ count, coversTemplate: (labels) => isSelected({ metadata: { labels } }) })(
     pods,
-    surroundings,
+    context,
   );
   if (verdict.met) return new Set(verdict.objects.map(uidOf));
   return [
@@ -52,11 +48,11 @@ function unservedPort({ spec }: V1Service, slices: V1EndpointSlice[]): V1Service
 }
 
 export function endpointsAreReady(count: number | undefined): Rule<V1Service> {
-  return everyObject('with ready endpoints', (service: V1Service, surroundings) => {
-    const slices = slicesOf(service, surroundings.related(ENDPOINT_SLICE) ?? []);
+  return everyObject('with ready endpoints', (service: V1Service, context) => {
+    const slices = slicesOf(service, context.related(ENDPOINT_SLICE) ?? []);
     const hasSelector = Object.keys(service.spec?.selector ?? {}).length > 0;
     // The slices alone would pass while they still describe the pods of a moment ago.
-    const backends = hasSelector ? backendsOf(service, count, surroundings) : undefined;
+    const backends = hasSelector ? backendsOf(service, count, context) : undefined;
     if (Array.isArray(backends)) return backends;
 
     const families = hasSelector

@@ -1,13 +1,12 @@
 import type { V1Job, V1Pod } from '@kubernetes/client-node';
 import { hasCondition, isTerminating, POD, uidOf } from '../../objects/index.js';
-import { controllerOf } from './lineage.js';
 import { podObstacle } from './pod-trouble.js';
-import { everyObject, type Obstacle, type Surroundings } from './verdict.js';
-import { jobFailure } from './workload.js';
+import { everyObject, type Obstacle, type RuleContext } from './rule.js';
+import { controllerOf, jobFailure } from './workloads.js';
 
-export function jobObstacles(job: V1Job, surroundings: Surroundings): Obstacle[] {
+export function jobObstacles(job: V1Job, context: RuleContext): Obstacle[] {
   if (hasCondition(job, 'Complete')) return [];
-  const pods = surroundings.related<V1Pod>(POD);
+  const pods = context.related<V1Pod>(POD);
   const unfinished = (pods ?? []).filter(
     (pod) => controllerOf(pod)?.uid === uidOf(job) && pod.status?.phase !== 'Succeeded' && !isTerminating(pod),
   );
@@ -20,7 +19,7 @@ export function jobObstacles(job: V1Job, surroundings: Surroundings): Obstacle[]
       ? { ...failure, hopeless: pods !== undefined }
       : { object: job, why: job.spec?.suspend ? 'it is suspended' : undefined },
     ...unfinished
-      .map((pod) => podObstacle(pod, surroundings.crashLoopRestarts))
+      .map((pod) => podObstacle(pod, context.crashLoopRestarts))
       .map((obstacle) => ({ ...obstacle, hopeless: obstacle.hopeless && needsEveryPod })),
   ];
 }

@@ -1,7 +1,7 @@
 import type { V1Container, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import { conditionOf, containerStatusesOf, isFinished } from '../../objects/index.js';
 import { plural } from '../../text/index.js';
-import type { Obstacle } from './verdict.js';
+import type { Obstacle } from './rule.js';
 
 type Trouble = Omit<Obstacle, 'object'>;
 

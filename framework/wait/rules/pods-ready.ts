@@ -1,3 +1,6 @@
+// "Ready" for a set of pods. Only live pods of their workload's present revision count, and all of those must be ready.
+// Without a count, the workloads say how many there should be, so the rule does not pass on a set that is about to
+// change. It gives up only on a pod that is stuck and that no controller is about to remove.
 import type { KubernetesObject, V1Deployment, V1Pod } from '@kubernetes/client-node';
 import {
   DAEMON_SET,
@@ -8,10 +11,18 @@ import {
   isTerminating,
   STATEFUL_SET,
 } from '../../objects/index.js';
-import { controllerOf, type Lineage, lineageOf } from './lineage.js';
 import { podObstacle } from './pod-trouble.js';
-import { met, type Obstacle, type Rule, type Surroundings, unmet } from './verdict.js';
-import { desiredPods, isStale, jobFailure, staleObstacle, workloadObstacle } from './workload.js';
+import { met, type Obstacle, type Rule, type RuleContext, unmet } from './rule.js';
+import {
+  controllerOf,
+  desiredPods,
+  isStale,
+  jobFailure,
+  type Ownership,
+  ownershipOf,
+  staleObstacle,
+  workloadObstacle,
+} from './workloads.js';
 
 export interface PodsWanted {
   count?: number;
@@ -19,20 +30,20 @@ export interface PodsWanted {
   coversTemplate(labels: Record<string, string>): boolean;
 }
 
-export type Member = Lineage & { pod: V1Pod };
+export type OwnedPod = Ownership & { pod: V1Pod };
 
-export const membersOf = (pods: V1Pod[], surroundings: Surroundings): Member[] =>
-  pods.map((pod) => ({ pod, ...lineageOf(pod, surroundings) }));
+export const withOwners = (pods: V1Pod[], context: RuleContext): OwnedPod[] =>
+  pods.map((pod) => ({ pod, ...ownershipOf(pod, context) }));
 
-export const isLive = ({ pod }: Member): boolean => !isTerminating(pod) && !isFinished(pod);
+export const isLive = ({ pod }: OwnedPod): boolean => !isTerminating(pod) && !isFinished(pod);
 
-export function unreadyObstacles(pods: V1Pod[], { crashLoopRestarts }: Surroundings): Obstacle[] {
+export function unreadyObstacles(pods: V1Pod[], { crashLoopRestarts }: RuleContext): Obstacle[] {
   return pods.flatMap((pod) =>
     isStale(pod) ? staleObstacle(pod) : isPodReady(pod) ? [] : podObstacle(pod, crashLoopRestarts),
   );
 }
 
-function finishedObstacle({ pod, workload }: Member): Obstacle {
+function finishedObstacle({ pod, workload }: OwnedPod): Obstacle {
   const hasEnded = workload
     ? hasCondition(workload, 'Complete') || hasCondition(workload, 'Failed')
     : !controllerOf(pod);
@@ -41,7 +52,7 @@ function finishedObstacle({ pod, workload }: Member): Obstacle {
   return { object: pod, why: why ? `${verdict}: ${why}` : verdict, hopeless: hasEnded };
 }
 
-function whyUncounted({ pod, revision }: Member): Obstacle {
+function whyUncounted({ pod, revision }: OwnedPod): Obstacle {
   const why = revision === 'unknown' ? 'its owner is not to be seen' : 'it is of a superseded revision';
   return { object: pod, why: isTerminating(pod) ? 'it is being deleted' : why };
 }
@@ -50,9 +61,9 @@ function whyUncounted({ pod, revision }: Member): Obstacle {
 function absentWorkloads(
   wanted: PodsWanted,
   present: Set<KubernetesObject>,
-  surroundings: Surroundings,
+  context: RuleContext,
 ): Obstacle[] | undefined {
-  const lists = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET].map((kind) => surroundings.related<V1Deployment>(kind));
+  const lists = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET].map((kind) => context.related<V1Deployment>(kind));
   if (!lists.every((list) => list !== undefined)) return undefined;
   return lists
     .flat()
@@ -69,10 +80,10 @@ function obstaclesOfWorkload(
   workload: KubernetesObject,
   have: number,
   wanted: PodsWanted,
-  surroundings: Surroundings,
+  context: RuleContext,
 ): Obstacle[] {
   if (isTerminating(workload)) return [];
-  const own = workloadObstacle(workload, surroundings);
+  const own = workloadObstacle(workload, context);
   if (own) return [own];
   const desired = desiredPods(workload) ?? have;
   const labels = (workload as V1Deployment).spec?.template.metadata?.labels ?? {};
@@ -82,17 +93,17 @@ function obstaclesOfWorkload(
 }
 
 /** Finished pods and their failed Jobs. They end the wait only if pods are missing and nothing can still make one. */
-function endedObstacles(finished: Member[], members: Member[], isShort: boolean): Obstacle[] {
+function endedObstacles(finished: OwnedPod[], owned: OwnedPod[], isShort: boolean): Obstacle[] {
   const failedJobs = [...new Set(finished.map(({ workload }) => workload))].flatMap(
     (job) => (job && jobFailure(job)) ?? [],
   );
   const ended = [...failedJobs, ...finished.map(finishedObstacle)];
-  const isAnyReplaced = members.some(({ workload }) => workload && workload.kind !== 'Job');
+  const isAnyReplaced = owned.some(({ workload }) => workload && workload.kind !== 'Job');
   const isOver = isShort && !isAnyReplaced && ended.every(({ hopeless }) => hopeless);
   return ended.map((obstacle) => ({ ...obstacle, hopeless: isOver }));
 }
 
-function describeTally(ready: number, unready: Obstacle[], finished: Member[], uncounted: Member[]): string {
+function describeTally(ready: number, unready: Obstacle[], finished: OwnedPod[], uncounted: OwnedPod[]): string {
   const stuck = unready.filter(({ hopeless }) => hopeless).length;
   const tally = {
     stuck,
@@ -108,22 +119,19 @@ export function podsAreReady(wanted: PodsWanted): Rule<V1Pod> {
   const { count } = wanted;
   const expected = count === undefined ? 'all ready, and at least one' : `${count} ready`;
 
-  return (pods, surroundings) => {
-    const members = membersOf(pods, surroundings);
-    const current = members.filter((member) => member.revision === 'current' && isLive(member));
+  return (pods, context) => {
+    const owned = withOwners(pods, context);
+    const current = owned.filter((one) => one.revision === 'current' && isLive(one));
     const currentPods = current.map(({ pod }) => pod);
-    const workloads = new Set(
-      members.flatMap((member) => (isLive(member) && member.workload ? [member.workload] : [])),
-    );
-    const podsOf = (workload: KubernetesObject): number =>
-      current.filter((member) => member.workload === workload).length;
+    const workloads = new Set(owned.flatMap((one) => (isLive(one) && one.workload ? [one.workload] : [])));
+    const podsOf = (workload: KubernetesObject): number => current.filter((one) => one.workload === workload).length;
 
-    const ofWorkloads = [...workloads].flatMap((one) => obstaclesOfWorkload(one, podsOf(one), wanted, surroundings));
-    const unready = unreadyObstacles(currentPods, surroundings);
+    const ofWorkloads = [...workloads].flatMap((one) => obstaclesOfWorkload(one, podsOf(one), wanted, context));
+    const unready = unreadyObstacles(currentPods, context);
     const ready = current.length - unready.length;
-    const absent = count === undefined && workloads.size > 0 ? absentWorkloads(wanted, workloads, surroundings) : [];
+    const absent = count === undefined && workloads.size > 0 ? absentWorkloads(wanted, workloads, context) : [];
     ofWorkloads.push(...(absent ?? []));
-    const isKnown = absent !== undefined && members.every((member) => member.revision !== 'unknown' || !isLive(member));
+    const isKnown = absent !== undefined && owned.every((one) => one.revision !== 'unknown' || !isLive(one));
     const isEnough = count === undefined ? ready > 0 : ready === count;
     // A workload's own failure, such as a missed deadline, does not stand in the way of a count that is met.
     const workloadsAllow = ofWorkloads.every(({ hopeless }) => hopeless && count !== undefined);
@@ -134,14 +142,14 @@ export function podsAreReady(wanted: PodsWanted): Rule<V1Pod> {
       (workload) => !isStale(workload) && podsOf(workload) <= (desiredPods(workload) ?? Infinity),
     );
     const isShort = current.length < (count ?? 1) && isKnown;
-    const finished = members.filter(
+    const finished = owned.filter(
       ({ pod, revision }) => isFinished(pod) && !isTerminating(pod) && revision === 'current',
     );
-    const uncounted = members.filter((member) => !current.includes(member) && !finished.includes(member));
+    const uncounted = owned.filter((one) => !current.includes(one) && !finished.includes(one));
     return unmet(expected, pods.length === 0 ? 'nothing matches' : describeTally(ready, unready, finished, uncounted), [
       ...unready.map((obstacle) => ({ ...obstacle, hopeless: obstacle.hopeless && isSettled })),
       ...ofWorkloads,
-      ...endedObstacles(finished, members, isShort),
+      ...endedObstacles(finished, owned, isShort),
       ...uncounted.map(whyUncounted),
     ]);
   };

@@ -1,9 +1,9 @@
 import type { KubernetesObject, V1DaemonSet, V1Deployment, V1Pod, V1StatefulSet } from '@kubernetes/client-node';
 import { conditionOf, isFinished, isTerminating, POD, selectorOf, uidOf } from '../../objects/index.js';
 import { matcherOf } from '../../watch/index.js';
-import { isLive, membersOf, unreadyObstacles } from './pods-ready.js';
-import { everyObject, type Obstacle, type Rule, type Surroundings } from './verdict.js';
-import { describeCondition, desiredPods, workloadObstacle } from './workload.js';
+import { isLive, withOwners, unreadyObstacles } from './pods-ready.js';
+import { everyObject, type Obstacle, type Rule, type RuleContext } from './rule.js';
+import { describeCondition, desiredPods, workloadObstacle } from './workloads.js';
 
 function countersOf(workload: KubernetesObject): Record<string, number | undefined> {
   if (workload.kind === 'DaemonSet') {
@@ -32,27 +32,27 @@ function statusObstacles(workload: KubernetesObject, desired: number): Obstacle[
   return [{ object: workload, why: reasons.filter(Boolean).join('; ') }];
 }
 
-function rolloutObstacles(workload: KubernetesObject, surroundings: Surroundings): Obstacle[] {
-  const own = workloadObstacle(workload, surroundings);
+function rolloutObstacles(workload: KubernetesObject, context: RuleContext): Obstacle[] {
+  const own = workloadObstacle(workload, context);
   if (own && !own.hopeless) return [own];
-  const pods = surroundings.related<V1Pod>(POD);
+  const pods = context.related<V1Pod>(POD);
   if (!pods) return [{ object: workload, why: 'its pods have not been listed yet' }];
 
   const isSelected = matcherOf({ ...POD, selector: selectorOf((workload as V1Deployment).spec?.selector ?? {}) });
   const candidates = pods.filter((pod) => pod.metadata?.namespace === workload.metadata?.namespace && isSelected(pod));
-  const members = membersOf(candidates, surroundings).filter(
+  const owned = withOwners(candidates, context).filter(
     // An evicted pod stays until it is collected, and is no part of the rollout.
     (one) =>
       (one.revision === 'unknown' || uidOf(one.workload ?? {}) === uidOf(workload)) &&
       (isTerminating(one.pod) || !isFinished(one.pod)),
   );
-  const current = members.filter((member) => member.revision === 'current' && isLive(member)).map(({ pod }) => pod);
-  const old = members.filter(({ pod }) => !current.includes(pod));
+  const current = owned.filter((one) => one.revision === 'current' && isLive(one)).map(({ pod }) => pod);
+  const old = owned.filter(({ pod }) => !current.includes(pod));
   const desired = desiredPods(workload) ?? 0;
   const ofStatus = statusObstacles(workload, desired);
   const isMiscounted = ofStatus.length === 0 && current.length !== desired;
   const obstacles = [
-    ...unreadyObstacles(current, surroundings).map((one) => ({
+    ...unreadyObstacles(current, context).map((one) => ({
       ...one,
       hopeless: one.hopeless && current.length <= desired,
     })),

@@ -1,3 +1,6 @@
+// A rule is a pure function from the matching objects to a verdict. It does no I/O, so it is tested with plain objects.
+// An unmet verdict lists obstacles, which become the paragraphs of the error. Mark one `hopeless` only if the cluster
+// cannot get past it by itself, since that ends the wait at once.
 import type { KubernetesObject } from '@kubernetes/client-node';
 import type { KindRef } from '../../api/index.js';
 
@@ -27,14 +30,14 @@ export interface FailFastOptions {
 }
 
 /** What a rule may know besides the objects that it judges. */
-export interface Surroundings {
+export interface RuleContext {
   /** Every object of a kind in the same namespace, or undefined until they have been listed. */
   related<R extends KubernetesObject>(kind: KindRef): R[] | undefined;
   /** The restarts at which a crash loop is hopeless at this point of the wait. */
   crashLoopRestarts: number;
 }
 
-export type Rule<T> = (objects: T[], surroundings: Surroundings) => Verdict<T>;
+export type Rule<T> = (objects: T[], context: RuleContext) => Verdict<T>;
 
 export const met = <T>(objects: T[]): Verdict<T> => ({ met: true, objects });
 
@@ -48,12 +51,12 @@ export const unmet = (expected: string, found: string, obstacles: Obstacle[] = [
 /** A rule for at least one object, none of which is terminating or has an obstacle. */
 export function everyObject<T extends KubernetesObject>(
   state: string,
-  obstaclesOf: (object: T, surroundings: Surroundings) => Obstacle[],
+  obstaclesOf: (object: T, context: RuleContext) => Obstacle[],
 ): Rule<T> {
-  return (objects, surroundings) => {
+  return (objects, context) => {
     if (objects.length === 0) return unmet(state, 'nothing matches');
     const obstacles = objects.map((object) =>
-      object.metadata?.deletionTimestamp ? [{ object, why: 'it is being deleted' }] : obstaclesOf(object, surroundings),
+      object.metadata?.deletionTimestamp ? [{ object, why: 'it is being deleted' }] : obstaclesOf(object, context),
     );
     const fine = obstacles.filter(({ length }) => length === 0).length;
     return fine === objects.length ? met(objects) : unmet(state, `${fine} of ${objects.length}`, obstacles.flat());
