@@ -3,8 +3,8 @@ import { holdLock, type LockMode } from '../os/index.js';
 import { abortable, currentScope, type Resource } from '../scope/index.js';
 import { type JournalAccess, replayJournals } from './journal.js';
 
-/** This process's one claim on a cluster, as strong as its strongest holder needs. */
-class Claim {
+/** This process's one place in a cluster's lock, as strong as its strongest holder needs. */
+class ProcessLock {
   private readonly holders = new Set<{ mode: LockMode }>();
   private held: { mode: LockMode; lock: Resource } | undefined;
   private queued: { mode: LockMode; cancel: AbortController } | undefined;
@@ -52,20 +52,20 @@ class Claim {
   }
 }
 
-const claims = new Map<string, Claim>();
+const locks = new Map<string, ProcessLock>();
 
 /**
- * Holds the cluster's lock until the current scope ends, and first mends what a killed holder left.
+ * Holds the cluster's lock until the current scope ends, and first undoes the faults that a killed holder left.
  * It keeps processes apart; holders in one process never wait for each other.
  */
 export async function holdCluster(cluster: JournalAccess, mode: LockMode): Promise<Resource> {
-  const claim = claims.get(cluster.stateDir) ?? new Claim(join(cluster.stateDir, 'tests.lock'));
-  claims.set(cluster.stateDir, claim);
+  const lock = locks.get(cluster.stateDir) ?? new ProcessLock(join(cluster.stateDir, 'tests.lock'));
+  locks.set(cluster.stateDir, lock);
   const scope = currentScope();
   const holder = { mode };
-  const release = scope.defer("the cluster's lock", () => claim.remove(holder));
+  const release = scope.defer("the cluster's lock", () => lock.remove(holder));
   try {
-    await abortable(claim.add(holder), scope.signal);
+    await abortable(lock.add(holder), scope.signal);
     await replayJournals(cluster);
     return release;
   } catch (error) {

@@ -1,24 +1,31 @@
-export { awaitGone } from './await-gone.js';
+// All that takes something back. Start with undo.ts. A patch is recorded in restoring-fetch.ts and undone in restore.ts.
 export { holdCluster } from './cluster-lock.js';
-export { awaitNamespaces } from './deletion.js';
-export { Holdings, throwAll } from './holdings.js';
-export { setTaint, type UndoAction, waitUntilNodeServes } from './journal-actions.js';
-export { replayJournals, writeJournal } from './journal.js';
-export type { Edit, Stored } from './ledger.js';
-export { collectLeftovers } from './leftovers.js';
-export { generateName, marked, RUN_LABEL } from './marks.js';
-export { claim, prepareForChanges, UNINTERRUPTED } from './ownership.js';
-export { RestoringFetch } from './restoring-fetch.js';
 export {
   type Access,
-  describeRef,
+  UndoGroup,
   type IpFamily,
   isInDoomedNamespace,
+  type ClusterState,
+  throwAll,
+} from './cluster-state.js';
+export { awaitGone, awaitNamespaces } from './deletion.js';
+export { setTaint, type UndoAction, waitUntilNodeServes } from './fault-undo.js';
+export { replayJournals, writeJournal } from './journal.js';
+export { collectLeftovers, prepareForChanges } from './recovery.js';
+export { RestoringFetch } from './restoring-fetch.js';
+export {
+  describeRef,
+  generateName,
   keyOf,
+  marked,
   namespaceRef,
+  readStored,
   type Ref,
-  type Session,
-} from './session.js';
-export { readStored, unlessGone } from './stored.js';
+  RUN_LABEL,
+  type Stored,
+  unlessGone,
+} from './stored-object.js';
 export { helmFor, kubectlForStdin } from './tools.js';
+export type { Edit } from './undo-log.js';
+export { registerUndo, UNINTERRUPTED } from './undo.js';
 export { hasRelease } from './uninstall.js';

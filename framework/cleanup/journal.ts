@@ -12,7 +12,7 @@ import {
   writeFileAtomically,
 } from '../os/index.js';
 import { messageOf, progress, SetupError } from '../text/index.js';
-import { perform, type UndoAction } from './journal-actions.js';
+import { perform, type UndoAction } from './fault-undo.js';
 
 export interface JournalAccess extends NodeAccess {
   stateDir: string;
@@ -48,7 +48,7 @@ export async function writeJournal(
       for (const action of undo) await perform(access, action);
       await rm(path, { force: true });
     } catch (error) {
-      // The next test, in any process, now has to mend the cluster before it may run.
+      // The next test, in any process, now has to undo the fault before it may run.
       await writeFileAtomically(path, JSON.stringify(journal), 0o600);
       throw error;
     }

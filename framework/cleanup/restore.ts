@@ -1,29 +1,39 @@
+// The undo of a patch, or of an apply over an existing object. restoring-fetch.ts records the object before and after
+// each change; here the fields that differ between the two get their earlier values and managers back, in a merge patch
+// that is conditional on the version just read. Fields that only somebody else changed are left alone.
 import { isDeepStrictEqual } from 'node:util';
 import type { KubernetesObject, V1ManagedFieldsEntry } from '@kubernetes/client-node';
 import { type ApiClient, isApiError } from '../api/index.js';
-import { FIELD_MANAGER, toJson } from '../manifests/index.js';
-import type { Stored, Undo } from './ledger.js';
-import { runOf } from './marks.js';
-import { contentOf, mergePatch, revert } from './revert.js';
-import { describeRef, isDoomed, isInDoomedNamespace, keyOf, namespaceRef, type Ref, type Session } from './session.js';
-import { persistently, readStored } from './stored.js';
+import { FIELD_MANAGER, isRecord, toJson } from '../manifests/index.js';
+import { isDoomed, isInDoomedNamespace, type ClusterState } from './cluster-state.js';
+import {
+  describeRef,
+  keyOf,
+  namespaceRef,
+  persistently,
+  readStored,
+  type Ref,
+  runOf,
+  type Stored,
+} from './stored-object.js';
+import type { Edit, Undo } from './undo-log.js';
 
 type Original = Stored & KubernetesObject;
 
 export async function restoreObject(
-  session: Session,
+  state: ClusterState,
   { ref, edits, recreate }: Extract<Undo, { type: 'restore' }>,
 ): Promise<void> {
   const original: Original | undefined = edits[0]?.before;
-  if (!original || isDoomed(session, ref) || isInDoomedNamespace(session, ref)) return;
-  const { admin } = session;
+  if (!original || isDoomed(state, ref) || isInDoomedNamespace(state, ref)) return;
+  const { admin } = state;
   const isTemporary = runOf(original) !== undefined;
 
   await persistently(`restore ${describeRef(ref)}`, async () => {
     const current = await readStored(admin, ref);
     if (!current) {
       // What a run made and has since cleaned up must stay gone.
-      if (recreate && (!isTemporary || session.made.has(keyOf(ref)))) await createAgain(admin, ref, original);
+      if (recreate && (!isTemporary || state.made.has(keyOf(ref)))) await createAgain(admin, ref, original);
       return;
     }
     const isSame = current.metadata?.uid === original.metadata?.uid;
@@ -38,12 +48,12 @@ export async function restoreObject(
       await handFieldsBack(admin, ref, original, restored);
     } catch (error) {
       // Some changes, such as removing a scheduling gate, are one-way. The run's own object is deleted later anyway.
-      if (!(isApiError(error, 422) && belongsToRun(session, ref))) throw error;
+      if (!(isApiError(error, 422) && belongsToRun(state, ref))) throw error;
     }
   });
 }
 
-function belongsToRun({ made }: Session, ref: Ref): boolean {
+function belongsToRun({ made }: ClusterState, ref: Ref): boolean {
   return made.has(keyOf(ref)) || made.has(keyOf(namespaceRef(ref.namespace ?? '')));
 }
 
@@ -89,4 +99,50 @@ async function createAgain(api: ApiClient, ref: Ref, original: Original): Promis
     query: { fieldManager: FIELD_MANAGER },
     body: toJson({ ...content, metadata }),
   });
+}
+
+const own = (record: Stored, key: string) => (Object.hasOwn(record, key) ? record[key] : undefined);
+const keysOf = (...records: Stored[]) => [...new Set(records.flatMap((record) => Object.keys(record)))];
+
+/** An object without its status and what the server assigns. */
+function contentOf(object: Stored): Stored {
+  const { labels, annotations, finalizers, ownerReferences } = isRecord(object.metadata)
+    ? object.metadata
+    : ({} as Stored);
+  const metadata = withoutUndefined({ labels, annotations, finalizers, ownerReferences });
+  return withoutUndefined({ ...object, status: undefined, metadata });
+}
+
+/** Takes the edits back, newest first, and leaves the fields that only somebody else has changed. Lists count as one field. */
+export function revert(current: Stored, edits: Edit[]): Stored {
+  return edits.reduceRight(
+    (state, { before, after }) => revertValue(state, contentOf(before), after ? contentOf(after) : state) as Stored,
+    contentOf(current),
+  );
+}
+
+function revertValue(current: unknown, before: unknown, after: unknown): unknown {
+  if (isDeepStrictEqual(before, after)) return current;
+  const [was, became] = [before ?? {}, after ?? {}];
+  if (!isRecord(current) || !isRecord(was) || !isRecord(became)) return before;
+  const entries = keysOf(current, was).map((key): [string, unknown] => [
+    key,
+    revertValue(own(current, key), own(was, key), own(became, key)),
+  ]);
+  const reverted = withoutUndefined(Object.fromEntries(entries));
+  return before === undefined && Object.keys(reverted).length === 0 ? undefined : reverted;
+}
+
+/** The JSON merge patch that turns `from` into `to`. */
+export function mergePatch(from: Stored, to: Stored): Stored {
+  const entries = keysOf(from, to).flatMap((key): [string, unknown][] => {
+    const [old, wanted] = [own(from, key), own(to, key)];
+    if (isDeepStrictEqual(old, wanted)) return [];
+    return [[key, isRecord(old) && isRecord(wanted) ? mergePatch(old, wanted) : (wanted ?? null)]];
+  });
+  return Object.fromEntries(entries);
+}
+
+function withoutUndefined(record: Stored): Stored {
+  return Object.fromEntries(Object.entries(record).filter(([, value]) => value !== undefined));
 }

@@ -1,13 +1,13 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { currentScope, type Scope } from '../scope/index.js';
 import { Fetch, type PatchOptions, type Query } from '../watch/index.js';
-import type { Edit, Stored } from './ledger.js';
-import { claim, type Claim, isRefusal } from './ownership.js';
-import { type Access, keyOf, namespaceRef, type Ref } from './session.js';
-import { readStored } from './stored.js';
+import type { Access } from './cluster-state.js';
+import { keyOf, namespaceRef, readStored, type Ref, type Stored } from './stored-object.js';
+import type { Edit } from './undo-log.js';
+import { isRefusal, type PendingUndo, registerUndo } from './undo.js';
 
 // One undo for each object and scope, so that a patch and the patch that takes it back are not both replayed.
-const restores = new WeakMap<Scope, Map<string, { claim: Claim; edits: Edit[]; access: Access }>>();
+const restores = new WeakMap<Scope, Map<string, { pending: PendingUndo; edits: Edit[]; access: Access }>>();
 
 /** A Fetch whose patches, and so also its `scale` and `restart`, are taken back when the current scope ends. */
 export class RestoringFetch<T extends KubernetesObject> extends Fetch<T> {
@@ -21,9 +21,9 @@ export class RestoringFetch<T extends KubernetesObject> extends Fetch<T> {
   override async patch(patch: object, options: PatchOptions = {}): Promise<T[]> {
     const scope = currentScope();
     const { apiVersion, kind, namespace } = this.query;
-    const goesWithScope = (ref: Ref) => this.#access.session.made.get(keyOf(ref))?.scope === scope;
+    const goesWithScope = (ref: Ref) => this.#access.state.made.get(keyOf(ref))?.scope === scope;
     const changesContent = options.subresource === undefined || options.subresource === 'scale';
-    const isCleanUp = scope.isUndo || this.#access.holdings.closing;
+    const isCleanUp = scope.isUndo || this.#access.undos.closing;
     if (isCleanUp || !changesContent || (namespace && goesWithScope(namespaceRef(namespace)))) {
       return super.patch(patch, options);
     }
@@ -40,13 +40,13 @@ export class RestoringFetch<T extends KubernetesObject> extends Fetch<T> {
   }
 
   async #restorably(scope: Scope, ref: Ref, send: () => Promise<T[]>, { subresource }: PatchOptions): Promise<T[]> {
-    const { admin } = this.#access.session;
+    const { admin } = this.#access.state;
     const before = await readStored(admin, ref);
     if (!before) return send();
-    const { claim, edits } = this.#restoreOf(scope, ref, `${before.metadata?.uid}`);
+    const { pending, edits } = this.#restoreOf(scope, ref, `${before.metadata?.uid}`);
     const edit: Edit = { before };
     edits.push(edit);
-    return claim.act(async () => {
+    return pending.act(async () => {
       try {
         const patched = await send();
         // A later read would include the controllers' reactions. A scale's answer is not the object, but changes only spec.
@@ -58,7 +58,7 @@ export class RestoringFetch<T extends KubernetesObject> extends Fetch<T> {
         if (isRefusal(error)) edit.after = before;
         throw error;
       } finally {
-        await claim.save();
+        await pending.save();
       }
     });
   }
@@ -67,10 +67,10 @@ export class RestoringFetch<T extends KubernetesObject> extends Fetch<T> {
     const known = restores.get(scope) ?? new Map<string, never>();
     restores.set(scope, known);
     let restore = known.get(uid);
-    if (!restore || restore.access.holdings.closing) {
+    if (!restore || restore.access.undos.closing) {
       const edits: Edit[] = [];
       const access = this.#access;
-      restore = { access, edits, claim: claim(access, { type: 'restore', ref, edits, recreate: false }) };
+      restore = { access, edits, pending: registerUndo(access, { type: 'restore', ref, edits, recreate: false }) };
       restores.get(scope)?.set(uid, restore);
     }
     return restore;

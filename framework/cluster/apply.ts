@@ -4,11 +4,11 @@ import {
   type Access,
   awaitGone,
   awaitNamespaces,
-  claim,
+  registerUndo,
   describeRef,
   type Edit,
   generateName,
-  Holdings,
+  UndoGroup,
   marked,
   prepareForChanges,
   readStored,
@@ -59,7 +59,7 @@ export async function applyManifests<T>(
   destination: Destination,
   options: ApplyOptions,
 ): Promise<Applied<T>> {
-  const access = { ...outer, holdings: new Holdings('the apply', outer.holdings) };
+  const access = { ...outer, undos: new UndoGroup('the apply', outer.undos) };
   const [{ object: first }] = input as [Manifest];
   const what =
     input.length > 1
@@ -80,10 +80,10 @@ export async function applyManifests<T>(
     }
     return batch.map((manifest) => stored.get(manifest) as T);
   };
-  if (!options.dryRun) await prepareForChanges(access.session);
+  if (!options.dryRun) await prepareForChanges(access.state);
   const objects = await within(`apply ${what}`, options, applyAll, () => doing);
 
-  const close = () => access.holdings.close();
+  const close = () => access.undos.close();
   return Object.defineProperties(objects, {
     close: { value: close },
     [Symbol.asyncDispose]: { value: close },
@@ -96,7 +96,7 @@ async function applyOne(
   options: ApplyOptions & { signal: AbortSignal },
   listener: { onNamespace(name: string): void; onWait(reason: string): void },
 ): Promise<string> {
-  const { client, session } = access;
+  const { client, state } = access;
   const { apiVersion, kind, metadata } = object;
   const { signal } = options;
   const ref: Ref = {
@@ -108,15 +108,15 @@ async function applyOne(
   const path = await client.pathOf(ref);
   rememberSecretsIn(object);
 
-  let before = await readStored(session.admin, ref, signal);
+  let before = await readStored(state.admin, ref, signal);
   if (before && metadata.name === undefined) return applyOne(access, { object, origin: '' }, options, listener);
   if (before?.metadata?.deletionTimestamp && !options.dryRun) {
     // Applying to it would succeed, and then it would vanish.
     listener.onWait(
       `${describeRef(ref)} is still being deleted; finalizers: ${before.metadata.finalizers?.join(', ') ?? 'none'}`,
     );
-    await awaitGone(session.admin, ref, { uid: before.metadata.uid, timeout: Infinity, signal });
-    before = await readStored(session.admin, ref, signal);
+    await awaitGone(state.admin, ref, { uid: before.metadata.uid, timeout: Infinity, signal });
+    before = await readStored(state.admin, ref, signal);
   }
   const body = { ...object, metadata: marked(kind, { ...metadata, name: ref.name }, before) };
   if (options.dryRun) return sendApply(client, path, body, options);
@@ -126,21 +126,21 @@ async function applyOne(
   const home = kind === 'Namespace' ? ref.name : ref.namespace;
   if (home) listener.onNamespace(home);
   const answer = await (before ? change(access, ref, before, send) : create(access, ref, send));
-  await waitUntilUsable(session.admin, kind, ref.name, signal);
+  await waitUntilUsable(state.admin, kind, ref.name, signal);
   return answer;
 }
 
 function create(access: Access, ref: Ref, send: () => Promise<string>): Promise<string> {
   // What was applied before a namespace may be needed to finalize its contents.
-  const afterwards = ref.kind === 'Namespace' ? () => awaitNamespaces(access.session, {}, [ref.name]) : undefined;
-  return claim(access, { type: 'delete', ref }, afterwards).act(send);
+  const afterwards = ref.kind === 'Namespace' ? () => awaitNamespaces(access.state, {}, [ref.name]) : undefined;
+  return registerUndo(access, { type: 'delete', ref }, afterwards).act(send);
 }
 
 function change(access: Access, ref: Ref, before: Stored, send: () => Promise<string>): Promise<string> {
   // A change made by clean-up is meant to stay.
   if (currentScope().isUndo) return send();
   const edit: Edit = { before };
-  const restore = claim(access, { type: 'restore', ref, edits: [edit], recreate: true });
+  const restore = registerUndo(access, { type: 'restore', ref, edits: [edit], recreate: true });
   return restore.act(async () => {
     const answer = await send();
     edit.after = fromJson(answer) as Stored;

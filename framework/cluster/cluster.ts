@@ -1,7 +1,7 @@
 import type { ApiConstructor, ApiType, KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import type { GenericContainer } from 'testcontainers';
 import type { ApiClient } from '../api/index.js';
-import { type Access, Holdings, type IpFamily, RestoringFetch } from '../cleanup/index.js';
+import { type Access, UndoGroup, type IpFamily, RestoringFetch } from '../cleanup/index.js';
 import { type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
 import type { AttachedContainer, NodeProvider } from '../nodes/index.js';
 import type { Selector } from '../objects/index.js';
@@ -48,14 +48,14 @@ export class Cluster {
 
   /** @internal */
   constructor(access: Access, close: () => Promise<void>, root?: Cluster) {
-    const { session } = access;
-    this.name = session.name;
-    this.version = session.version;
-    this.ipFamilies = session.ipFamilies;
-    this.nodeNames = session.nodeNames;
-    this.kubeconfigPath = session.kubeconfigPath;
-    this.stateDir = session.stateDir;
-    this.provider = session.provider;
+    const { state } = access;
+    this.name = state.name;
+    this.version = state.version;
+    this.ipFamilies = state.ipFamilies;
+    this.nodeNames = state.nodeNames;
+    this.kubeconfigPath = state.kubeconfigPath;
+    this.stateDir = state.stateDir;
+    this.provider = state.provider;
     this.client = access.client;
     this.#access = access;
     this.#close = close;
@@ -104,7 +104,7 @@ export class Cluster {
   ): Promise<Applied<T>> {
     const manifests = await readManifests(path, {
       ...options,
-      kubectl: () => this.#access.session.tool('kubectl'),
+      kubectl: () => this.#access.state.tool('kubectl'),
     });
     return applyManifests(this.#access, manifests, this.#destination(options), options);
   }
@@ -118,7 +118,7 @@ export class Cluster {
       throw new SetupError('as() was given nobody to act as', 'pass { user } or { serviceAccount, namespace }');
     }
     const access = { ...this.#branch(`the handle of ${identity.user}`), identity, client: this.client.as(identity) };
-    return new Cluster(access, () => access.holdings.close().finally(() => access.client.close()), this.#root);
+    return new Cluster(access, () => access.undos.close().finally(() => access.client.close()), this.#root);
   }
 
   metrics(component: Component, options?: WaitOptions): Promise<Metrics> {
@@ -159,7 +159,7 @@ export class Cluster {
   async attach(container: GenericContainer): Promise<AttachedContainer> {
     const provider = this.nodeProvider();
     let starting: ReturnType<NodeProvider['attach']> | undefined = undefined;
-    const resource = this.#access.holdings.hold('remove the attached container', () =>
+    const resource = this.#access.undos.add('remove the attached container', () =>
       starting?.then(
         (started) => started.close(),
         () => undefined,
@@ -180,7 +180,7 @@ export class Cluster {
   }
 
   #branch(name: string): Access {
-    return { ...this.#access, holdings: new Holdings(name, this.#access.holdings) };
+    return { ...this.#access, undos: new UndoGroup(name, this.#access.undos) };
   }
 
   #destination({ namespace = 'default' }: DefaultNamespace) {

@@ -1,7 +1,7 @@
 import { isApiError } from '../api/index.js';
 import {
   type Access,
-  claim,
+  registerUndo,
   generateName,
   marked,
   namespaceRef,
@@ -32,7 +32,7 @@ export function namePrefix(text: string): string {
 /** Resolves with the name once pods can be created in it. */
 export async function createNamespace(access: Access, options: NamespaceOptions): Promise<string> {
   const { prefix = 'test', labels, annotations } = options;
-  await prepareForChanges(access.session);
+  await prepareForChanges(access.state);
   return within('create a namespace', options, async (signal) => {
     for (;;) {
       signal.throwIfAborted();
@@ -44,14 +44,14 @@ export async function createNamespace(access: Access, options: NamespaceOptions)
       };
       const request = { method: 'POST', path: '/api/v1/namespaces', query: { fieldManager: FIELD_MANAGER }, body };
       try {
-        await claim(access, { type: 'delete', ref: namespaceRef(name) }).act(() =>
+        await registerUndo(access, { type: 'delete', ref: namespaceRef(name) }).act(() =>
           access.client.request({ ...request, signal: UNINTERRUPTED }),
         );
       } catch (error) {
         if (isApiError(error, 409) && error.reason === 'AlreadyExists') continue;
         throw error;
       }
-      await waitUntilUsable(access.session.admin, 'Namespace', name, signal);
+      await waitUntilUsable(access.state.admin, 'Namespace', name, signal);
       return name;
     }
   });

@@ -1,10 +1,10 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import {
   type Access,
-  claim,
+  registerUndo,
   hasRelease,
   helmFor,
-  Holdings,
+  UndoGroup,
   prepareForChanges,
   readStored,
   RUN_LABEL,
@@ -43,8 +43,8 @@ export async function installRelease(
 ): Promise<HelmRelease> {
   assertReleaseName(release);
   const { namespace } = destination;
-  const access = { ...outer, holdings: new Holdings(`the release ${release}`, outer.holdings) };
-  const { session } = access;
+  const access = { ...outer, undos: new UndoGroup(`the release ${release}`, outer.undos) };
+  const { state } = access;
   const helm = helmFor(access, namespace);
   const label = `--labels=${RUN_LABEL}=${runId}`;
   let current = { chart, values: options.values, valuesFiles: options.valuesFiles, version: options.version };
@@ -59,14 +59,14 @@ export async function installRelease(
     const missing = [];
     for (const crd of crdsIn(rendered, String(chart))) {
       const ref = { ...crd.object, name: crd.object.metadata.name ?? '' };
-      if (!(await readStored(session.admin, ref, signal))) missing.push(crd);
+      if (!(await readStored(state.admin, ref, signal))) missing.push(crd);
     }
     if (missing.length > 0) await applyManifests(access, missing, destination, { signal });
   };
 
-  await prepareForChanges(session);
+  await prepareForChanges(state);
   await within(`helm install ${release}`, options, async (signal) => {
-    if (await hasRelease(session, { namespace, release })) {
+    if (await hasRelease(state, { namespace, release })) {
       throw new SetupError(
         `the Helm release ${release} exists already in ${namespace}`,
         'choose another name, or upgrade() it',
@@ -74,7 +74,7 @@ export async function installRelease(
     }
     destination.onNamespace(namespace);
     await applyMissingCrds(signal);
-    await claim(access, { type: 'uninstall', namespace, release }).act(() =>
+    await registerUndo(access, { type: 'uninstall', namespace, release }).act(() =>
       runWithChart(helm, ['install', label], release, chart, { ...options, signal }),
     );
   });
@@ -102,7 +102,7 @@ export async function installRelease(
     return within(`helm test ${release}`, waitOptions, (signal) => runTests(access, namespace, release, hooks, signal));
   };
 
-  return { ...resourceOf(() => access.holdings.close()), name: release, upgrade, test };
+  return { ...resourceOf(() => access.undos.close()), name: release, upgrade, test };
 }
 
 function isTestHook({ metadata }: KubernetesObject): boolean {

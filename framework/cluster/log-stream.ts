@@ -1,4 +1,4 @@
-import type { Holdings } from '../cleanup/index.js';
+import type { UndoGroup } from '../cleanup/index.js';
 import { followLines, type PodTarget } from '../pods/index.js';
 import { currentScope, type Resource } from '../scope/index.js';
 
@@ -10,9 +10,9 @@ export interface FollowOptions {
   signal?: AbortSignal;
 }
 
-export function followLogs(holdings: Holdings, pod: PodTarget, options: FollowOptions): LogStream {
+export function followLogs(undos: UndoGroup, pod: PodTarget, options: FollowOptions): LogStream {
   const closing = new AbortController();
-  const resource = holdings.hold(`stop following the log of ${pod.name}`, () => closing.abort());
+  const resource = undos.add(`stop following the log of ${pod.name}`, () => closing.abort());
   const scope = currentScope();
   const signal = AbortSignal.any([closing.signal, scope.signal, ...(options.signal ? [options.signal] : [])]);
   async function* lines() {

@@ -75,7 +75,7 @@ export class Namespace {
   async applyFile<T = KubernetesObject>(path: string | URL, options: ApplyFileOptions = {}): Promise<Applied<T>> {
     const manifests = await readManifests(path, {
       ...options,
-      kubectl: () => this.#access.session.tool('kubectl'),
+      kubectl: () => this.#access.state.tool('kubectl'),
     });
     return applyManifests(this.#access, manifests, this.#destination, options);
   }
@@ -95,7 +95,7 @@ export class Namespace {
   }
 
   followLogs(pod: PodRef, options: FollowOptions = {}): LogStream {
-    return followLogs(this.#access.holdings, this.#target(pod), options);
+    return followLogs(this.#access.undos, this.#target(pod), options);
   }
 
   /** Resolves with the first line, past or future, that matches or contains `pattern`. */
@@ -114,7 +114,7 @@ export class Namespace {
   /** `target` is a pod or `service/NAME`; `port` is its number or name there. */
   async portForward(target: PodRef, port: number | string, options?: WaitOptions): Promise<PortForward> {
     let opening: Promise<PortForward> | undefined = undefined;
-    const resource = this.#access.holdings.hold(`close the port-forward to ${port}`, () =>
+    const resource = this.#access.undos.add(`close the port-forward to ${port}`, () =>
       opening?.then(
         (forward) => forward.close(),
         () => undefined,
@@ -139,15 +139,15 @@ export class Namespace {
 
   /** This namespace's client pod, started on first use and again if it was deleted. */
   async probe(options: WaitOptions = {}): Promise<Probe> {
-    const { session, holdings } = this.#access;
+    const { state, undos } = this.#access;
     const known = this.#probe;
     if (known && (await isGone(this.#access, await known)) && this.#probe === known) this.#probe = undefined;
     const start = async () => {
-      holdings.hold('forget the probe', () => (this.#probe = undefined));
+      undos.add('forget the probe', () => (this.#probe = undefined));
       return startProbe(this.#access, this.#destination, await this.cluster.fixtureImage(), options);
     };
     // It lasts as long as the namespace, so that tests which share one also share the probe.
-    const scope = session.made.get(keyOf(namespaceRef(this.name)))?.scope ?? currentScope();
+    const scope = state.made.get(keyOf(namespaceRef(this.name)))?.scope ?? currentScope();
     return (this.#probe ??= scope.run(start).catch((error: unknown) => {
       this.#probe = undefined;
       throw error;
@@ -162,8 +162,8 @@ export class Namespace {
   /** Undoes what was made through this handle. A namespace from `createNamespace` is then deleted, and waited for. */
   async close(options?: WaitOptions): Promise<void> {
     const failures: unknown[] = [];
-    await this.#access.holdings.close().catch((error) => failures.push(error));
-    await awaitNamespaces(this.#access.session, options, [this.name]).catch((error) => failures.push(error));
+    await this.#access.undos.close().catch((error) => failures.push(error));
+    await awaitNamespaces(this.#access.state, options, [this.name]).catch((error) => failures.push(error));
     throwAll(failures);
   }
 

@@ -4,11 +4,11 @@ import { ApiClient, isApiError, readLogin } from '../api/index.js';
 import {
   awaitNamespaces,
   collectLeftovers,
-  Holdings,
+  UndoGroup,
   type IpFamily,
   prepareForChanges,
   RUN_LABEL,
-  type Session,
+  type ClusterState,
   throwAll,
 } from '../cleanup/index.js';
 import type { NodeProvider, Tool } from '../nodes/index.js';
@@ -30,7 +30,7 @@ export interface OpenClusterOptions {
 // Leaves out the Node objects that tests make, which have no machine behind them.
 const REAL_NODES = `!${RUN_LABEL},!kubeproof.test/scripted`;
 
-const sessions = new WeakMap<Cluster, Session>();
+const states = new WeakMap<Cluster, ClusterState>();
 
 /** Reads the cluster's facts and collects what dead runs left in it. */
 export async function openCluster(options: OpenClusterOptions): Promise<Cluster> {
@@ -44,7 +44,7 @@ export async function openCluster(options: OpenClusterOptions): Promise<Cluster>
     readIfAllowed<V1Service>(admin, '/api/v1/namespaces/default/services/kubernetes'),
     provider?.stateDir ?? stateDirOf(admin),
   ]);
-  const session: Session = {
+  const state: ClusterState = {
     name,
     version: /\d+\.\d+\.\d+/.exec(gitVersion)?.[0] ?? gitVersion,
     ipFamilies: familiesOf(service, nodes),
@@ -57,36 +57,36 @@ export async function openCluster(options: OpenClusterOptions): Promise<Cluster>
     made: new Map(),
     deleting: new Set(),
   };
-  await collectLeftovers(session, { kept: false });
+  await collectLeftovers(state, { kept: false });
 
-  const holdings = new Holdings(`the cluster ${name}`);
+  const undos = new UndoGroup(`the cluster ${name}`);
   const lifetime = resourceOf(async () => {
     const failures: unknown[] = [];
-    await holdings.close().catch((error) => failures.push(error));
-    await awaitNamespaces(session).catch((error) => failures.push(error));
+    await undos.close().catch((error) => failures.push(error));
+    await awaitNamespaces(state).catch((error) => failures.push(error));
     admin.close();
     await onClose?.();
     throwAll(failures);
   });
-  const cluster = new Cluster({ session, client: admin, holdings }, () => lifetime.close());
-  sessions.set(cluster, session);
+  const cluster = new Cluster({ state, client: admin, undos }, () => lifetime.close());
+  states.set(cluster, state);
   return cluster;
 }
 
 /** Waits for the namespaces that ended scopes left to be deleted in the background. A timeout names what holds each. */
 export async function awaitNamespaceDeletions(cluster: Cluster, options?: WaitOptions): Promise<void> {
-  await awaitNamespaces(sessionOf(cluster), options);
+  await awaitNamespaces(stateOf(cluster), options);
 }
 
 /** Removes what ended runs kept on purpose. The first change that a process makes to the cluster does so too. */
 export async function collectKept(cluster: Cluster): Promise<void> {
-  await prepareForChanges(sessionOf(cluster));
+  await prepareForChanges(stateOf(cluster));
 }
 
-function sessionOf(cluster: Cluster): Session {
-  const session = sessions.get(clusterOf(cluster.client) ?? cluster);
-  if (!session) throw new TypeError('expected a Cluster from startCluster() or connectCluster()');
-  return session;
+function stateOf(cluster: Cluster): ClusterState {
+  const state = states.get(clusterOf(cluster.client) ?? cluster);
+  if (!state) throw new TypeError('expected a Cluster from startCluster() or connectCluster()');
+  return state;
 }
 
 async function readIfAllowed<T>(api: ApiClient, path: string): Promise<T | undefined> {

@@ -71,7 +71,7 @@ function stackOf(cluster: Cluster, target: string): Resource[] {
 async function begin(cluster: Cluster, fault: Fault): Promise<Resource> {
   const lock = await holdCluster(cluster, fault.shared ? 'shared' : 'exclusive');
   let applying: Promise<void> | undefined = undefined;
-  let mend: (() => Promise<void>) | undefined;
+  let undoFault: (() => Promise<void>) | undefined;
   const stack = stackOf(cluster, fault.target);
   const end = startStep(fault.title, 'fault');
   const self = currentScope().defer(fault.title, async () => {
@@ -79,9 +79,9 @@ async function begin(cluster: Cluster, fault: Fault): Promise<Resource> {
       // An undo that overtook the act would be overwritten by it.
       await Promise.allSettled([applying]);
       const [, ...later] = stack.includes(self) ? stack.splice(stack.indexOf(self)) : [];
-      if (mend) for (const other of later.reverse()) await other.close();
+      if (undoFault) for (const other of later.reverse()) await other.close();
       else stack.push(...later);
-      await mend?.();
+      await undoFault?.();
     } finally {
       end();
       await lock.close();
@@ -91,7 +91,7 @@ async function begin(cluster: Cluster, fault: Fault): Promise<Resource> {
   applying = withinLimit(fault, async () => {
     const plan = await fault.plan();
     const undo = await writeJournal(cluster, fault.title, plan.undo);
-    mend = async () => {
+    undoFault = async () => {
       await undo();
       await plan.recovered?.();
     };

@@ -11,7 +11,7 @@ export type { AttachedContainer, NodeProvider, Tool } from './node-provider.js';
 export {
   controlPlaneNodes,
   isRunning,
-  MEND_TIMEOUT,
+  RECOVERY_TIMEOUT,
   type NodeAccess,
   nodePath,
   onNode,

@@ -8,7 +8,7 @@ export interface NodeAccess {
   provider?: NodeProvider;
 }
 
-export const MEND_TIMEOUT = 180_000;
+export const RECOVERY_TIMEOUT = 180_000;
 
 export const nodePath = (node: string): string => `/api/v1/nodes/${encodeURIComponent(node)}`;
 

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { Holdings } from '#framework/cleanup/holdings';
+import { UndoGroup } from '#framework/cleanup/cluster-state';
 import { RestoringFetch } from '#framework/cleanup/restoring-fetch';
 import { currentScope } from '#framework/scope/index';
 import { reply, useScriptedApi } from '../../support/scripted-api.js';
@@ -26,11 +26,8 @@ describe('taking a patch back', () => {
       return true;
     };
     const { client } = t.api;
-    const session = { admin: client, stateDir: folderWith(), made: new Map(), deleting: new Set() };
-    const pod = new RestoringFetch(
-      { session, client, holdings: new Holdings('test') },
-      t.api.pods(undefined, 'web').query,
-    );
+    const state = { admin: client, stateDir: folderWith(), made: new Map(), deleting: new Set() };
+    const pod = new RestoringFetch({ state, client, undos: new UndoGroup('test') }, t.api.pods(undefined, 'web').query);
     const scope = currentScope().child('test');
     await scope.run(() => pod.patch({ metadata: { labels: { ours: 'yes' } } }));
     await scope.close();

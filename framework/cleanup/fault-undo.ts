@@ -3,7 +3,7 @@ import { isApiError } from '../api/index.js';
 import {
   type Component,
   isRunning,
-  MEND_TIMEOUT,
+  RECOVERY_TIMEOUT,
   type NodeAccess,
   nodePath,
   onNode,
@@ -28,7 +28,7 @@ type Action<T> = Extract<UndoAction, { type: T }>;
 const LOST_NODE_TAINTS = ['node.kubernetes.io/unreachable', 'node.kubernetes.io/not-ready'];
 
 function persist(title: string, fn: () => Promise<void>): Promise<void> {
-  return retry.untilSuccess(fn, { title, timeout: MEND_TIMEOUT, delay: 250 });
+  return retry.untilSuccess(fn, { title, timeout: RECOVERY_TIMEOUT, delay: 250 });
 }
 
 /** The Node's status may be from before the fault, so its kubelet must answer too. */

@@ -4,9 +4,8 @@ import { fromJson, toJson } from '../manifests/index.js';
 import { hasErrorCode, type ProcessId, thisProcess, writeFileAtomically } from '../os/index.js';
 import { runId } from '../scope/index.js';
 import { messageOf, SetupError } from '../text/index.js';
-import type { Ref, Session } from './session.js';
-
-export type Stored = Record<string, unknown>;
+import type { ClusterState } from './cluster-state.js';
+import type { Ref, Stored } from './stored-object.js';
 
 /** `after` is missing while the server's answer is. */
 export interface Edit {
@@ -35,27 +34,27 @@ export interface LedgerEntry {
 const VERSION = 1;
 let sequence = 0;
 
-const folderOf = ({ stateDir }: Session) => join(stateDir, 'undo');
-export const pathOf = (session: Session, entry: LedgerEntry): string =>
-  join(folderOf(session), `${entry.run}-${entry.sequence}.json`);
+const folderOf = ({ stateDir }: ClusterState) => join(stateDir, 'undo');
+export const pathOf = (state: ClusterState, entry: LedgerEntry): string =>
+  join(folderOf(state), `${entry.run}-${entry.sequence}.json`);
 
 export function newEntry(undo: Undo, depth: number): LedgerEntry {
   const made = { run: runId, owner: thisProcess(), time: Date.now(), sequence: ++sequence };
   return { version: VERSION, ...made, depth, kept: false, undo };
 }
 
-export function saveEntry(session: Session, entry: LedgerEntry): Promise<void> {
+export function saveEntry(state: ClusterState, entry: LedgerEntry): Promise<void> {
   // It may hold the earlier content of a Secret.
-  return writeFileAtomically(pathOf(session, entry), toJson(entry), 0o600);
+  return writeFileAtomically(pathOf(state, entry), toJson(entry), 0o600);
 }
 
-export function removeEntry(session: Session, entry: LedgerEntry): Promise<void> {
-  return rm(pathOf(session, entry), { force: true });
+export function removeEntry(state: ClusterState, entry: LedgerEntry): Promise<void> {
+  return rm(pathOf(state, entry), { force: true });
 }
 
 /** Of all runs, newest first. */
-export async function readEntries(session: Session): Promise<LedgerEntry[]> {
-  const folder = folderOf(session);
+export async function readEntries(state: ClusterState): Promise<LedgerEntry[]> {
+  const folder = folderOf(state);
   const names = (await readdir(folder).catch(unlessMissing)) ?? [];
   const entries = await Promise.all(
     names.filter((name) => name.endsWith('.json')).map((name) => readEntry(join(folder, name))),

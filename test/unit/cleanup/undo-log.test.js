@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { newEntry, readEntries, saveEntry } from '#framework/cleanup/ledger';
+import { newEntry, readEntries, saveEntry } from '#framework/cleanup/undo-log';
 import { rejectionOf } from '../../support/rejection.js';
 import { useFolders } from '../../support/temporary-folder.js';
 
@@ -9,11 +9,11 @@ describe('the clean-up ledger', () => {
   const folderWith = useFolders();
 
   it('gives entries back newest first, from files that only their owner can read', async () => {
-    const session = { stateDir: folderWith() };
+    const state = { stateDir: folderWith() };
     const entries = Array.from({ length: 12 }, (_, id) => newEntry({ type: 'restore', id: 2n ** 60n + BigInt(id) }, 0));
-    for (const entry of entries) await saveEntry(session, entry);
-    expect(await readEntries(session)).to.deep.equal(entries.toReversed());
-    const folder = join(session.stateDir, 'undo');
+    for (const entry of entries) await saveEntry(state, entry);
+    expect(await readEntries(state)).to.deep.equal(entries.toReversed());
+    const folder = join(state.stateDir, 'undo');
     expect(statSync(join(folder, readdirSync(folder)[0])).mode & 0o777).to.equal(0o600);
   });
 
