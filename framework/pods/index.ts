@@ -3,5 +3,6 @@ export { copyFrom, type CopyOptions, copyTo } from './copy.js';
 export { assertArgv, exec, type ExecOptions, type ExecResult, type ExecTarget, lastOutput } from './exec.js';
 export { followLines, type LogOptions, type LogWaitOptions, readLogs, waitForLog } from './logs.js';
 export { type Component, componentMetrics, type Metrics, type MetricSample, parseMetrics } from './metrics.js';
+export * from './parameters.js';
 export * from './pod-target.js';
 export { portForward, type PortForward } from './port-forward.js';

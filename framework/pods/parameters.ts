@@ -1,0 +1,49 @@
+import { types } from 'node:util';
+import * as v from 'valibot';
+import { is, optionsOf, satisfying, type Schema, waitOptions, wholeNumber } from '../text/index.js';
+
+// A wrong pod, command, port or component is a `SetupError` of the operation itself.
+const checkedByOperation = v.unknown();
+const pod = checkedByOperation;
+const port = checkedByOperation;
+const inContainer = { ...waitOptions, container: is.name };
+
+/** What to look for in a process's output. Empty text would match at once. */
+export const aPattern = satisfying(
+  (value) => types.isRegExp(value) || (typeof value === 'string' && value !== ''),
+  'a regular expression, or a string that is not empty',
+);
+
+export const anInput = satisfying(
+  (value) => typeof value === 'string' || types.isUint8Array(value),
+  'a string or bytes',
+);
+
+const aMethod = satisfying((value) => typeof value === 'string' && /^[a-z]+$/i.test(value), "a method, such as 'PUT'");
+
+/** What the fixture can call. */
+export const aProbeUrl = satisfying((value) => {
+  if (typeof value !== 'string' || !URL.canParse(value)) return false;
+  const { protocol, port } = new URL(value);
+  return protocol === 'http:' || (['tcp:', 'udp:'].includes(protocol) && port !== '');
+}, 'http://HOST[:PORT], tcp://HOST:PORT or udp://HOST:PORT');
+
+/** The fixture's range for the timeout of one call, and for the pause between two. */
+export const aCallTime = wholeNumber(1, 600_000);
+
+/** The parameters of the methods that reach into a pod, for `checkArguments`. */
+export const podParameters = {
+  exec: { pod, argv: checkedByOperation, options: optionsOf({ ...inContainer, stdin: anInput }) },
+  logs: { pod, options: optionsOf({ ...inContainer, previous: is.flag, tailLines: wholeNumber() }) },
+  followLogs: { pod, options: optionsOf({ signal: is.signal, container: is.name }) },
+  waitForLog: { pod, pattern: aPattern, options: optionsOf(inContainer) },
+  copyTo: { pod, localPath: is.name, podPath: is.text, options: optionsOf(inContainer) },
+  copyFrom: { pod, podPath: is.text, localPath: is.name, options: optionsOf(inContainer) },
+  portForward: { target: pod, port, options: optionsOf(waitOptions) },
+  callPod: { pod, port, path: is.text, options: optionsOf({ ...waitOptions, method: aMethod, body: v.unknown() }) },
+  metrics: { pod, port, path: v.optional(is.text), options: optionsOf(waitOptions) },
+  componentMetrics: { component: checkedByOperation, options: optionsOf(waitOptions) },
+  fixture: { pod, options: optionsOf({ controlPort: is.port }) },
+  probe: { options: optionsOf(waitOptions) },
+  traffic: { url: aProbeUrl, options: optionsOf({ ...waitOptions, interval: aCallTime, callTimeout: aCallTime }) },
+} satisfies Record<string, Record<string, Schema>>;
