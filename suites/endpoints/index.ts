@@ -7,9 +7,9 @@ import { portCases } from './cases/ports.js';
 import { readinessCases } from './cases/readiness.js';
 import { scaleCase, scriptedCases } from './cases/scripted.js';
 import { selectionCases } from './cases/selection.js';
-import { withDefaults, type EndpointsSuiteOptions } from './stage/settings.js';
+import { withDefaults, type EndpointsSuiteOptions } from './support/settings.js';
 
-export * from './oracle.js';
+export * from './oracle/index.js';
 export type { EndpointsSuiteOptions };
 
 /** Registers the mocha tests of a Service's slices, Endpoints, routes and DNS records. */

@@ -1,20 +1,20 @@
 import { concurrently, useCluster } from 'kubeproof/mocha';
 import { generatedScenarios } from '../support/index.js';
-import { runJudged, type JobScenario } from './judged-job.js';
-import { defaultLag } from './oracle.js';
-import { apiScenarios } from './scenarios/api.js';
-import { counterScenarios } from './scenarios/counters.js';
-import { endingScenarios } from './scenarios/endings.js';
-import { failurePolicyScenarios } from './scenarios/failure-policies.js';
-import { plans, play } from './scenarios/generated.js';
-import { replacementScenarios } from './scenarios/replacement.js';
-import { restartTests } from './scenarios/restart.js';
-import { suspensionScenarios } from './scenarios/suspension.js';
-import { terminatingScenarios } from './scenarios/terminating.js';
+import { apiScenarios } from './cases/api.js';
+import { counterScenarios } from './cases/counters.js';
+import { endingScenarios } from './cases/endings.js';
+import { failurePolicyScenarios } from './cases/failure-policies.js';
+import { plans, play } from './cases/generated.js';
+import { replacementScenarios } from './cases/replacement.js';
+import { restartTests } from './cases/restart.js';
+import { suspensionScenarios } from './cases/suspension.js';
+import { terminatingScenarios } from './cases/terminating.js';
+import { defaultLag } from './oracle/index.js';
+import { runJudged, type JobScenario } from './support/driven-job.js';
 
-export { judgeJobs } from './oracle.js';
-export type { JobCircumstance, JobFinding, JobOracleOptions, JobRule, JobState, JobVerdict } from './oracle.js';
-export { recordJobs, type JobRecording } from './record-jobs.js';
+export { judgeJobs } from './oracle/index.js';
+export type { JobCircumstance, JobFinding, JobOracleOptions, JobRule, JobState, JobVerdict } from './oracle/index.js';
+export { recordJobs, type JobRecording } from './support/record-jobs.js';
 
 export interface JobReplacementSuiteOptions {
   /** How long the Job controller may take to react, in milliseconds. The default is 5 s. */

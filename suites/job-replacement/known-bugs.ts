@@ -1,5 +1,5 @@
 import type { KnownBug } from '../support/index.js';
-import type { JobFinding, JobRule } from './oracle.js';
+import type { JobFinding, JobRule } from './oracle/index.js';
 
 /** While a replacement waits out its back-off, the controller reports `active: 0`, whatever else is running. */
 export const noneActiveInBackOff = 'kubernetes/kubernetes#139428';

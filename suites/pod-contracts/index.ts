@@ -1,20 +1,41 @@
+import { inspect } from 'node:util';
+import { SetupError } from 'kubeproof';
 import { concurrently, useCluster, useNamespace, type DefineScenario } from 'kubeproof/mocha';
-import { admission } from './contracts/admission.js';
-import { autoscaling } from './contracts/autoscaling.js';
-import { devices } from './contracts/devices.js';
-import { disruptionBudgets } from './contracts/disruption-budgets.js';
-import { kubeletEviction } from './contracts/kubelet-eviction.js';
-import { containerRestarts, startLatency } from './contracts/lifecycle-events.js';
-import { nodeRestriction } from './contracts/node-restriction.js';
-import { podAddresses } from './contracts/pod-addresses.js';
-import { podsFromFiles, podsFromUrl } from './contracts/pod-sources.js';
-import { rbac } from './contracts/rbac.js';
-import { affinity, schedulerCache } from './contracts/scheduling.js';
-import { volumes } from './contracts/volumes.js';
-import { withDefaults, type PodContractsSuiteOptions } from './options.js';
+import { admission } from './cases/admission.js';
+import { autoscaling } from './cases/autoscaling.js';
+import { devices } from './cases/devices.js';
+import { disruptionBudgets } from './cases/disruption-budgets.js';
+import { kubeletEviction } from './cases/kubelet-eviction.js';
+import { containerRestarts, startLatency } from './cases/lifecycle-events.js';
+import { nodeRestriction } from './cases/node-restriction.js';
+import { podAddresses } from './cases/pod-addresses.js';
+import { podsFromFiles, podsFromUrl } from './cases/pod-sources.js';
+import { rbac } from './cases/rbac.js';
+import { affinity, schedulerCache } from './cases/scheduling.js';
+import { volumes } from './cases/volumes.js';
 
-export type { PodContractsSuiteOptions } from './options.js';
-export { judgePodAddresses, type AddressedPod } from './rules/addresses.js';
+export interface PodContractsSuiteOptions {
+  /** How many scenarios run at once, with up to six pods each. The default is 8. */
+  concurrency?: number;
+  /** How long the scheduler may take to place a pod whose obstacle has gone, in milliseconds. The default is 20 s. */
+  schedulingLag?: number;
+}
+
+function withDefaults(options: PodContractsSuiteOptions): Required<PodContractsSuiteOptions> {
+  const { concurrency = 8, schedulingLag = 20_000, ...others } = options;
+  const [unknown] = Object.keys(others);
+  if (unknown) throw new SetupError(`podContractsSuite has no option "${unknown}"`, 'use concurrency or schedulingLag');
+  if (!Number.isInteger(concurrency) || concurrency < 1) {
+    throw new SetupError(`concurrency is ${inspect(concurrency)}`, 'give a whole number, 1 or more');
+  }
+  // The scheduler's shortest back-off is a second.
+  if (!Number.isFinite(schedulingLag) || schedulingLag < 1_000) {
+    throw new SetupError(`schedulingLag is ${inspect(schedulingLag)}`, 'give milliseconds, 1000 or more');
+  }
+  return { concurrency, schedulingLag };
+}
+
+export { judgePodAddresses, type AddressedPod } from './oracle/index.js';
 
 // The plugins mount folders of the node.
 const labels = { 'pod-security.kubernetes.io/enforce': 'privileged' };

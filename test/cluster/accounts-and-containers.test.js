@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { attachToPod, containersOnNode, createServiceAccount, signalContainer, waitUntil } from 'kubeproof';
 import { concurrently } from 'kubeproof/mocha';
-import { createPod, GATED, podNamed, startPod } from '#suites/pod-contracts/stage/pods';
+import { createPod, GATED, podNamed, startPod } from '#suites/pod-contracts/support/pods';
 import { rejectionOf } from '../support/rejection.js';
 
 const running = (...command) => ({ container: { command, stdin: true, readinessProbe: undefined } });

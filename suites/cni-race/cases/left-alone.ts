@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
-import type { CniRaceDriver } from '../driver.js';
-import type { Race } from '../race.js';
-import { BROKEN_MESSAGE, type Difference } from '../workloads.js';
-import type { Case } from './case.js';
+import type { CniRaceDriver } from '../support/driver.js';
+import type { Case, Race } from '../support/race.js';
+import { BROKEN_MESSAGE, type Difference } from '../support/workloads.js';
 
 /** The witness differs from the decoy in one thing only. Its deletion shows that the controller was at work. */
 async function sparesTheDecoy(race: Race, difference: Difference): Promise<void> {
@@ -22,7 +21,7 @@ export const leftAloneCases = ({ contract }: CniRaceDriver): Case[] => [
       for (const which of ['first', 'second']) {
         const web = await race.create.unluckyPod('web');
         assert.notEqual(race.restartsOf(await race.ready(web)), 0, `the ${which} pod was never broken`);
-        await race.referee.noteTraffic();
+        await race.observer.noteTraffic();
         await race.remove(web);
       }
       const web = await race.create.pod('web');

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { uidOf } from 'kubeproof';
-import type { CniRaceDriver } from '../driver.js';
-import { REPAIR_MODES } from '../rules/observation.js';
-import type { Case } from './case.js';
+import { REPAIR_MODES } from '../oracle/observation.js';
+import type { CniRaceDriver } from '../support/driver.js';
+import type { Case } from '../support/race.js';
 
 export const modeCases = ({ contract, ownAccess }: CniRaceDriver): Case[] => [
   {
@@ -65,7 +65,7 @@ export const modeCases = ({ contract, ownAccess }: CniRaceDriver): Case[] => [
     async run(race) {
       if (!ownAccess.includes(mode)) race.t.skip(`the installed RBAC is not that of ${mode} mode`);
       await race.start({ modes: [mode] });
-      await race.referee.noteAccess();
+      await race.observer.noteAccess();
     },
   })),
 ];

@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import { conditionOf, isServing, uidOf, waitUntil } from 'kubeproof';
 import { restartNode, taintNode } from 'kubeproof/faults';
-import type { CniRaceDriver } from '../driver.js';
-import type { Case } from './case.js';
+import type { CniRaceDriver } from '../support/driver.js';
+import type { Case } from '../support/race.js';
 
 const containersOf = (pod: V1Pod) => pod.status?.containerStatuses ?? [];
 

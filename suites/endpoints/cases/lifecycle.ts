@@ -1,10 +1,10 @@
 import { expect } from 'chai';
 import { ipsOf, isFinished, waitUntil, waitUntilDeleted } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
-import { JudgedService } from '../stage/judged-service.js';
-import { createPods, podNamed, startPods } from '../stage/pods.js';
-import { ScriptedPods, withoutKubeProxy } from '../stage/scripted-pods.js';
-import type { Settings } from '../stage/settings.js';
+import { ScriptedPods, withoutKubeProxy } from '../../support/index.js';
+import { JudgedService } from '../support/judged-service.js';
+import { createPods, podNamed, startPods } from '../support/pods.js';
+import type { Settings } from '../support/settings.js';
 
 export function lifecycleCases(scenario: DefineScenario, settings: Settings): void {
   scenario('drops pods evicted by the kubelet or through the API', async (t) => {

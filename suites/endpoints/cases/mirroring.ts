@@ -1,11 +1,10 @@
 import { expect } from 'chai';
 import type { DefineScenario } from 'kubeproof/mocha';
-import { familyOf } from '../rules/addresses.js';
-import { callsInFamilyReach } from '../stage/data-plane.js';
-import { JudgedService } from '../stage/judged-service.js';
-import { startOutsideBackend } from '../stage/outside-backend.js';
-import { withoutKubeProxy } from '../stage/scripted-pods.js';
-import type { Settings } from '../stage/settings.js';
+import { withoutKubeProxy } from '../../support/index.js';
+import { familyOf } from '../oracle/state.js';
+import { callsInFamilyReach, startOutsideBackend } from '../support/data-plane.js';
+import { JudgedService } from '../support/judged-service.js';
+import type { Settings } from '../support/settings.js';
 
 const handWritten = (ips: string[], labels = {}) => ({
   apiVersion: 'v1',

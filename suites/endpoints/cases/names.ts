@@ -1,9 +1,9 @@
 import { ipsOf } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
-import { resolvesTo } from '../stage/data-plane.js';
-import { JudgedService } from '../stage/judged-service.js';
-import { setReady, startPods } from '../stage/pods.js';
-import type { Settings } from '../stage/settings.js';
+import { resolvesTo } from '../support/data-plane.js';
+import { JudgedService } from '../support/judged-service.js';
+import { setReady, startPods } from '../support/pods.js';
+import type { Settings } from '../support/settings.js';
 
 export function nameCases(scenario: DefineScenario, settings: Settings): void {
   scenario("answers a headless Service's name with its ready addresses", async (t) => {

@@ -2,10 +2,10 @@ import { randomInt } from 'node:crypto';
 import { expect } from 'chai';
 import { ipsOf } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
-import { callsReach } from '../stage/data-plane.js';
-import { JudgedService } from '../stage/judged-service.js';
-import { startPods } from '../stage/pods.js';
-import type { Settings } from '../stage/settings.js';
+import { callsReach } from '../support/data-plane.js';
+import { JudgedService } from '../support/judged-service.js';
+import { startPods } from '../support/pods.js';
+import type { Settings } from '../support/settings.js';
 
 const byName = { name: 'http', port: 80, targetPort: 'web' };
 const web = (containerPort: number, protocol = 'TCP') => ({ name: 'web', containerPort, protocol });

@@ -1,10 +1,10 @@
 import { expect } from 'chai';
 import { nameOf, podIPsFor, waitUntilPodsAreReady, waitUntilRolledOut } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
-import { callsReach, proxiedCallsReach, urlOf } from '../stage/data-plane.js';
-import { JudgedService } from '../stage/judged-service.js';
-import { deploy, podNamed, setReady, startPods } from '../stage/pods.js';
-import type { Settings } from '../stage/settings.js';
+import { callsReach, proxiedCallsReach, urlOf } from '../support/data-plane.js';
+import { JudgedService } from '../support/judged-service.js';
+import { deploy, podNamed, setReady, startPods } from '../support/pods.js';
+import type { Settings } from '../support/settings.js';
 
 const allReady = (names: string[]) => Object.fromEntries(names.map((name) => [name, 'ready']));
 

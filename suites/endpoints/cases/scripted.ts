@@ -1,11 +1,10 @@
 import { expect } from 'chai';
 import { disruptive, type DefineScenario, type TestContext } from 'kubeproof/mocha';
+import { addScriptedNode, withoutKubeProxy as labels, ScriptedPods, scriptedZone } from '../../support/index.js';
 import { phaseIsIgnored } from '../known-bugs.js';
-import { judgeRewrites } from '../rules/slices.js';
-import { JudgedService } from '../stage/judged-service.js';
-import { addScriptedNode, scriptedZone } from '../stage/scripted-node.js';
-import { ScriptedPods, withoutKubeProxy as labels } from '../stage/scripted-pods.js';
-import type { Settings } from '../stage/settings.js';
+import { judgeRewrites } from '../oracle/index.js';
+import { JudgedService } from '../support/judged-service.js';
+import type { Settings } from '../support/settings.js';
 
 const numbered = (count: number, prefix = 'pod') => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
 

@@ -1,10 +1,10 @@
 import { expect } from 'chai';
 import { uidOf, waitUntilDeleted } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
-import { callsReach } from '../stage/data-plane.js';
-import { JudgedService } from '../stage/judged-service.js';
-import { podNamed, startPods } from '../stage/pods.js';
-import type { Settings } from '../stage/settings.js';
+import { callsReach } from '../support/data-plane.js';
+import { JudgedService } from '../support/judged-service.js';
+import { podNamed, startPods } from '../support/pods.js';
+import type { Settings } from '../support/settings.js';
 
 export function selectionCases(scenario: DefineScenario, settings: Settings): void {
   scenario('follows relabelled pods and a changed selector', async (t) => {

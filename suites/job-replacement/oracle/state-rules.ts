@@ -1,55 +1,64 @@
 import { isPodReady, nameOf, uidOf } from 'kubeproof';
+import { isFailure, surplusOf, type Expected, type Moment, type OpenSlot, type PodRecord } from './expected.js';
+import {
+  backsOffPerIndex,
+  indexesOf,
+  indexOf,
+  isEnding,
+  isFailing,
+  isIndexed,
+  isLive,
+  namesOf,
+  parseIndexes,
+  trueCondition,
+} from './facts.js';
 import type { Violation } from './finding.js';
-import { backsOffPerIndex, isEnding, isFailing, isIndexed, parseIndexes, trueCondition } from './job-facts.js';
-import { indexesOf, indexOf, isLive, namesOf } from './pod-facts.js';
-import { surplusOf, type Entry, type Moment, type Standing } from './standing.js';
-import { isFailure, type Vacancy } from './vacancies.js';
 
 /** Where the Job and its pods disagree at this moment. Each is allowed for as long as the lag. */
-export function* stateViolations(moment: Moment, standing: Standing, vacancies: Vacancy[]): Iterable<Violation> {
-  const held = heldForReplacement(moment, standing);
-  for (const entry of moment.entries) {
-    if (!entry.tracked || !(moment.deleted || (entry.fate && !held.includes(entry)))) continue;
-    const why = moment.deleted ? 'its Job is deleted' : `it counts as ${entry.fate}`;
-    const message = `${nameOf(entry.pod)} keeps the tracking finalizer, though ${why}`;
-    yield { rule: 'finalizer-leak', key: uidOf(entry.pod), message };
+export function* stateViolations(moment: Moment, expected: Expected, openSlots: OpenSlot[]): Iterable<Violation> {
+  const held = heldForReplacement(moment, expected);
+  for (const record of moment.records) {
+    if (!record.tracked || !(moment.deleted || (record.fate && !held.includes(record)))) continue;
+    const why = moment.deleted ? 'its Job is deleted' : `it counts as ${record.fate}`;
+    const message = `${nameOf(record.pod)} keeps the tracking finalizer, though ${why}`;
+    yield { rule: 'finalizer-leak', key: uidOf(record.pod), message };
   }
   if (moment.deleted) return;
-  yield* wrongPods(moment, standing, vacancies);
-  yield* wrongCounters(moment, standing, held);
-  if (isIndexed(moment.job)) yield* wrongIndexes(moment, standing);
-  yield* wrongConditions(moment, standing);
+  yield* wrongPods(moment, expected, openSlots);
+  yield* wrongCounters(moment, expected, held);
+  if (isIndexed(moment.job)) yield* wrongIndexes(moment, expected);
+  yield* wrongConditions(moment, expected);
 }
 
 // With backoffLimitPerIndex, a failed pod carries its index's failure count, so it stays uncounted until replaced.
-function heldForReplacement({ job, entries }: Moment, standing: Standing): Entry[] {
+function heldForReplacement({ job, records }: Moment, expected: Expected): PodRecord[] {
   if (!backsOffPerIndex(job) || isEnding(job)) return [];
-  const settled = new Set([...indexesOf(standing.active), ...standing.completedIndexes, ...standing.failedIndexes]);
-  return entries.filter((entry) => entry.tracked && isFailure(entry) && !settled.has(indexOf(entry.pod) ?? -1));
+  const settled = new Set([...indexesOf(expected.active), ...expected.completedIndexes, ...expected.failedIndexes]);
+  return records.filter((record) => record.tracked && isFailure(record) && !settled.has(indexOf(record.pod) ?? -1));
 }
 
-function* wrongPods({ job, time, entries }: Moment, standing: Standing, vacancies: Vacancy[]): Iterable<Violation> {
-  const { active, wanted } = standing;
+function* wrongPods({ job, time, records }: Moment, expected: Expected, openSlots: OpenSlot[]): Iterable<Violation> {
+  const { active, wanted } = expected;
   const counts = `${active.length} active of ${wanted} wanted`;
-  const overdue = vacancies.find(({ dueAt }) => dueAt <= time);
+  const overdue = openSlots.find(({ dueAt }) => dueAt <= time);
   if (overdue) {
     const place = overdue.index === undefined ? '' : ` for index ${overdue.index}`;
     // Keyed by the pods made so far: a controller that is still creating pods is not stuck.
     const message = `no pod is created${place}, with ${counts} and no back-off left`;
-    yield { rule: 'missing-pod', key: String(entries.length), message };
+    yield { rule: 'missing-pod', key: String(records.length), message };
   }
-  const surplus = surplusOf(job, standing);
+  const surplus = surplusOf(job, expected);
   if (surplus > 0)
     yield { rule: 'surplus-pod', key: String(surplus), message: `it keeps ${counts}: ${namesOf(active)}` };
 }
 
-function* wrongCounters({ job }: Moment, standing: Standing, held: Entry[]): Iterable<Violation> {
+function* wrongCounters({ job }: Moment, expected: Expected, held: PodRecord[]): Iterable<Violation> {
   const actual = {
-    active: standing.active.length,
-    ready: standing.active.filter((pod) => isPodReady(pod)).length,
-    terminating: standing.terminating.length,
-    succeeded: standing.succeeded,
-    failed: standing.failed.length,
+    active: expected.active.length,
+    ready: expected.active.filter((pod) => isPodReady(pod)).length,
+    terminating: expected.terminating.length,
+    succeeded: expected.succeeded,
+    failed: expected.failed.length,
   };
   for (const counter of ['active', 'ready', 'terminating', 'succeeded', 'failed'] as const) {
     const published = job.status?.[counter] ?? 0;
@@ -60,11 +69,11 @@ function* wrongCounters({ job }: Moment, standing: Standing, held: Entry[]): Ite
   }
 }
 
-function* wrongIndexes({ job, entries }: Moment, standing: Standing): Iterable<Violation> {
+function* wrongIndexes({ job, records }: Moment, expected: Expected): Iterable<Violation> {
   // Whether a pod that was cut short by its Job's failure also fails its index is left open.
   const cutShort = indexesOf(
     isFailing(job)
-      ? entries
+      ? records
           .filter(isFailure)
           .map(({ pod }) => pod)
           .filter(isLive)
@@ -76,13 +85,13 @@ function* wrongIndexes({ job, entries }: Moment, standing: Standing): Iterable<V
   ] as const;
   for (const [rule, field, open] of fields) {
     const list = (indexes: number[]) => String(indexes.filter((index) => !open.has(index)).sort((a, b) => a - b));
-    const [published, actual] = [list(parseIndexes(job.status?.[field])), list([...standing[field]])];
+    const [published, actual] = [list(parseIndexes(job.status?.[field])), list([...expected[field]])];
     if (published === actual) continue;
     yield { rule, key: published, message: `status.${field} is [${published}], but the pods say [${actual}]` };
   }
 }
 
-function* wrongConditions({ job }: Moment, { active, terminating, due }: Standing): Iterable<Violation> {
+function* wrongConditions({ job }: Moment, { active, terminating, due }: Expected): Iterable<Violation> {
   const live = [...active, ...terminating];
   const terminal = trueCondition(job, 'Failed', 'Complete');
   if (terminal) {

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { istioAgentFor } from '#suites/cni-race/drivers/istio-agent';
+import { istioAgentFor } from '#suites/cni-race/support/istio-driver';
 import { cniRaceSuite, istioDriver, referenceDriver } from '#suites/cni-race/index';
 
 const installed = (container = {}) => ({

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { judgeCniRepair } from '#suites/cni-race/oracle';
+import { judgeCniRepair } from '#suites/cni-race/oracle/index';
 
 const contract = {
   annotation: 'mesh',

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import { callsInFamilyReach } from '#suites/endpoints/stage/data-plane';
+import { callsInFamilyReach } from '#suites/endpoints/support/data-plane';
 import { service } from '../../support/endpoints-objects.js';
 
 async function rulesWhenAnsweredBy(answer) {

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { judgeEndpoints } from '#suites/endpoints/oracle';
+import { judgeEndpoints } from '#suites/endpoints/oracle/index';
 import { endpointsObject, http, service, slice, state } from '../../support/endpoints-objects.js';
 
 const subsets = [{ addresses: [{ ip: '192.0.2.1' }], notReadyAddresses: [{ ip: '2001:db8::1' }], ports: [http] }];

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { judgeEndpoints } from '#suites/endpoints/oracle';
+import { judgeEndpoints } from '#suites/endpoints/oracle/index';
 import {
   address,
   endpoint,

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { judgeEndpoints } from '#suites/endpoints/oracle';
+import { judgeEndpoints } from '#suites/endpoints/oracle/index';
 import {
   address,
   endpoint,

@@ -1,6 +1,5 @@
 import { expect } from 'chai';
-import { judgeEndpoints } from '#suites/endpoints/oracle';
-import { judgeRewrites } from '#suites/endpoints/rules/slices';
+import { judgeEndpoints, judgeRewrites } from '#suites/endpoints/oracle/index';
 import {
   address,
   endpoint,

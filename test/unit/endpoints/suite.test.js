@@ -1,9 +1,9 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { knownBugs } from '#suites/endpoints/known-bugs';
-import { operationSequences } from '#suites/endpoints/stage/operations';
-import { withDefaults } from '#suites/endpoints/stage/settings';
-import { matchKnownBugs } from '#suites/support/known-bugs';
+import { operationSequences } from '#suites/endpoints/cases/generated';
+import { withDefaults } from '#suites/endpoints/support/settings';
+import { matchKnownBugs } from '#suites/support/findings';
 
 describe('the endpoints suite', () => {
   it('excuses a lost sidecar port only in the API and on the versions that have the bug', () => {

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { judgeJobs } from '#suites/job-replacement/oracle';
-import { plans } from '#suites/job-replacement/scenarios/generated';
+import { judgeJobs } from '#suites/job-replacement/oracle/index';
+import { plans } from '#suites/job-replacement/cases/generated';
 import { JobHistory } from '../../support/job-history.js';
 import { isLive, ModelJobController } from '../../support/model-job-controller.js';
 

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { InconclusiveError, SetupError } from 'kubeproof';
 import { knownBugs } from '#suites/job-replacement/known-bugs';
-import { judgeJobs } from '#suites/job-replacement/oracle';
+import { judgeJobs } from '#suites/job-replacement/oracle/index';
 import { JobHistory } from '../../support/job-history.js';
 
 const judge = (history) => judgeJobs(history.states, { end: history.time });

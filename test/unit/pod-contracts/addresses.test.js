@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { judgePodAddresses } from '#suites/pod-contracts/rules/addresses';
+import { judgePodAddresses } from '#suites/pod-contracts/oracle/index';
 
 const DUAL = ['IPv4', 'IPv6'];
 const HOST = ['172.18.0.2', 'fc00::2'];

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { lastComparison, lastingMismatch } from '#suites/pod-contracts/rules/cache-comparer';
+import { lastComparison, lastingMismatch } from '#suites/pod-contracts/oracle/index';
 
 const [A, B, C] = ['a', 'b', 'c'].map((digit) => 'xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx'.replaceAll('x', digit));
 const line = (second, text) => `I0101 00:00:0${second}.000000       1 dumper.go:53] ${text}\n`;

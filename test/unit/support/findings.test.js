@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { addAnnotations } from '#framework/mocha/facts';
 import { assertNoFindings, FindingsError } from '#suites/support/findings';
-import { findCounterexample } from '#suites/support/shrink';
+import { findCounterexample } from '#suites/support/generated';
 
 const bug = { id: 'k#1', versions: '<1.33.0', rule: 'port', matches: ({ message }) => message.includes('sidecar') };
 const itsFinding = { rule: 'port', message: 'the sidecar has none' };

@@ -1,0 +1,146 @@
+// The CNI repair oracle: a pure function from what a test observed to findings.
+//
+// observation.ts reduces each pod's history to a summary: whether it was ever broken, and whether it was repaired,
+// deleted or labelled. The rules here hold the summaries against the mode in force, and then hold the controller's
+// own reports (events and counter) against the summaries, so that a controller cannot pass by claiming success. Calls
+// and permissions are judged by themselves.
+import type { Finding } from '../../support/index.js';
+import {
+  modeInForce,
+  REPAIR_MODES,
+  summarizePods,
+  validationOf,
+  type PodSummary,
+  type RepairMode,
+  type RepairObservation,
+} from './observation.js';
+
+function* judgeCalls({ calls = [] }: RepairObservation): Iterable<Finding> {
+  for (const { pod, ip, redirected, error } of calls) {
+    if (redirected) continue;
+    const fault = error === undefined ? 'is not redirected' : `gets no answer: ${error}`;
+    yield {
+      rule: 'redirected',
+      message: `${ip.includes(':') ? 'IPv6' : 'IPv4'} traffic to pod ${pod} (${ip}) ${fault}`,
+    };
+  }
+}
+
+/** Judges what a CNI repair system did. It is pure, and shares no code with any controller. */
+export function judgeCniRepair(seen: RepairObservation): Finding[] {
+  const summaries = summarizePods(seen);
+  return [
+    ...summaries.flatMap((summary) => [...judgePod(summary, seen)]),
+    ...judgeCalls(seen),
+    ...judgeEvents(summaries, seen),
+    ...judgeCounts(summaries, seen),
+    ...judgeAccess(seen),
+  ];
+}
+
+/** The modes whose effect shows on this pod. */
+function actionsOn(summary: PodSummary): RepairMode[] {
+  const shows = {
+    repair: summary.passed && !summary.exemption,
+    delete: summary.deleted,
+    label: summary.labellings > 0,
+  };
+  return REPAIR_MODES.filter((mode) => shows[mode]);
+}
+
+const DONE = { repair: 'repaired', delete: 'deleted', label: 'labelled' };
+
+function* judgeLabel({ name, last, labellings }: PodSummary, { key, value }: { key: string; value: string }) {
+  const actual = last.metadata?.labels?.[key];
+  if (labellings > 1) yield `pod ${name} was labelled ${labellings} times`;
+  if (actual !== value) yield `pod ${name} has ${key}=${actual ?? '(removed)'}, not ${value}`;
+  for (const { manager, subresource, fieldsV1 } of last.metadata?.managedFields ?? []) {
+    if (subresource !== 'status' && JSON.stringify(fieldsV1 ?? {}).includes(`"f:${key}"`)) {
+      yield `${manager} labelled pod ${name} through pods, not pods/status`;
+    }
+  }
+}
+
+function* judgePod(summary: PodSummary, seen: RepairObservation): Iterable<Finding> {
+  const mode = modeInForce(seen.settings);
+  const actions = actionsOn(summary);
+  for (const action of actions) {
+    const did = `pod ${summary.name} was ${DONE[action]}`;
+    if (summary.exemption) yield { rule: 'left-alone', message: `${did}, though ${summary.exemption}` };
+    else if (action !== mode) yield { rule: 'precedence', message: `${did}, though the mode is ${mode ?? 'off'}` };
+  }
+  if (mode && !summary.exemption && !summary.gone && !actions.includes(mode)) {
+    const restarts = validationOf(summary.last, seen.contract)?.restartCount;
+    const message = `broken pod ${summary.name} was not ${DONE[mode]}; its validation was restarted ${restarts} times`;
+    yield { rule: 'dealt-with', message };
+  }
+  if (summary.labellings > 0) {
+    for (const message of judgeLabel(summary, seen.contract.label)) yield { rule: 'label', message };
+  }
+}
+
+function* judgeEvents(summaries: PodSummary[], { contract, events }: RepairObservation): Iterable<Finding> {
+  if (!events) return;
+  for (const summary of summaries) {
+    for (const mode of REPAIR_MODES) {
+      const reason = contract.events[mode];
+      if (!reason) continue;
+      const count = events
+        .filter((event) => event.involvedObject.uid === summary.uid && event.reason === reason)
+        .reduce((sum, event) => sum + (event.count ?? 1), 0);
+      const acted = actionsOn(summary).includes(mode);
+      // A controller may delete a terminating pod again, but it must skip a labelled one.
+      if (acted ? count === 0 || (mode === 'label' && count > 1) : count > 0) {
+        const message = `pod ${summary.name} has ${count} ${reason} events, but should have ${acted ? 'one' : 'none'}`;
+        yield { rule: 'event', message };
+      }
+    }
+  }
+}
+
+function* judgeCounts(summaries: PodSummary[], { settings, counts }: RepairObservation): Iterable<Finding> {
+  if (!counts) return;
+  const inForce = modeInForce(settings);
+  for (const mode of REPAIR_MODES) {
+    const samples = counts.filter(({ type, result }) => type === mode && (mode !== inForce || result === 'success'));
+    const counted = samples.reduce((sum, { value }) => sum + value, 0);
+    const pods = summaries.filter((summary) => actionsOn(summary).includes(mode)).length;
+    // A controller may delete a terminating pod again, and count that too.
+    const mayCountMore = mode === 'delete' && pods > 0;
+    if (mode !== inForce) {
+      if (counted > 0) yield { rule: 'precedence', message: `the counter shows ${counted} tries of ${mode} mode` };
+    } else if (mayCountMore ? counted < pods : counted !== pods) {
+      yield { rule: 'counter', message: `the counter shows ${counted} successes of ${mode}, the pods show ${pods}` };
+    }
+  }
+}
+
+const ALWAYS = ['get pods', 'list pods', 'watch pods', 'create events', 'patch events'];
+const BY_MODE: Record<RepairMode, string[]> = {
+  repair: [],
+  delete: ['delete pods'],
+  label: ['patch pods/status', 'update pods/status'],
+};
+const NEVER = [
+  ...['create', 'patch', 'update', 'deletecollection'].map((verb) => `${verb} pods`),
+  'create pods/exec',
+  'create pods/eviction',
+  'delete events',
+  'create pods/attach',
+  'patch pods/ephemeralcontainers',
+  ...['get', 'list', 'watch'].map((verb) => `${verb} secrets`),
+  ...['patch', 'update', 'delete'].map((verb) => `${verb} nodes`),
+];
+
+/** Everything that the rule asks about. */
+export const PERMISSIONS = [...ALWAYS, ...Object.values(BY_MODE).flat(), ...NEVER];
+
+function* judgeAccess({ settings, access = [] }: RepairObservation): Iterable<Finding> {
+  const mode = modeInForce(settings);
+  const needed = [...ALWAYS, ...(mode ? BY_MODE[mode] : [])];
+  for (const { permission, allowed } of access) {
+    if (allowed === needed.includes(permission)) continue;
+    const fault = allowed ? `may ${permission}, which it does not need` : `may not ${permission}`;
+    yield { rule: 'access', message: `in ${mode ?? 'no'} mode the controller ${fault}` };
+  }
+}

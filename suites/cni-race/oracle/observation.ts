@@ -1,0 +1,110 @@
+import type { CoreV1Event, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+
+/** In order of precedence. */
+export const REPAIR_MODES = ['repair', 'delete', 'label'] as const;
+export type RepairMode = (typeof REPAIR_MODES)[number];
+
+/** The names by which a repair system knows a broken pod, and by which it shows what it did. */
+export interface RepairContract {
+  /** The key of the annotation that marks a pod as the system's. */
+  annotation: string;
+  /** The init container that checks the redirection, and its exit code when there is none. */
+  validation: { container: string; exitCode: number };
+  label: { key: string; value: string };
+  /** The reason of the event that each mode writes, if it writes one. */
+  events: Partial<Record<RepairMode, string>>;
+}
+
+export interface RepairSettings {
+  /** The enabled modes; with none, repair is off. */
+  modes: RepairMode[];
+  /** If given, only a validation that ended with this termination message counts. */
+  message?: string;
+  /** Whether to remove the not-ready taint from a node once its agent is Ready. */
+  untaint?: boolean;
+}
+
+export interface RepairCount {
+  type: string;
+  result: string;
+  value: number;
+}
+
+/** What was seen, once the system has had its time. Each optional part is judged only if it is given. */
+export interface RepairObservation {
+  contract: RepairContract;
+  settings: RepairSettings;
+  /** The nodes on which the repair controller ran. */
+  nodes: string[];
+  /** Every version of every pod, in order, as `History.changes()` gives them. */
+  changes: { type: 'added' | 'modified' | 'deleted'; object: V1Pod }[];
+  /** The UIDs of pods that the test deleted itself. */
+  deletedByTest?: string[];
+  events?: CoreV1Event[];
+  /** The repair counter's samples. Leave them out if the controller was restarted. */
+  counts?: RepairCount[];
+  /** Calls to pods that must be redirected. */
+  calls?: { pod: string; ip: string; redirected: boolean; error?: string }[];
+  /** What the controller's account may do in the first of the enabled modes, as in `patch pods/status`. */
+  access?: { permission: string; allowed: boolean }[];
+}
+
+export function modeInForce({ modes }: RepairSettings): RepairMode | undefined {
+  return REPAIR_MODES.find((mode) => modes.includes(mode));
+}
+
+/** One pod's history, reduced to what the rules ask about. */
+export interface PodSummary {
+  name: string;
+  uid: string;
+  last: V1Pod;
+  /** Why the controller had no business with it. Absent if it was broken at some time. */
+  exemption?: string;
+  /** Deleted by someone other than the test. */
+  deleted: boolean;
+  gone: boolean;
+  /** How often the label appeared. */
+  labellings: number;
+  passed: boolean;
+}
+
+export function validationOf(pod: V1Pod, { validation }: RepairContract): V1ContainerStatus | undefined {
+  return pod.status?.initContainerStatuses?.find(({ name }) => name === validation.container);
+}
+
+function exemptionOf(pod: V1Pod, { contract, settings, nodes }: RepairObservation): string | undefined {
+  const validation = validationOf(pod, contract);
+  const last = validation?.lastState?.terminated;
+  const message = last?.message?.trim() ?? '';
+  if (pod.metadata?.annotations?.[contract.annotation] === undefined) return `it has no ${contract.annotation}`;
+  if (!nodes.includes(pod.spec?.nodeName ?? '')) return `no controller ran on its node, ${pod.spec?.nodeName}`;
+  if (validation?.state?.terminated?.exitCode === 0) return 'its validation passed';
+  if (!last) return 'its validation has no last state';
+  if (last.exitCode !== contract.validation.exitCode) return `its validation exited ${last.exitCode}`;
+  if (settings.message && settings.message.trim() !== message) return `its validation said "${message}"`;
+  return undefined;
+}
+
+export function summarizePods(seen: RepairObservation): PodSummary[] {
+  const { contract, changes, deletedByTest = [] } = seen;
+  return [...new Set(changes.map(({ object }) => object.metadata?.uid ?? ''))].map((uid) => {
+    const own = changes.filter(({ object }) => object.metadata?.uid === uid);
+    const versions = own.map(({ object }) => object);
+    const last = versions.at(-1)!;
+    // The kubelet rewrites the statuses of a pod that it is stopping, so those explain nothing.
+    const alive = versions.filter((pod, index) => index === 0 || !pod.metadata?.deletionTimestamp);
+    const exemptions = alive.map((pod) => exemptionOf(pod, seen));
+    const labelled = versions.map((pod) => pod.metadata?.labels?.[contract.label.key] !== undefined);
+    const gone = own.some(({ type, object }) => type === 'deleted' || object.metadata?.deletionTimestamp);
+    return {
+      name: last.metadata?.name ?? '',
+      uid,
+      last,
+      exemption: exemptions.includes(undefined) ? undefined : exemptions.at(-1),
+      deleted: gone && !deletedByTest.includes(uid),
+      gone,
+      labellings: labelled.filter((has, index) => has && index > 0 && !labelled[index - 1]).length,
+      passed: validationOf(alive.at(-1)!, contract)?.state?.terminated?.exitCode === 0,
+    };
+  });
+}

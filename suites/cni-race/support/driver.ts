@@ -1,0 +1,66 @@
+import type { V1Pod, V1PodTemplateSpec, V1PolicyRule, V1Role, V1RoleBinding } from '@kubernetes/client-node';
+import type { CallResult, Fetch, Resource } from 'kubeproof';
+import type { TestContext } from 'kubeproof/mocha';
+import { modeInForce, type RepairContract, type RepairMode, type RepairSettings } from '../oracle/observation.js';
+
+/** Connects the suite to a CNI repair system. */
+export interface CniRaceDriver {
+  name: string;
+  contract: RepairContract;
+  /** The repair counter, with the labels `type` and `result`, and the agent's port that serves it at `/metrics`. */
+  counter: { name: string; port: number };
+  /** Whether each test can have an installation of its own. If not, the tests take the cluster one at a time. */
+  sideBySide: boolean;
+  /** The modes for which the controller's RBAC is the system's own, and so worth judging. */
+  ownAccess: readonly RepairMode[];
+  /** The key of the not-ready taint, if the system can remove it. */
+  taint?: string;
+  /** Resolves with the plugin out of the chain. Everything is undone with the current test. */
+  open(t: TestContext, node: string): Promise<RepairSystem>;
+}
+
+/** A repair system, as one test sees it. */
+export interface RepairSystem {
+  /** The pods of the node agent, which installs the plugin and runs the controller. */
+  agents: Fetch<V1Pod>;
+  /** A fixture pod that has opted in, and serves HTTP on port 8080. */
+  podTemplate(): V1PodTemplateSpec;
+  /** Changes a pod so that the plugin passes over it even when installed, as if it had lost the race. */
+  loseRace(pod: V1Pod): Promise<V1Pod>;
+  /** Starts the agent on the test's node, and on no other. It need not wait. */
+  start(settings: RepairSettings): Promise<void>;
+  /** Makes the plugin fail for the test's pods, while its entry stays in the chain. */
+  breakPlugin(): Promise<Resource>;
+  /** Whether the answer to a call to port 8080 came through the redirection. */
+  isRedirected(call: CallResult): boolean;
+}
+
+export function rule(resource: string, ...verbs: string[]): V1PolicyRule {
+  return { apiGroups: [''], resources: [resource], verbs };
+}
+
+export function controllerRules(settings: RepairSettings): V1PolicyRule[] {
+  const mode = modeInForce(settings);
+  return [
+    rule('pods', 'get', 'list', 'watch'),
+    rule('events', 'create', 'patch'),
+    ...(mode === 'delete' ? [rule('pods', 'delete')] : []),
+    ...(mode === 'label' ? [rule('pods/status', 'patch', 'update')] : []),
+  ];
+}
+
+/** A role, and its binding to a ServiceAccount. */
+export function grant(
+  kind: 'Role' | 'ClusterRole',
+  name: string,
+  account: { name: string; namespace: string },
+  rules: V1PolicyRule[],
+): [V1Role, V1RoleBinding] {
+  const apiGroup = 'rbac.authorization.k8s.io';
+  const common = { apiVersion: `${apiGroup}/v1`, metadata: { name } };
+  const subjects = [{ kind: 'ServiceAccount', ...account }];
+  return [
+    { ...common, kind, rules },
+    { ...common, kind: `${kind}Binding`, roleRef: { apiGroup, kind, name }, subjects },
+  ];
+}

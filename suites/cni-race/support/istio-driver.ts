@@ -1,0 +1,157 @@
+import type { V1ConfigMap, V1DaemonSet, V1Pod } from '@kubernetes/client-node';
+import { fixtureContainer, SetupError, waitUntilDeleted, type Namespace } from 'kubeproof';
+import { editNodeFile, removeDaemonSet } from 'kubeproof/faults';
+import type { TestContext } from 'kubeproof/mocha';
+import { REPAIR_MODES, type RepairContract, type RepairMode, type RepairSettings } from '../oracle/observation.js';
+import { controllerRules, grant, type CniRaceDriver, type RepairSystem } from './driver.js';
+import { placementOn } from './workloads.js';
+
+const ISTIO_AGENT = 'istio-cni-node';
+const TEST_AGENT = 'kubeproof.test/cni-agent';
+
+const ISTIO_CONTRACT: RepairContract = {
+  annotation: 'sidecar.istio.io/status',
+  validation: { container: 'istio-validation', exitCode: 126 },
+  label: { key: 'cni.istio.io/uninitialized', value: 'true' },
+  events: { delete: 'DeleteBrokenPod', label: 'LabelBrokenPod' },
+};
+
+function environmentFor({ modes, message = '' }: RepairSettings, namespace: string): Record<string, string> {
+  return {
+    REPAIR_ENABLED: String(modes.length > 0),
+    REPAIR_REPAIR_PODS: String(modes.includes('repair')),
+    REPAIR_DELETE_PODS: String(modes.includes('delete')),
+    REPAIR_LABEL_PODS: String(modes.includes('label')),
+    REPAIR_INIT_CONTAINER_TERMINATION_MESSAGE: message,
+    REPAIR_BROKEN_POD_LABEL_KEY: ISTIO_CONTRACT.label.key,
+    REPAIR_BROKEN_POD_LABEL_VALUE: ISTIO_CONTRACT.label.value,
+    // A test's mode must not be applied to anybody else's pods.
+    REPAIR_FIELD_SELECTORS: `metadata.namespace=${namespace}`,
+  };
+}
+
+/** A copy of the installed DaemonSet for one node, with a test's settings. It keeps the label that istiod looks for. */
+export function istioAgentFor(
+  installed: V1DaemonSet,
+  { namespace, node }: { namespace: string; node: string },
+  settings: RepairSettings,
+): V1DaemonSet {
+  const { metadata, spec } = structuredClone(installed.spec?.template ?? {});
+  const agent = spec?.containers.find(({ name }) => name === 'install-cni');
+  if (!spec || !agent) {
+    throw new SetupError(`${ISTIO_AGENT} has no container install-cni`, "install it from Istio's istio-cni chart");
+  }
+  // These win over the chart's ConfigMap, which the container reads through envFrom.
+  const environment = environmentFor(settings, namespace);
+  agent.env = [
+    ...(agent.env ?? []).filter(({ name }) => !(name in environment)),
+    ...Object.entries(environment).map(([name, value]) => ({ name, value })),
+  ];
+  // The chart mounts the node's processes only if it was installed in repair mode.
+  if (!agent.volumeMounts?.some(({ mountPath }) => mountPath === '/host/proc')) {
+    (agent.volumeMounts ??= []).push({ name: 'cni-host-procfs', mountPath: '/host/proc', readOnly: true });
+    (spec.volumes ??= []).push({ name: 'cni-host-procfs', hostPath: { path: '/proc', type: 'Directory' } });
+  }
+  const own = { [TEST_AGENT]: namespace };
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'DaemonSet',
+    // The plugin knows its own agent by this prefix.
+    metadata: { name: `${ISTIO_AGENT}-kubeproof`, namespace: installed.metadata?.namespace },
+    spec: {
+      selector: { matchLabels: own },
+      template: {
+        metadata: { ...metadata, labels: { ...metadata?.labels, ...own } },
+        spec: { ...spec, affinity: placementOn(node).affinity },
+      },
+    },
+  };
+}
+
+export interface IstioDriverOptions {
+  /** Where `istio-cni-node` is installed. The default is `istio-system`. */
+  namespace?: string;
+  /** The mode that the chart was installed in, which decides its RBAC. The default is `repair`, as is the chart's. */
+  installedMode?: RepairMode;
+  /** Whether istiod runs its untaint controller (`taint.enabled`). */
+  untaint?: boolean;
+}
+
+const INJECT = 'sidecar.istio.io/inject';
+// Envoy connects to the application from these addresses.
+const SIDECAR_SOURCES = ['127.0.0.6', '::6'];
+
+async function checkInstallation(home: Namespace, installedMode: RepairMode): Promise<void> {
+  const [config] = await home
+    .fetch<V1ConfigMap>({ apiVersion: 'v1', kind: 'ConfigMap', name: 'istio-cni-config' })
+    .list();
+  if (!config) {
+    const fix = 'install Istio with its CNI component, or name its namespace: istioDriver({ namespace })';
+    throw new SetupError(`Istio's CNI agent is not installed in ${home.name}`, fix);
+  }
+  const isOn = (key: string) => config.data?.[key] === 'true';
+  if (isOn('AMBIENT_ENABLED')) {
+    throw new SetupError('Istio is in ambient mode, where the plugin outlives its agent', 'use a sidecar installation');
+  }
+  const mode = REPAIR_MODES.find((name) => isOn('REPAIR_ENABLED') && isOn(`REPAIR_${name.toUpperCase()}_PODS`));
+  if (mode !== installedMode) {
+    const fix = mode ? `pass istioDriver({ installedMode: '${mode}' })` : 'install it with repair.enabled=true';
+    throw new SetupError(`Istio's repair mode is ${mode ?? 'off'}, not ${installedMode}`, fix);
+  }
+}
+
+async function open(t: TestContext, node: string, home: Namespace, installedMode: RepairMode): Promise<RepairSystem> {
+  const { ns } = t;
+  await checkInstallation(home, installedMode);
+  const image = await ns.cluster.fixtureImage();
+  const daemonSet = home.fetch<V1DaemonSet>({ apiVersion: 'apps/v1', kind: 'DaemonSet', name: ISTIO_AGENT });
+  const installed = await daemonSet.get();
+  const agents = home.pods({ [TEST_AGENT]: ns.name });
+  await removeDaemonSet(daemonSet);
+
+  return {
+    agents,
+    podTemplate: () => ({
+      metadata: { labels: { [INJECT]: 'true' } },
+      spec: { containers: [fixtureContainer(image)] },
+    }),
+    // The plugin skips a pod with this label, though it has a sidecar; the repair controller does not.
+    async loseRace(pod) {
+      const [{ metadata, spec } = pod] = (await ns.apply([pod], { dryRun: true })) as V1Pod[];
+      const labels = { ...metadata?.labels, [INJECT]: 'false' };
+      return { ...pod, metadata: { ...pod.metadata, annotations: metadata?.annotations, labels }, spec };
+    },
+    async start(settings) {
+      const account = { name: installed.spec?.template.spec?.serviceAccountName ?? 'default', namespace: home.name };
+      if (settings.modes.some((mode) => mode !== installedMode)) {
+        await ns.apply(grant('Role', 'istio-cni-repair', account, controllerRules(settings)));
+      }
+      const copy = istioAgentFor(installed, { namespace: ns.name, node }, settings);
+      await home.apply([copy]);
+      // It takes the plugin out as it stops, so it needs its whole grace period, and must end before the original is back.
+      t.defer(async () => {
+        await home.fetch({ apiVersion: 'apps/v1', kind: 'DaemonSet', name: copy.metadata?.name }).delete();
+        await waitUntilDeleted(agents);
+      });
+    },
+    breakPlugin: () => editNodeFile(ns.cluster, node, '/var/run/istio-cni/istio-cni-kubeconfig', 'not a kubeconfig\n'),
+    isRedirected: ({ body = '{}' }) => SIDECAR_SOURCES.includes((JSON.parse(body) as { client?: string }).client ?? ''),
+  };
+}
+
+/** An installed Istio in sidecar mode. It is written from Istio's source, and has not yet been run against Istio. */
+export function istioDriver(options: IstioDriverOptions = {}): CniRaceDriver {
+  const { namespace = 'istio-system', installedMode = 'repair', untaint = false } = options;
+  if (!REPAIR_MODES.includes(installedMode)) {
+    throw new TypeError(`there is no mode "${installedMode}"; use one of ${REPAIR_MODES.join(', ')}`);
+  }
+  return {
+    name: 'Istio',
+    contract: ISTIO_CONTRACT,
+    counter: { name: 'istio_cni_repair_pods_repaired_total', port: 15014 },
+    sideBySide: false,
+    ownAccess: [installedMode],
+    taint: untaint ? 'cni.istio.io/not-ready' : undefined,
+    open: (t, node) => open(t, node, t.cluster.namespace(namespace), installedMode),
+  };
+}

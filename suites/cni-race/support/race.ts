@@ -1,0 +1,165 @@
+import type { CoreV1Event, V1ContainerStatus, V1Node, V1Pod } from '@kubernetes/client-node';
+import {
+  hasCondition,
+  nameOf,
+  record,
+  uidOf,
+  waitUntil,
+  waitUntilDeleted,
+  waitUntilPodsAreReady,
+  type Cluster,
+  type Fetch,
+  type History,
+  type Probe,
+} from 'kubeproof';
+import type { TestContext, TestOptions } from 'kubeproof/mocha';
+import { validationOf, type RepairSettings } from '../oracle/observation.js';
+import type { CniRaceDriver, RepairSystem } from './driver.js';
+import { RepairObserver } from './observer.js';
+import { WORKLOAD, WorkloadFactory } from './workloads.js';
+
+/** A test. It starts with the plugin out of the chain, and ends with the oracle's verdict on all that happened. */
+export interface Case extends TestOptions {
+  title: string;
+  /** It disturbs the whole node. */
+  disruptive?: boolean;
+  run: (race: Race) => Promise<void>;
+}
+
+const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
+
+/** The Ready nodes, workers first: on a busy machine, pods beside the API server start several times slower. */
+async function usableNodes(cluster: Cluster): Promise<string[]> {
+  const nodes = await cluster.fetch<V1Node>({ apiVersion: 'v1', kind: 'Node' }).list();
+  const rank = (node: V1Node) => Number(CONTROL_PLANE in (node.metadata?.labels ?? {}));
+  return nodes
+    .filter((node) => hasCondition(node, 'Ready') && !node.spec?.unschedulable)
+    .filter((node) => (node.spec?.taints ?? []).every(({ key }) => key === CONTROL_PLANE))
+    .sort((a, b) => rank(a) - rank(b))
+    .map(nameOf);
+}
+
+export interface RaceOptions {
+  driver: CniRaceDriver;
+  patience: number;
+  probe: () => Promise<Probe>;
+}
+
+/** How long a controller is given to do something that it should not. */
+const QUIET_PERIOD = 3_000;
+
+/** One test's repair system, and the waits that the cases are written in. */
+export class Race {
+  readonly create: WorkloadFactory;
+  readonly events: Fetch<CoreV1Event>;
+  readonly observer: RepairObserver;
+  private readonly deletedByTest: string[] = [];
+
+  private constructor(
+    readonly t: TestContext,
+    private readonly options: RaceOptions,
+    readonly system: RepairSystem,
+    readonly history: History<V1Pod>,
+    readonly node: string,
+    readonly otherNode: string | undefined,
+  ) {
+    this.create = new WorkloadFactory(t, system, options.driver.contract, node);
+    this.events = t.ns.fetch({ apiVersion: 'v1', kind: 'Event' });
+    const { deletedByTest } = this;
+    this.observer = new RepairObserver({
+      ...options,
+      ns: t.ns,
+      node,
+      system,
+      history,
+      events: this.events,
+      deletedByTest,
+    });
+  }
+
+  static async open(t: TestContext, options: RaceOptions): Promise<Race> {
+    const [node, otherNode] = await usableNodes(t.cluster);
+    if (!node) throw new Error('no node is Ready, schedulable and free of taints');
+    const system = await options.driver.open(t, node);
+    return new Race(t, options, system, await record(t.ns.pods(WORKLOAD)), node, otherNode);
+  }
+
+  /** Resolves once the plugin is in the chain and the controller runs. */
+  async start(settings: RepairSettings): Promise<void> {
+    await this.system.start(settings);
+    await this.ready(this.system.agents);
+    this.observer.settings = settings;
+  }
+
+  /** Does something that restarts the controller, and so resets its counter. */
+  async restarting<T>(restart: () => Promise<T>): Promise<T> {
+    this.observer.counterWasReset = true;
+    const result = await restart();
+    await this.ready(this.system.agents);
+    return result;
+  }
+
+  async scale(deployment: string, replicas: number): Promise<void> {
+    await this.t.ns.fetch({ apiVersion: 'apps/v1', kind: 'Deployment', name: deployment }).scale(replicas);
+  }
+
+  /** Deletes pods without the oracle blaming the controller for it. */
+  async remove(pods: Fetch<V1Pod>): Promise<void> {
+    this.deletedByTest.push(...(await pods.list()).map(uidOf));
+    await pods.delete();
+    await waitUntilDeleted(pods);
+  }
+
+  async until(pods: Fetch<V1Pod>, check: (pod: V1Pod) => boolean): Promise<V1Pod> {
+    const all = await waitUntil(pods, (found) => found.some(check), { timeout: this.options.patience });
+    return all.find(check)!;
+  }
+
+  /** A pod whose validation has failed for want of redirection, in the way that a controller can see. */
+  broken(pods: Fetch<V1Pod>): Promise<V1Pod> {
+    const { exitCode } = this.options.driver.contract.validation;
+    return this.until(pods, (pod) => this.validationOf(pod)?.lastState?.terminated?.exitCode === exitCode);
+  }
+
+  /** Waits out a whole run of the validation that begins after the call, and fails too. */
+  async stillBroken(pods: Fetch<V1Pod>): Promise<V1Pod> {
+    const { exitCode } = this.options.driver.contract.validation;
+    const before = this.restartsOf(await pods.get());
+    return this.until(pods, (pod) => {
+      const { state, lastState } = this.validationOf(pod) ?? {};
+      const latest = state?.waiting?.reason === 'CrashLoopBackOff' ? lastState : state;
+      return this.restartsOf(pod) > before && latest?.terminated?.exitCode === exitCode;
+    });
+  }
+
+  async ready(pods: Fetch<V1Pod>, count = 1): Promise<V1Pod> {
+    const [pod] = await waitUntilPodsAreReady(pods, { count, failFast: false, timeout: this.options.patience });
+    return pod!;
+  }
+
+  /** A pod whose validation has passed. */
+  async validated(pods: Fetch<V1Pod>): Promise<V1Pod> {
+    const passed = (pod: V1Pod) => this.validationOf(pod)?.state?.terminated?.exitCode === 0;
+    return this.until(pods, passed);
+  }
+
+  async gone(pods: Fetch<V1Pod>): Promise<void> {
+    await waitUntilDeleted(pods, { timeout: this.options.patience });
+  }
+
+  /** The pod stays, and stays unlabelled. */
+  async leftAlone({ metadata }: V1Pod): Promise<void> {
+    const { key } = this.options.driver.contract.label;
+    await this.history.holdsFor(QUIET_PERIOD, (pods) =>
+      pods.some(({ metadata: now }) => now?.uid === metadata?.uid && !now?.deletionTimestamp && !now?.labels?.[key]),
+    );
+  }
+
+  validationOf(pod: V1Pod): V1ContainerStatus | undefined {
+    return validationOf(pod, this.options.driver.contract);
+  }
+
+  restartsOf(pod: V1Pod): number {
+    return this.validationOf(pod)?.restartCount ?? 0;
+  }
+}

@@ -1,0 +1,134 @@
+import type { V1DaemonSet, V1EnvVar, V1PodTemplateSpec } from '@kubernetes/client-node';
+import { fixtureContainer, waitUntilDeleted, type Namespace } from 'kubeproof';
+import { editNodeFile } from 'kubeproof/faults';
+import type { TestContext } from 'kubeproof/mocha';
+import { REPAIR_MODES, type RepairSettings } from '../oracle/observation.js';
+import { controllerRules, grant, rule, type CniRaceDriver, type RepairSystem } from './driver.js';
+import { placementOn } from './workloads.js';
+
+const AGENT = 'cni-agent';
+const AGENT_PORT = 15014;
+const OPT_IN = 'kubeproof.test/cni-race';
+const TAINT = 'kubeproof.test/cni-not-ready';
+const INBOUND_PORT = 15006;
+
+const fromField = (name: string, fieldPath: string): V1EnvVar => ({ name, valueFrom: { fieldRef: { fieldPath } } });
+
+/** The fixture stands in for a sidecar too: it also listens on the port to which 8080 is redirected. */
+function meshedPod(image: string, instance: string): V1PodTemplateSpec {
+  const app = fixtureContainer(image);
+  const env = [
+    ...(app.env ?? []).filter(({ name }) => name !== 'HTTP_PORTS'),
+    { name: 'HTTP_PORTS', value: `8080,${INBOUND_PORT}` },
+  ];
+  const validation = {
+    name: 'validation',
+    image,
+    command: ['node', '/app/cni-validation.cjs'],
+    env: [fromField('POD_IP', 'status.podIP')],
+  };
+  return {
+    metadata: { annotations: { [OPT_IN]: instance } },
+    spec: { automountServiceAccountToken: false, initContainers: [validation], containers: [{ ...app, env }] },
+  };
+}
+
+function agentDaemonSet(image: string, node: string, settings: RepairSettings, defect = ''): V1DaemonSet {
+  const labels = { app: AGENT };
+  const agent = {
+    name: 'agent',
+    image,
+    command: ['node', '/app/cni-agent.cjs'],
+    env: [
+      fromField('POD_NAME', 'metadata.name'),
+      fromField('POD_NAMESPACE', 'metadata.namespace'),
+      fromField('NODE_NAME', 'spec.nodeName'),
+      { name: 'MODES', value: settings.modes.join(',') },
+      { name: 'TERMINATION_MESSAGE', value: settings.message ?? '' },
+      { name: 'REMOVE_TAINT', value: settings.untaint ? TAINT : '' },
+      { name: 'DEFECT', value: defect },
+    ],
+    securityContext: { privileged: true },
+    readinessProbe: { httpGet: { path: '/readyz', port: AGENT_PORT }, periodSeconds: 1, timeoutSeconds: 5 },
+  };
+  const spec = {
+    ...placementOn(node),
+    tolerations: [{ operator: 'Exists' }],
+    serviceAccountName: AGENT,
+    hostPID: true,
+    containers: [agent],
+  };
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'DaemonSet',
+    metadata: { name: AGENT },
+    spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+  };
+}
+
+const DEFECTS = ['repair-does-nothing', 'repair-one-family', 'deletes-healthy-pods'] as const;
+
+export interface ReferenceDriverOptions {
+  /** A deliberate bug in the controller, to see the suite fail. */
+  defect?: (typeof DEFECTS)[number];
+}
+
+/** The agent takes its entry out when it is stopped gracefully, which a namespace's removal does not promise. */
+async function uninstall(ns: Namespace, node: string): Promise<void> {
+  await ns.fetch({ apiVersion: 'apps/v1', kind: 'DaemonSet', name: AGENT }).delete();
+  await waitUntilDeleted(ns.pods({ app: AGENT }));
+  if (!ns.cluster.provider) return;
+  const search = ['grep', '-rlF', '--include=*.conflist', `"${ns.name}"`, '/etc/cni/net.d'];
+  const { stdout } = await ns.cluster.execOnNode(node, search);
+  if (stdout) throw new Error(`the agent left its entry in ${stdout.trim()} on ${node}\n  fix: kubeproof down`);
+}
+
+async function open(t: TestContext, node: string, { defect }: ReferenceDriverOptions): Promise<RepairSystem> {
+  const { ns } = t;
+  const image = await ns.cluster.fixtureImage();
+  const account = { name: AGENT, namespace: ns.name };
+  return {
+    agents: ns.pods({ app: AGENT }),
+    podTemplate: () => meshedPod(image, ns.name),
+    loseRace(pod) {
+      const annotations = { ...pod.metadata?.annotations, 'kubeproof.test/cni-miss': 'true' };
+      return Promise.resolve({ ...pod, metadata: { ...pod.metadata, annotations } });
+    },
+    async start(settings) {
+      if (settings.untaint) {
+        const rules = [{ ...rule('nodes', 'get', 'patch'), resourceNames: [node] }];
+        await ns.cluster.apply(grant('ClusterRole', `${AGENT}-${ns.name}`, account, rules));
+      }
+      await ns.apply([
+        { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: AGENT } },
+        ...grant('Role', AGENT, account, controllerRules(settings)),
+        agentDaemonSet(image, node, settings, defect),
+      ]);
+      t.defer(() => uninstall(ns, node));
+    },
+    breakPlugin: () =>
+      editNodeFile(ns.cluster, node, `/run/kubeproof-cni-${ns.name}.rules`, 'not iptables rules\n', { shared: true }),
+    isRedirected: ({ body = '{}' }) => (JSON.parse(body) as { port?: number }).port === INBOUND_PORT,
+  };
+}
+
+/** kubeproof's own repair system. Each test installs one, which acts only on the pods of that test that opt in. */
+export function referenceDriver(options: ReferenceDriverOptions = {}): CniRaceDriver {
+  if (options.defect !== undefined && !DEFECTS.includes(options.defect)) {
+    throw new TypeError(`there is no defect "${options.defect}"; use one of ${DEFECTS.join(', ')}`);
+  }
+  return {
+    name: 'the reference system',
+    contract: {
+      annotation: OPT_IN,
+      validation: { container: 'validation', exitCode: 126 },
+      label: { key: 'kubeproof.test/uninitialized', value: 'true' },
+      events: { delete: 'DeleteBrokenPod', label: 'LabelBrokenPod' },
+    },
+    counter: { name: 'kubeproof_cni_pods_repaired_total', port: AGENT_PORT },
+    sideBySide: true,
+    ownAccess: REPAIR_MODES,
+    taint: TAINT,
+    open: (t, node) => open(t, node, options),
+  };
+}

@@ -1,0 +1,167 @@
+// What a Service's slices and Endpoints say, as small maps that a test can spell out in full.
+import type { V1Service, V1ServiceSpec } from '@kubernetes/client-node';
+import { expect } from 'chai';
+import { Fetch, join, type Query, type View } from 'kubeproof';
+import type { TestContext } from 'kubeproof/mocha';
+import { assertNoFindings, type Finding } from '../../support/index.js';
+import { knownBugs } from '../known-bugs.js';
+import { listedInSlices, listedInSubsets, mergePorts, type Listed } from '../oracle/compare.js';
+import { judgeEndpoints } from '../oracle/index.js';
+import { endpointsOf, mirrorController, sliceController, slicesOf, type EndpointsState } from '../oracle/state.js';
+import type { Settings } from './settings.js';
+
+export type ServiceOptions = V1ServiceSpec & { name?: string; labels?: Record<string, string> };
+
+const mostRounds = 5;
+
+const defaultSpec = {
+  selector: { app: 'web' },
+  ports: [{ name: 'http', port: 80, targetPort: 8080 }],
+  ipFamilyPolicy: 'PreferDualStack',
+};
+
+/** A Service with the oracle watching: each check first judges everything that has happened to it so far. */
+export class JudgedService {
+  /** The state that the last check saw. */
+  state: EndpointsState = { services: [], pods: [], nodes: [], slices: [], endpoints: [] };
+
+  private constructor(
+    readonly t: TestContext,
+    readonly settings: Settings,
+    readonly fetches: Record<keyof EndpointsState, Fetch>,
+    private readonly view: View<EndpointsState>,
+  ) {}
+
+  /** By default it is `web`, selects `app=web`, sends port 80 to 8080, and has every family of the cluster. */
+  static async create(t: TestContext, settings: Settings, options: ServiceOptions = {}): Promise<JudgedService> {
+    const { name = 'web', labels, ...spec } = options;
+    const kind = { apiVersion: 'v1', kind: 'Service' };
+    await t.ns.apply({ ...kind, metadata: { name, labels }, spec: { ...defaultSpec, ...spec } });
+
+    // Plain fetches, whose patches are not taken back: all this goes with the namespace.
+    const fetch = (query: Query) => new Fetch(t.cluster.client, { namespace: t.ns.name, ...query });
+    const selector = { 'kubernetes.io/service-name': name };
+    const fetches = {
+      services: fetch({ ...kind, name }),
+      pods: fetch({ apiVersion: 'v1', kind: 'Pod' }),
+      nodes: fetch({ apiVersion: 'v1', kind: 'Node', namespace: undefined }),
+      slices: fetch({ apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice', selector }),
+      endpoints: fetch({ apiVersion: 'v1', kind: 'Endpoints', name }),
+    };
+    return new JudgedService(t, settings, fetches, await join(fetches, (state) => state as EndpointsState));
+  }
+
+  get object(): V1Service {
+    const [service] = this.state.services;
+    if (!service) throw new Error(`${this.fetches.services.toString()} did not exist at the last check`);
+    return service;
+  }
+
+  get families(): ('IPv4' | 'IPv6')[] {
+    return this.object.spec?.ipFamilies as ('IPv4' | 'IPv6')[];
+  }
+
+  async update(spec: Partial<Record<keyof V1ServiceSpec, unknown>>): Promise<void> {
+    await this.fetches.services.patch({ spec });
+  }
+
+  /**
+   * A change of phase alone wakes neither controller, but a pod that comes and goes does. They hear of pods in order,
+   * so by then they know of every earlier change to one; a write to the Service could overtake those.
+   */
+  async resync(): Promise<void> {
+    const { spec } = (await this.fetches.services.get()) as V1Service;
+    const passerBy = await this.t.ns.apply({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { generateName: 'passer-by-', labels: spec?.selector },
+      spec: { schedulingGates: [{ name: 'kubeproof.test/never' }], containers: [{ name: 'main', image: 'never-run' }] },
+    });
+    await passerBy.close();
+  }
+
+  /** Waits until the controllers agree with the oracle. Resolves with the findings that known bugs explain. */
+  async obeysTheRules(provokedBugs?: string[]): Promise<Finding[]> {
+    const judge = (state: EndpointsState) => judgeEndpoints((this.state = state), this.settings);
+    const due = Date.now() + this.settings.lag;
+    for (let round = 1; ; round++) {
+      const lasting = await this.view.lasting(judge, { lag: this.settings.lag, key: ({ message }) => message });
+      const decided = new Set(lasting.map(({ message }) => message));
+      // Mending one mismatch may have opened another.
+      const isSettled = judge(this.state).every(({ message }) => decided.has(message));
+      this.report(lasting, isSettled ? provokedBugs : []);
+      if (isSettled) return lasting;
+      // When a slice flips between wrong states, no one finding lasts.
+      if (round >= mostRounds && Date.now() > due) this.report(judge(this.state));
+    }
+  }
+
+  /** Waits until nothing is wrong, not even what a known bug explains. */
+  async recovers(): Promise<void> {
+    const isRight = (state: EndpointsState) => expect(judgeEndpoints(state, this.settings)).to.deep.equal([]);
+    await this.view.until(isRight, { timeout: this.settings.lag });
+  }
+
+  /** The slices of every family list exactly `inSlices`, and Endpoints the same unless told otherwise. */
+  async lists(inSlices: Listing, options: { inEndpoints?: Listing; by?: Aspect } = {}): Promise<void> {
+    const { inEndpoints = inSlices, by = 'conditions' } = options;
+    await this.obeysTheRules();
+    for (const family of this.families) {
+      expect(this.slices(family, by), `${by} in the ${family} slices`).to.deep.equal(inSlices);
+    }
+    expect(this.endpoints(by), `${by} in Endpoints`).to.deep.equal(inEndpoints);
+  }
+
+  /** As `lists`, with the number of pods in each condition. */
+  async counts(inSlices: Record<string, number>, inEndpoints: Record<string, number>): Promise<void> {
+    await this.obeysTheRules();
+    for (const family of this.families) expect(tally(this.slices(family)), `${family} slices`).to.deep.equal(inSlices);
+    expect(tally(this.endpoints()), 'Endpoints').to.deep.equal(inEndpoints);
+  }
+
+  slices(family: string, by: Aspect = 'conditions'): Listing {
+    return sliceListing(this.object, this.state, family, by);
+  }
+
+  endpoints(by: Aspect = 'conditions'): Listing {
+    return endpointsListing(this.object, this.state, by);
+  }
+
+  report(findings: Finding[], provokedBugs?: string[]): void {
+    assertNoFindings(this.t, findings, { known: knownBugs, expect: provokedBugs });
+  }
+}
+
+export type Aspect = 'conditions' | 'uid' | 'address' | 'ports' | 'hostname' | 'nodeName' | 'zone';
+
+/** One aspect of each listed pod, by the pod's name. */
+export type Listing = Record<string, string | undefined>;
+
+function sliceListing(service: V1Service, state: EndpointsState, family: string, aspect: Aspect): Listing {
+  const slices = [sliceController, mirrorController].flatMap((controller) => slicesOf(service, state, controller));
+  return listingOf(listedInSlices(slices.filter(({ addressType }) => addressType === family)), aspect);
+}
+
+function endpointsListing(service: V1Service, state: EndpointsState, aspect: Aspect): Listing {
+  return listingOf(mergePorts(listedInSubsets(endpointsOf(service, state))), aspect);
+}
+
+function listingOf(entries: Listed[], aspect: Aspect): Listing {
+  return Object.fromEntries(entries.map((entry) => [entry.name, describe(entry, aspect)]));
+}
+
+function describe(entry: Listed, aspect: Aspect): string | undefined {
+  if (aspect === 'ports') return entry.ports.toSorted().join(', ');
+  if (aspect !== 'conditions') return entry[aspect];
+  const { ready, serving = ready, terminating } = entry;
+  const words = [ready ? 'ready' : 'unready'];
+  if (serving !== ready) words.push(serving ? 'serving' : 'not serving');
+  if (terminating) words.push('terminating');
+  return words.join(', ');
+}
+
+function tally(listing: Listing): Record<string, number> {
+  const counts: Record<string, number> = {};
+  for (const value of Object.values(listing).map(String)) counts[value] = (counts[value] ?? 0) + 1;
+  return counts;
+}

@@ -1,0 +1,158 @@
+// The Job oracle: a pure function from a recorded history of Jobs and pods to findings. It works out what each Job
+// should be doing from its spec and pods alone, and never trusts the Job's own counters.
+//
+//   timeline.ts     splits the history by Job, and adds ticks, since back-offs and deadlines pass without an event
+//   accounting.ts   decides how each pod counts (its fate), and remembers that after the pod is gone
+//   expected.ts     adds the fates up: the counters, the outcome that is due, and the slots that need a pod
+//   event-rules.ts  what one pod's creation or one status write proves wrong
+//   state-rules.ts  where the Job and its pods disagree at one moment
+//
+// The controller takes a moment, so a disagreement is a finding only if its span outlasts the lag. This file measures
+// the spans, and notes what the Job was going through, which is how known-bugs.ts tells one bug from another.
+import { SetupError } from 'kubeproof';
+import { accountForPods } from './accounting.js';
+import { podViolations, writeViolations } from './event-rules.js';
+import { expectedAt, openSlotsOf, type Moment } from './expected.js';
+import { isEnding, trueCondition } from './facts.js';
+import type { JobCircumstance, JobFinding, Violation } from './finding.js';
+import { stateViolations } from './state-rules.js';
+import { timelinesOf, type JobState } from './timeline.js';
+
+export type { JobCircumstance, JobFinding, JobRule } from './finding.js';
+export type { JobState } from './timeline.js';
+
+export const defaultLag = 5000;
+
+const seconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`;
+
+export interface JobOracleOptions {
+  /** How long the controller may take to react, and how far apart the two watches may be. Default: 5 s. */
+  lag?: number;
+  /** Until when the last state is known to have held. Default: its own time. */
+  end?: number;
+}
+
+export interface JobVerdict {
+  findings: JobFinding[];
+  /** Violations still within the lag when the history ends. Judge a longer history to decide them. */
+  pending: JobFinding[];
+}
+
+/**
+ * Judges every Job in a history against its own spec and pods. The history must hold every change, from before the
+ * Jobs started; one that does not, or that holds no Job, is an InconclusiveError.
+ */
+export function judgeJobs(history: Iterable<JobState>, options: JobOracleOptions = {}): JobVerdict {
+  const states = [...history];
+  const { lag = defaultLag, end = states.at(-1)?.time ?? 0 } = options;
+  if (!Number.isFinite(lag) || lag < 1000) {
+    throw new SetupError(
+      `a lag of ${lag} ms cannot be met: the Job controller batches events for a second`,
+      'give the lag in milliseconds, 1000 or more',
+    );
+  }
+  const verdicts = timelinesOf(states, end, lag / 10).map((timeline) => judgeJob(accountForPods(timeline, lag), lag));
+  const inOrder = (findings: JobFinding[]) => findings.sort((a, b) => a.time - b.time);
+  return {
+    findings: inOrder(verdicts.flatMap(({ findings }) => findings)),
+    pending: inOrder(verdicts.flatMap(({ pending }) => pending)),
+  };
+}
+
+function judgeJob(moments: Moment[], lag: number): JobVerdict {
+  const verdict: JobVerdict = { findings: [], pending: [] };
+  const [first, last] = [moments[0]!, moments.at(-1)!];
+  const job = first.job.metadata?.name ?? '';
+  const toFinding = ({ rule, message, published, during }: Violation, time: number, length = ''): JobFinding => {
+    const when = `${seconds(time - first.time)} after it was created${length}`;
+    return { rule, message: `Job ${job}: ${message} (${when})`, job, time, published, during };
+  };
+  const samples = moments.map((moment) => sampleOf(moment, lag));
+
+  for (const [position, { time }] of moments.entries()) {
+    for (const violation of [...podViolations(moments, position, lag), ...writeViolations(moments, position, lag)]) {
+      const during = violation.during ?? circumstanceNear(samples, time, lag);
+      const finding = toFinding({ ...violation, during }, time);
+      // What excuses it may still be on its way through the other watch.
+      verdict[time + lag > last.time ? 'pending' : 'findings'].push(finding);
+    }
+  }
+  for (const span of spansOf(samples, lag)) {
+    const { violation, start, end, open } = span;
+    if (end - start <= lag && !open) continue;
+    const length = `, for ${seconds(end - start)}${open ? ' so far' : ''}`;
+    const finding = toFinding({ ...violation, during: circumstanceOf(span, lag) }, start, length);
+    verdict[end - start > lag ? 'findings' : 'pending'].push(finding);
+  }
+  return verdict;
+}
+
+function sampleOf(moment: Moment, lag: number): Sample {
+  const { time, job } = moment;
+  const expected = expectedAt(moment);
+  const openSlots = openSlotsOf(moment, expected, lag);
+  let circumstance: JobCircumstance | undefined;
+  if (!job.spec?.suspend && trueCondition(job, 'Suspended') && job.status?.startTime && !isEnding(job)) {
+    circumstance = 'resume';
+  } else if (expected.active.length > 0 && openSlots.some(({ dueAt }) => dueAt > time)) {
+    circumstance = 'back-off';
+  }
+  return { time, circumstance, violations: [...stateViolations(moment, expected, openSlots)] };
+}
+
+/** The violations and the circumstance of one moment. */
+export interface Sample {
+  time: number;
+  violations: Violation[];
+  circumstance?: JobCircumstance;
+}
+
+/** One violation, from the sample where it appeared to the first one without it. */
+export interface Span {
+  /** As it stood when it outlasted the lag, or else when it was last seen. */
+  violation: Violation;
+  samples: Sample[];
+  start: number;
+  end: number;
+  open: boolean;
+}
+
+function spansOf(samples: Sample[], lag: number): Span[] {
+  const spans: Span[] = [];
+  let current = new Map<string, Span>();
+  for (const sample of samples) {
+    for (const span of current.values()) Object.assign(span, { end: sample.time, open: false });
+    const next = new Map<string, Span>();
+    for (const violation of sample.violations) {
+      const key = `${violation.rule} ${violation.key}`;
+      const span = current.get(key) ?? { violation, samples: [], start: sample.time, end: sample.time, open: true };
+      if (!current.has(key)) spans.push(span);
+      if (sample.time - span.start <= lag) span.violation = violation;
+      span.samples.push(sample);
+      span.open = true;
+      next.set(key, span);
+    }
+    current = next;
+  }
+  return spans;
+}
+
+/** The span's main circumstance, unless the span would have been a finding without any. */
+function circumstanceOf({ samples, end }: Span, lag: number): JobCircumstance | undefined {
+  const totals = new Map<JobCircumstance, number>();
+  let unexplained = 0;
+  for (const [position, { time, circumstance }] of samples.entries()) {
+    const length = (samples[position + 1]?.time ?? end) - time;
+    unexplained = circumstance ? 0 : unexplained + length;
+    if (unexplained > lag) return undefined;
+    if (circumstance) totals.set(circumstance, (totals.get(circumstance) ?? 0) + length);
+  }
+  return [...totals].sort((a, b) => b[1] - a[1])[0]?.[0];
+}
+
+/** The circumstance nearest to an event, if there is one within the lag. */
+function circumstanceNear(samples: Sample[], time: number, lag: number): JobCircumstance | undefined {
+  const distance = (sample: Sample) => Math.abs(sample.time - time);
+  const near = samples.filter((sample) => sample.circumstance && distance(sample) <= lag);
+  return near.sort((a, b) => distance(a) - distance(b))[0]?.circumstance;
+}

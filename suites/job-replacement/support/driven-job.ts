@@ -1,0 +1,245 @@
+import type { V1Job, V1JobSpec, V1JobStatus, V1Pod } from '@kubernetes/client-node';
+import { expect } from 'chai';
+import {
+  fixtureContainer,
+  isServing,
+  join,
+  nameOf,
+  record,
+  retry,
+  uidOf,
+  type Fetch,
+  type History,
+  type Namespace,
+  type View,
+} from 'kubeproof';
+import type { TestContext, TestOptions } from 'kubeproof/mocha';
+import { assertNoFindings } from '../../support/index.js';
+import { knownBugs } from '../known-bugs.js';
+import { backOffAfter } from '../oracle/expected.js';
+import { indexOf, isActive, isLive, trueCondition } from '../oracle/facts.js';
+import type { JobFinding, JobState } from '../oracle/index.js';
+import { decidedFindings } from './record-jobs.js';
+
+export type JobSpec = Omit<V1JobSpec, 'template'>;
+
+export const policies = ['TerminatingOrFailed', 'Failed'] as const;
+export const completionModes = ['NonIndexed', 'Indexed'] as const;
+
+/** A Job whose pods run, SIGTERM or not, until they are told an exit code. */
+export function jobManifest(name: string, image: string, spec: JobSpec): V1Job {
+  const podSpec = {
+    restartPolicy: 'Never',
+    // Longer than any scenario holds a pod, so that the kubelet never ends one for it.
+    terminationGracePeriodSeconds: 600,
+    automountServiceAccountToken: false,
+    containers: [fixtureContainer(image, { name: 'worker', hold: true })],
+  };
+  return { apiVersion: 'batch/v1', kind: 'Job', metadata: { name }, spec: { ...spec, template: { spec: podSpec } } };
+}
+
+type Counters = Pick<V1JobStatus, 'active' | 'ready' | 'terminating' | 'succeeded' | 'failed'>;
+type Status = Counters & Pick<V1JobStatus, 'completedIndexes' | 'failedIndexes'>;
+
+const jobQuery = (name: string) => ({ apiVersion: 'batch/v1', kind: 'Job', name });
+let jobsMade = 0;
+
+/** A recorded Job of fixture pods, with the verbs that scenarios are written in. */
+export class DrivenJob {
+  private constructor(
+    private readonly ns: Namespace,
+    readonly lag: number,
+    private readonly view: View<JobState['value']>,
+    private readonly history: History<V1Job>,
+    private readonly podHistory: History<V1Pod>,
+    private readonly job: Fetch<V1Job>,
+    private readonly pods: Fetch<V1Pod>,
+  ) {}
+
+  static async start(ns: Namespace, spec: JobSpec, lag: number): Promise<DrivenJob> {
+    // Before 1.34, a Job inherits the back-off of an earlier one with its name.
+    const name = `job-${++jobsMade}`;
+    const manifest = jobManifest(name, await ns.cluster.fixtureImage(), spec);
+    const job = ns.fetch<V1Job>(jobQuery(name));
+    const pods = ns.pods({ 'batch.kubernetes.io/job-name': name });
+    // A cluster without the feature drops the policy. The Job is still judged by the one that was asked for.
+    const asAsked = memoize((stored: V1Job): V1Job => {
+      return { ...stored, spec: { podReplacementPolicy: spec.podReplacementPolicy, ...stored.spec! } };
+    });
+    const [view, history, podHistory] = await Promise.all([
+      join({ jobs: job, pods }, (sets) => ({ jobs: sets.jobs.map(asAsked), pods: sets.pods })),
+      record(job),
+      record(pods),
+    ]);
+    await ns.apply([manifest]);
+    return new DrivenJob(ns, lag, view, history, podHistory, job, pods);
+  }
+
+  /** Waits until exactly `count` pods are active, all Ready. Resolves with them by index, or else by age. */
+  async running(count: 1): Promise<[V1Pod]>;
+  async running(count: 2): Promise<[V1Pod, V1Pod]>;
+  async running(count: 3): Promise<[V1Pod, V1Pod, V1Pod]>;
+  async running(count: number): Promise<V1Pod[]>;
+  async running(count: number): Promise<V1Pod[]> {
+    const { pods } = await this.view.until(({ pods }) => {
+      const active = pods.filter(isActive);
+      return expect({ active: active.length, ready: active.filter(isServing).length }).to.eql({
+        active: count,
+        ready: count,
+      });
+    });
+    return pods.filter(isActive).sort((a, b) => (indexOf(a) ?? 0) - (indexOf(b) ?? 0));
+  }
+
+  async delete(pod: V1Pod): Promise<void> {
+    await this.one(pod).delete();
+  }
+
+  async evict(pod: V1Pod): Promise<void> {
+    await this.one(pod).evict();
+  }
+
+  /** Makes the pod's process exit, and waits until the kubelet has said so. */
+  async exit(pod: V1Pod, code: number): Promise<void> {
+    await this.ns.fixture(pod).exit(code);
+    await this.view.until(({ pods }) => !pods.some((other) => uidOf(other) === uidOf(pod) && isLive(other)));
+  }
+
+  async change(spec: JobSpec): Promise<void> {
+    await this.job.patch({ spec });
+  }
+
+  /** Waits until the status has these values, with no pod halfway to being counted. */
+  async reports(expected: Status): Promise<void> {
+    await this.view.until(({ jobs: [job] }) => expect(statusOf(job)).to.include({ ...expected, uncounted: 0 }));
+  }
+
+  /** Like `reports`, for a status that passes by itself: an earlier one counts too. */
+  async hasReported(expected: Status): Promise<void> {
+    await this.history.eventually(([job]) => expect(statusOf(job)).to.include({ ...expected, uncounted: 0 }));
+  }
+
+  /** Waits until the condition is True. */
+  async reaches(type: string, reason?: string): Promise<void> {
+    const [job] = await this.history.eventually(([job]) => !!job && !!trueCondition(job, type));
+    if (reason) expect(trueCondition(job!, type)?.reason, `the reason for ${type}`).to.equal(reason);
+  }
+
+  /** These stay the only live pods until a replacement, had one been due, would have come. */
+  async keepsOnly(kept: V1Pod[], { backOff = backOffAfter(1) } = {}): Promise<void> {
+    await this.podHistory.holdsFor(backOff + this.lag, (pods) =>
+      expect(pods.filter(isLive).map(nameOf), 'live pods').to.have.members(kept.map(nameOf)),
+    );
+  }
+
+  /** The Job stays without a terminal condition for longer than the controller may take to set one. */
+  async staysUnfinished(): Promise<void> {
+    await this.history.holdsFor(this.lag, ([job]) => !!job && !trueCondition(job, 'Complete', 'Failed'));
+  }
+
+  async states(): Promise<JobState[]> {
+    return [...(await this.view.states())];
+  }
+
+  /** Resolves with the Job's pods once they pass `check`. */
+  async podsOnce(check: (pods: V1Pod[]) => unknown): Promise<V1Pod[]> {
+    return (await this.view.until(({ pods }) => check(pods))).pods;
+  }
+
+  async deleteJob(propagationPolicy: 'Background' | 'Foreground' | 'Orphan'): Promise<void> {
+    await this.job.delete({ propagationPolicy });
+  }
+
+  findings(): Promise<JobFinding[]> {
+    return decidedFindings(this.view, this.lag);
+  }
+
+  /** Deletes the Job and its pods, and waits until they are gone. */
+  async remove(): Promise<void> {
+    await this.job.delete();
+    await this.pods.delete();
+    await dismissPods(this.ns, this.view);
+  }
+
+  private one(pod: V1Pod): Fetch<V1Pod> {
+    return this.ns.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod', name: nameOf(pod) });
+  }
+}
+
+// The API leaves these three out when they are zero. An absent `terminating` means that the feature is off.
+function statusOf(job: V1Job | undefined): Status & { uncounted: number } {
+  const {
+    active = 0,
+    succeeded = 0,
+    failed = 0,
+    ready,
+    terminating,
+    completedIndexes,
+    failedIndexes,
+  } = job?.status ?? {};
+  const uncounted = Object.values(job?.status?.uncountedTerminatedPods ?? {}).flat().length;
+  return { active, ready, terminating, succeeded, failed, completedIndexes, failedIndexes, uncounted };
+}
+
+function memoize<T extends object>(derive: (value: T) => T): (value: T) => T {
+  const known = new WeakMap<T, T>();
+  return (value) => known.get(value) ?? known.set(value, derive(value)).get(value)!;
+}
+
+const isRunning = (pod: V1Pod) => !!pod.status?.containerStatuses?.[0]?.state?.running;
+
+/** Tells each deleted fixture pod to exit once it runs, rather than sit out its grace period, until none is left. */
+async function dismissPods(ns: Namespace, view: View<{ pods: V1Pod[] }>): Promise<void> {
+  const told = new Set<string>();
+  const isUntold = (pod: V1Pod) => isRunning(pod) && !told.has(uidOf(pod));
+  for (;;) {
+    const { pods } = await view.until(({ pods }) => pods.some(isUntold) || expect(pods.map(nameOf), 'left').to.eql([]));
+    if (pods.length === 0) return;
+    const untold = pods.filter(isUntold);
+    for (const pod of untold) told.add(uidOf(pod));
+    await Promise.all(untold.map((pod) => dismiss(ns, pod)));
+  }
+}
+
+// The pod may not listen yet, or may have exited before the kubelet says so.
+async function dismiss(ns: Namespace, pod: V1Pod): Promise<void> {
+  const current = ns.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod', name: nameOf(pod) });
+  await retry.untilSuccess(
+    async ({ attempt }) => {
+      if (attempt === 1 || (await current.list()).some(isRunning)) await ns.fixture(pod).exit(0);
+    },
+    { delay: 1000, timeout: 60_000 },
+  );
+}
+
+export type JobScript = (job: DrivenJob, t: TestContext) => Promise<void>;
+
+/** The Job's spec, and the known bug that the script sets out to provoke. */
+export type JobSetting = JobSpec & { provokes?: string };
+
+export type JobScenario = (title: string, setting: JobSetting & Pick<TestOptions, 'needs'>, script: JobScript) => void;
+
+/** Makes a Job, runs `script` on it, deletes it, and has the oracle judge all of that. */
+export async function runJudged(t: TestContext, setting: JobSetting, lag: number, script: JobScript): Promise<void> {
+  const { provokes, ...spec } = setting;
+  const job = await DrivenJob.start(t.ns, spec, lag);
+  const removal = t.defer(() => job.remove());
+  try {
+    await script(job, t);
+    // Deleting the Job would end the violations that are still within the lag.
+    await job.findings();
+    await removal.close();
+  } catch (error) {
+    // A broken rule says more than the wait that it upset.
+    const findings = await job.findings().catch(() => []);
+    assertNoFindings(t, findings, { known: knownBugs, cause: error });
+    throw error;
+  }
+  assertNoFindings(t, await job.findings(), { known: knownBugs, expect: provokes ? [provokes] : [] });
+}
+
+/** From one pod's exit to another's creation, by the timestamps that the controller's back-off goes by. */
+export function secondsBetween(ended: V1Pod, created: V1Pod): number {
+  const finishedAt = ended.status?.containerStatuses?.[0]?.state?.terminated?.finishedAt;
+  return (Number(created.metadata?.creationTimestamp) - Number(finishedAt)) / 1000;
+}
