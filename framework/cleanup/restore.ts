@@ -4,7 +4,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubernetesObject, V1ManagedFieldsEntry } from '@kubernetes/client-node';
 import { type ApiClient, isApiError } from '../api/index.js';
-import { FIELD_MANAGER, isRecord, toJson } from '../manifests/index.js';
+import { FIELD_MANAGER, toJson } from '../manifests/index.js';
+import { isRecord } from '../text/index.js';
 import { isDoomed, isInDoomedNamespace, type ClusterState } from './cluster-state.js';
 import {
   describeRef,

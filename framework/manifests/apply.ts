@@ -1,9 +1,167 @@
-import type { V1ServiceAccount } from '@kubernetes/client-node';
+// The steps of an apply that need no knowledge of clean-up, in the order in which cluster/apply.ts takes them. Images
+// are replaced and each object is given its namespace, so that mistakes show before anything is written. The batch is
+// then sorted by dependency, and sent one object at a time. The server's own caches may lag behind an object that it
+// has just stored, so a refusal which an earlier object of the batch explains is tried again.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { V1CustomResourceDefinition, V1ServiceAccount } from '@kubernetes/client-node';
 import { type ApiClient, isApiError, UnknownKindError } from '../api/index.js';
+import { isRecord, SetupError } from '../text/index.js';
 import { waitUntil, waitUntilCrdsAreEstablished } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import { toJson } from './json.js';
 import { describeManifest, type Manifest } from './manifest.js';
+
+const CONTAINER_LISTS = new Set(['containers', 'initContainers', 'ephemeralContainers']);
+
+/**
+ * Replaces containers' images, by full reference or by name without tag and digest.
+ * A name that matches nothing is an error: the test would otherwise pass on the wrong image.
+ */
+export function replaceImages(manifests: Manifest[], images: Record<string, string>): Manifest[] {
+  const unused = new Set(Object.keys(images));
+  if (unused.size === 0) return manifests;
+  const seen = new Set<string>();
+
+  const replaceIn = (container: unknown) => {
+    if (!isRecord(container) || typeof container.image !== 'string') return container;
+    const { image } = container;
+    seen.add(image);
+    const names = [image, image.replace(/@.*$/, '').replace(/:[^/]*$/, '')].filter((key) => Object.hasOwn(images, key));
+    for (const name of names) unused.delete(name);
+    return names[0] === undefined ? container : { ...container, image: images[names[0]] };
+  };
+  const walk = (value: unknown, key = ''): unknown => {
+    if (Array.isArray(value)) return value.map((item) => (CONTAINER_LISTS.has(key) ? replaceIn(item) : walk(item)));
+    if (!isRecord(value) || value instanceof Date) return value;
+    return Object.fromEntries(Object.entries(value).map(([field, child]) => [field, walk(child, field)]));
+  };
+
+  const replaced = manifests.map(({ object, origin }) => ({ object: walk(object) as Manifest['object'], origin }));
+  if (unused.size === 0) return replaced;
+  throw new SetupError(
+    `no container uses the image ${[...unused].join(' or ')}; the manifests have ${[...seen].join(', ') || 'none'}`,
+    'correct or remove that name in the images option',
+  );
+}
+
+export interface Placement {
+  namespace: string;
+  /** Whether an object that names another namespace is refused, as `kubectl -n` does. */
+  only: boolean;
+}
+
+/** Gives each object its namespace, and finds unknown kinds and misplaced objects before anything is written. */
+export async function placeManifests(api: ApiClient, manifests: Manifest[], placement: Placement): Promise<Manifest[]> {
+  const placed: Manifest[] = [];
+  for (const manifest of manifests) {
+    const { object, origin } = manifest;
+    const isNamespaced = await withOrigin(manifest, () => hasNamespace(api, object, manifests));
+    const namespace = isNamespaced ? object.metadata.namespace || placement.namespace : undefined;
+    if (namespace && placement.only && namespace !== placement.namespace) {
+      throw new SetupError(
+        `${describeManifest(manifest)} names the namespace ${namespace}, but is applied to ${placement.namespace}`,
+        'remove metadata.namespace, or apply it with cluster.apply() or cluster.applyFile()',
+      );
+    }
+    // An exported object still has these, and the server would refuse a copy that carries them.
+    const assigned = {
+      uid: undefined,
+      resourceVersion: undefined,
+      managedFields: undefined,
+      creationTimestamp: undefined,
+    };
+    placed.push({ object: { ...object, metadata: { ...object.metadata, ...assigned, namespace } }, origin });
+  }
+  return placed;
+}
+
+async function hasNamespace(api: ApiClient, object: Manifest['object'], batch: Manifest[]): Promise<boolean> {
+  const crd = definitionOf(object, batch);
+  return crd ? crd.spec.scope === 'Namespaced' : (await api.resource(object)).namespaced;
+}
+
+/** The CRD of the same batch that defines this object's kind, which the server may not know yet. */
+function definitionOf(
+  { apiVersion, kind }: Manifest['object'],
+  batch: Manifest[],
+): V1CustomResourceDefinition | undefined {
+  return batch
+    .filter(({ object }) => object.kind === 'CustomResourceDefinition')
+    .map(({ object }) => object as Partial<V1CustomResourceDefinition>)
+    .filter((crd): crd is V1CustomResourceDefinition => crd.spec?.names?.kind === kind)
+    .find(({ spec }) => spec.versions?.some(({ name }) => `${spec.group}/${name}` === apiVersion));
+}
+
+const BEFORE_WORKLOADS = [
+  'Namespace',
+  'CustomResourceDefinition',
+  'PriorityClass',
+  'RuntimeClass',
+  'StorageClass',
+  'IngressClass',
+  'ResourceQuota',
+  'LimitRange',
+  'NetworkPolicy',
+  'ServiceAccount',
+  'Secret',
+  'ConfigMap',
+  'PersistentVolume',
+  'PersistentVolumeClaim',
+  'ClusterRole',
+  'Role',
+  'ClusterRoleBinding',
+  'RoleBinding',
+  'Service',
+];
+
+/** These send requests to a workload, which must therefore exist first. */
+const SERVED_BY_WORKLOADS = ['APIService', 'MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'];
+
+/** Dependencies first, otherwise as written. Custom resources come last, so they go before their operator does. */
+export function inDependencyOrder(manifests: Manifest[]): Manifest[] {
+  return manifests.toSorted((a, b) => rankOf(a) - rankOf(b));
+}
+
+function rankOf({ object: { apiVersion, kind } }: Manifest): number {
+  const isBuiltIn = /^([^.]*|[^.]+\.k8s\.io\/.*|rbac\.authorization\.k8s\.io\/.*)$/.test(apiVersion);
+  if (!isBuiltIn) return BEFORE_WORKLOADS.length + 2;
+  if (SERVED_BY_WORKLOADS.includes(kind)) return BEFORE_WORKLOADS.length + 1;
+  return BEFORE_WORKLOADS.includes(kind) ? BEFORE_WORKLOADS.indexOf(kind) : BEFORE_WORKLOADS.length;
+}
+
+const LAG_POLL = 100;
+// What the API server says while it has not yet caught up with an object of this kind.
+const LAG_MESSAGES = new Map([
+  ['PriorityClass', /no PriorityClass with name/],
+  ['RuntimeClass', /RuntimeClass .* not found/],
+  ['ResourceQuota', /status unknown for quota/],
+  ...SERVED_BY_WORKLOADS.map((kind): [string, RegExp] => [
+    kind,
+    /failed calling webhook|service unavailable|unable to handle/,
+  ]),
+]);
+
+/** Repeats `work` only while its error is the server lagging behind another object of the same batch. */
+export async function despiteLag<T>(
+  { object }: Manifest,
+  batch: Manifest[],
+  signal: AbortSignal,
+  work: () => Promise<T>,
+  onLag: (error: unknown) => void,
+): Promise<T> {
+  const isLag = (error: unknown) =>
+    error instanceof UnknownKindError || isApiError(error, 404)
+      ? Boolean(definitionOf(object, batch)) && !error.message.startsWith('namespaces ')
+      : isApiError(error) && batch.some((other) => LAG_MESSAGES.get(other.object.kind)?.test(error.message));
+  for (; ; await sleep(LAG_POLL, undefined, { signal })) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!isLag(error)) throw error;
+      onLag(error);
+    }
+  }
+}
 
 export const FIELD_MANAGER = 'kubeproof';
 const QUICK_LOOKS = 6;

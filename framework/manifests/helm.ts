@@ -3,7 +3,7 @@ import type { WaitOptions } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 import { toJson } from './json.js';
 import type { Manifest } from './manifest.js';
-import { parseManifests } from './parse.js';
+import { parseManifests } from './yaml.js';
 
 export interface HelmOptions extends WaitOptions {
   /** They override `valuesFiles`. */

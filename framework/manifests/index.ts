@@ -1,10 +1,6 @@
-export { FIELD_MANAGER, sendApply, waitUntilUsable, withOrigin } from './apply.js';
-export { assertReleaseName, crdsIn, type Helm, type HelmOptions, runWithChart } from './helm.js';
-export { replaceImages } from './images.js';
+export * from './apply.js';
+export * from './helm.js';
 export { fromJson, toJson } from './json.js';
-export { despiteLag } from './lag.js';
-export { isRecord, type Manifest } from './manifest.js';
-export { inDependencyOrder } from './order.js';
-export { parseManifests } from './parse.js';
-export { placeManifests, type Placement } from './placement.js';
+export type { Manifest } from './manifest.js';
 export { type ManifestInput, manifestsFrom, readManifests } from './read.js';
+export { parseManifests } from './yaml.js';

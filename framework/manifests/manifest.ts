@@ -1,5 +1,5 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { SetupError } from '../text/index.js';
+import { isRecord, SetupError } from '../text/index.js';
 
 /** Any object of the API, as it is written in a manifest. */
 export type AnyObject = KubernetesObject & Record<string, unknown>;
@@ -8,10 +8,6 @@ export type AnyObject = KubernetesObject & Record<string, unknown>;
 export interface Manifest {
   object: AnyObject & { apiVersion: string; kind: string; metadata: NonNullable<KubernetesObject['metadata']> };
   origin: string;
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 export function describeManifest({ object, origin }: Manifest): string {

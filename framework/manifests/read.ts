@@ -5,10 +5,9 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { decodeText, runProgram } from '../os/index.js';
-import { messageOf, SetupError } from '../text/index.js';
-import { refuseOversized } from './limits.js';
-import { type AnyObject, isRecord, type Manifest, toManifests } from './manifest.js';
-import { parseManifests } from './parse.js';
+import { isRecord, messageOf, SetupError } from '../text/index.js';
+import { type AnyObject, type Manifest, toManifests } from './manifest.js';
+import { parseManifests, refuseOversized } from './yaml.js';
 
 /** YAML or JSON text, an object, or several of either. */
 export type ManifestInput = string | KubernetesObject | AnyObject | readonly (string | KubernetesObject | AnyObject)[];
