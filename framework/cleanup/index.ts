@@ -25,7 +25,6 @@ export {
   type Stored,
   unlessGone,
 } from './stored-object.js';
-export { helmFor, kubectlForStdin } from './tools.js';
 export type { Edit } from './undo-log.js';
 export { registerUndo, UNINTERRUPTED } from './undo.js';
 export { hasRelease } from './uninstall.js';

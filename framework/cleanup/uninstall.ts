@@ -1,10 +1,9 @@
 import type { V1SecretList } from '@kubernetes/client-node';
-import { parseManifests } from '../manifests/index.js';
+import { helmFor, parseManifests } from '../manifests/index.js';
 import { within } from '../scope/index.js';
 import { isInDoomedNamespace, type ClusterState } from './cluster-state.js';
 import { awaitObject, OWNS_PODS } from './deletion.js';
 import { readStored, RUN_LABEL } from './stored-object.js';
-import { helmFor } from './tools.js';
 
 interface Release {
   namespace: string;

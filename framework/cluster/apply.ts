@@ -1,5 +1,8 @@
+// Making objects through a handle. manifests/ prepares and sends them; this adds what clean-up needs. Each object is
+// read first. A new one gets the run's marks and an undo that deletes it, and one that exists gets an undo that restores
+// it. The undo is on disk before the request is sent, and the request is never cut short, so the two cannot race.
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { rememberSecretsIn, revive } from '../api/index.js';
+import { isApiError, rememberSecretsIn, revive } from '../api/index.js';
 import {
   type Access,
   awaitGone,
@@ -10,6 +13,7 @@ import {
   generateName,
   UndoGroup,
   marked,
+  namespaceRef,
   prepareForChanges,
   readStored,
   type Ref,
@@ -18,6 +22,7 @@ import {
 } from '../cleanup/index.js';
 import {
   despiteLag,
+  FIELD_MANAGER,
   fromJson,
   inDependencyOrder,
   type Manifest,
@@ -146,5 +151,51 @@ function change(access: Access, ref: Ref, before: Stored, send: () => Promise<st
     edit.after = fromJson(answer) as Stored;
     await restore.save();
     return answer;
+  });
+}
+
+export interface NamespaceOptions extends WaitOptions {
+  /** Any text, such as a test's title. It is cut down to what a name may hold. */
+  prefix?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+}
+
+const LONGEST_PREFIX = 40;
+
+export function namePrefix(text: string): string {
+  const letters = text.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase();
+  const words = letters
+    .replace(/[^a-z\d]+/g, '-')
+    .replace(/^-/, '')
+    .replace(/^kube(-|$)/, 'test-kube-');
+  return `${words.slice(0, LONGEST_PREFIX).replace(/-$/, '') || 'test'}-`;
+}
+
+/** Resolves with the name once pods can be created in it. */
+export async function createNamespace(access: Access, options: NamespaceOptions): Promise<string> {
+  const { prefix = 'test', labels, annotations } = options;
+  await prepareForChanges(access.state);
+  return within('create a namespace', options, async (signal) => {
+    for (;;) {
+      signal.throwIfAborted();
+      const name = generateName(namePrefix(prefix));
+      const body = {
+        apiVersion: 'v1',
+        kind: 'Namespace',
+        metadata: marked('Namespace', { name, labels, annotations }),
+      };
+      const request = { method: 'POST', path: '/api/v1/namespaces', query: { fieldManager: FIELD_MANAGER }, body };
+      try {
+        await registerUndo(access, { type: 'delete', ref: namespaceRef(name) }).act(() =>
+          access.client.request({ ...request, signal: UNINTERRUPTED }),
+        );
+      } catch (error) {
+        if (isApiError(error, 409) && error.reason === 'AlreadyExists') continue;
+        throw error;
+      }
+      await waitUntilUsable(access.state.admin, 'Namespace', name, signal);
+      return name;
+    }
   });
 }

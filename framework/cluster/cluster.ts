@@ -4,7 +4,7 @@ import type { ApiClient } from '../api/index.js';
 import { type Access, UndoGroup, type IpFamily, RestoringFetch } from '../cleanup/index.js';
 import { type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
 import type { AttachedContainer, NodeProvider } from '../nodes/index.js';
-import type { Selector } from '../objects/index.js';
+import { ipsOf, type Selector } from '../objects/index.js';
 import {
   assertArgv,
   type Component,
@@ -15,9 +15,10 @@ import {
 } from '../pods/index.js';
 import { currentScope, type WaitOptions, within } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
+import { waitUntilPodsAreReady } from '../wait/index.js';
 import type { Fetch, Query } from '../watch/index.js';
 import { type Applied, type ApplyFileOptions, applyManifests, type ApplyOptions } from './apply.js';
-import { createNamespace, type NamespaceOptions } from './create-namespace.js';
+import { createNamespace, type NamespaceOptions } from './apply.js';
 import { Namespace } from './namespace.js';
 
 export type Actor = { user: string; groups?: readonly string[] } | { serviceAccount: string; namespace: string };
@@ -195,4 +196,15 @@ const byClient = new WeakMap<ApiClient, Cluster>();
 /** The cluster that a Fetch's `api` belongs to. */
 export function clusterOf(api: ApiClient): Cluster | undefined {
   return byClient.get(api);
+}
+
+/** Waits for the pods to be ready. Resolves with every IP of each, by pod name, primary first. */
+export async function podIPsFor(
+  cluster: Cluster,
+  namespace: string,
+  selector: Selector,
+  options?: Parameters<typeof waitUntilPodsAreReady>[1],
+): Promise<string[]> {
+  const pods = await waitUntilPodsAreReady(cluster.pods(namespace, selector), options);
+  return pods.flatMap(ipsOf);
 }

@@ -3,7 +3,6 @@ import {
   type Access,
   registerUndo,
   hasRelease,
-  helmFor,
   UndoGroup,
   prepareForChanges,
   readStored,
@@ -12,6 +11,7 @@ import {
 import {
   assertReleaseName,
   crdsIn,
+  helmFor,
   type HelmOptions,
   type Manifest,
   parseManifests,

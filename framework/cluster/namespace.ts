@@ -1,15 +1,8 @@
 import type { KubernetesObject, V1Pod } from '@kubernetes/client-node';
-import {
-  type Access,
-  awaitNamespaces,
-  keyOf,
-  kubectlForStdin,
-  namespaceRef,
-  RestoringFetch,
-  throwAll,
-} from '../cleanup/index.js';
+import { type Access, awaitNamespaces, keyOf, namespaceRef, RestoringFetch, throwAll } from '../cleanup/index.js';
 import { type HelmOptions, type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
 import type { Selector } from '../objects/index.js';
+import { runProgram } from '../os/index.js';
 import {
   callPod,
   type CallPodOptions,
@@ -39,7 +32,7 @@ import { controlFixture, type FixtureControl } from './fixture/fixture.js';
 import { isGone, type Probe, startProbe } from './fixture/probe.js';
 import { startTraffic, type Traffic, type TrafficOptions } from './fixture/traffic.js';
 import { type HelmRelease, installRelease } from './helm-release.js';
-import { followLogs, type FollowOptions, type LogStream } from './log-stream.js';
+import { followLogs, type FollowOptions, type LogStream } from './containers.js';
 
 /** A handle on one namespace. What is made through it is undone when the current test ends, or on `close()`. */
 export class Namespace {
@@ -174,4 +167,17 @@ export class Namespace {
   #target(pod: PodRef): ExecTarget {
     return { ...podTarget(this.#access.client, this.name, pod), kubectl: kubectlForStdin(this.#access) };
   }
+}
+
+/** For the servers whose WebSockets cannot end stdin. */
+function kubectlForStdin({ state, identity }: Access): ExecTarget['kubectl'] {
+  if (Number(state.version.split('.')[1]) >= 30) return undefined;
+  const flags = [
+    `--context=${state.admin.login.context}`,
+    ...(identity ? [`--as=${identity.user}`] : []),
+    ...(identity?.groups ?? []).map((group) => `--as-group=${group}`),
+  ];
+  const env = { KUBECONFIG: state.kubeconfigPath };
+  return async (args, input, signal) =>
+    runProgram(await state.tool('kubectl'), [...flags, ...args], { input, signal, env, check: false });
 }

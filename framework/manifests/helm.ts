@@ -1,4 +1,6 @@
 import { fileURLToPath } from 'node:url';
+import type { ApiClient, Identity } from '../api/index.js';
+import { runProgram } from '../os/index.js';
 import type { WaitOptions } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 import { toJson } from './json.js';
@@ -15,6 +17,27 @@ export interface HelmOptions extends WaitOptions {
 
 /** Runs helm against one namespace of one cluster, and resolves with what it printed. */
 export type Helm = (args: string[], options: { signal: AbortSignal; input?: string }) => Promise<string>;
+
+interface HelmCaller {
+  state: { admin: ApiClient; kubeconfigPath: string; tool(name: 'helm'): Promise<string> };
+  identity?: Identity;
+}
+
+// helm lets these override the kubeconfig, which would aim it at another cluster or hide its releases from clean-up.
+const HELM_OVERRIDES = ['KUBEAPISERVER', 'KUBETOKEN', 'KUBECAFILE', 'KUBEASUSER', 'KUBEASGROUPS', 'DRIVER'];
+
+export function helmFor({ state, identity }: HelmCaller, namespace: string): Helm {
+  const flags = [
+    `--kube-context=${state.admin.login.context}`,
+    `--namespace=${namespace}`,
+    ...(identity ? [`--kube-as-user=${identity.user}`] : []),
+    ...(identity?.groups ?? []).map((group) => `--kube-as-group=${group}`),
+  ];
+  const unset = Object.fromEntries(HELM_OVERRIDES.map((name) => [`HELM_${name}`, undefined]));
+  const env = { ...unset, KUBECONFIG: state.kubeconfigPath };
+  return async (args, options) =>
+    (await runProgram(await state.tool('helm'), [...flags, ...args], { ...options, env })).stdout;
+}
 
 export function assertReleaseName(release: string): void {
   if (/^[a-z\d]([a-z\d.-]{0,51}[a-z\d])?$/.test(release)) return;

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { namePrefix } from '#framework/cluster/create-namespace';
+import { namePrefix } from '#framework/cluster/apply';
 import { mergePatch, revert } from '#framework/cleanup/restore';
 
 const objectWith = (spec) => ({ metadata: {}, spec });

@@ -1,0 +1,111 @@
+// One container, reached through a handle: its log and its first process by the API, and its runtime on the node.
+import type { V1Pod } from '@kubernetes/client-node';
+import type { UndoGroup } from '../cleanup/index.js';
+import { onNode } from '../nodes/index.js';
+import { containerStatusesOf, nameOf, uidOf } from '../objects/index.js';
+import { BASIC_PROTOCOL, defaultContainerOf, followLines, lastOutput, openChannels } from '../pods/index.js';
+import { podPath, type PodRef, podTarget, type PodTarget, readPod } from '../pods/index.js';
+import { currentScope, type Resource, step, type WaitOptions, within } from '../scope/index.js';
+import { indent, SetupError } from '../text/index.js';
+import type { Cluster } from './cluster.js';
+import type { Namespace } from './namespace.js';
+
+/** A container's log, line by line from its start. It ends when the container stops or the stream is closed. */
+export interface LogStream extends AsyncIterable<string>, Resource {}
+
+export interface FollowOptions {
+  container?: string;
+  signal?: AbortSignal;
+}
+
+export function followLogs(undos: UndoGroup, pod: PodTarget, options: FollowOptions): LogStream {
+  const closing = new AbortController();
+  const resource = undos.add(`stop following the log of ${pod.name}`, () => closing.abort());
+  const scope = currentScope();
+  const signal = AbortSignal.any([closing.signal, scope.signal, ...(options.signal ? [options.signal] : [])]);
+  async function* lines() {
+    try {
+      yield* followLines(pod, options.container, signal);
+    } catch (error) {
+      if (!closing.signal.aborted && !scope.signal.aborted) throw error;
+    }
+  }
+  return { ...resource, [Symbol.asyncIterator]: lines };
+}
+
+export interface AttachOptions extends WaitOptions {
+  container?: string;
+  /** Typed into the process, whose container must have `stdin: true`. */
+  stdin?: string;
+  /** Detaches once the output matches or contains this. */
+  until: RegExp | string;
+}
+
+const [STDIN, STDOUT, STDERR] = [0, 1, 2];
+
+/** Joins a container's first process, as `kubectl attach` does. Resolves with what it printed meanwhile. */
+export function attachToPod(ns: Namespace, pod: PodRef, options: AttachOptions): Promise<string> {
+  const { stdin, until } = options;
+  const target = podTarget(ns.cluster.client, ns.name, pod);
+  const title = `attach to pod ${target.name} until ${String(until)}`;
+  const chunks: Buffer[] = [];
+  const output = (): string => Buffer.concat(chunks).toString();
+  const isDone = (): boolean => (typeof until === 'string' ? output().includes(until) : output().search(until) >= 0);
+  const explain = (): string => indent(lastOutput(Buffer.concat(chunks)) || 'it printed nothing');
+
+  const run = async (signal: AbortSignal): Promise<string> => {
+    const container = options.container ?? defaultContainerOf(await readPod(target, signal)) ?? '';
+    const detach = new AbortController();
+    const channels = await openChannels(target.api, {
+      path: podPath(target, '/attach'),
+      query: new URLSearchParams({ container, stdout: 'true', stderr: 'true', stdin: String(Boolean(stdin)) }),
+      protocols: [BASIC_PROTOCOL],
+      signal: AbortSignal.any([signal, detach.signal]),
+      onData(channel, data) {
+        if (channel !== STDOUT && channel !== STDERR) return;
+        chunks.push(data);
+        if (isDone()) detach.abort();
+      },
+    });
+    if (stdin) await channels.send(STDIN, Buffer.from(stdin));
+    await channels.closed;
+    if (!isDone()) throw new Error(`${title}: the connection ended first\n\n${explain()}\n`);
+    return output();
+  };
+  return within(title, options, run, explain);
+}
+
+// Through ctr, which every kind node has; package-built nodes have no crictl.
+function ctr(cluster: Cluster, pod: V1Pod, ...args: string[]): Promise<string> {
+  const node = pod.spec?.nodeName;
+  if (!node) throw new SetupError(`pod ${nameOf(pod)} is not on a node`, 'pass the pod that a wait resolved with');
+  return onNode(cluster, node, ['ctr', '--namespace=k8s.io', ...args]);
+}
+
+/** The IDs of the containers, running or not, that the runtime still keeps for a pod. Its sandbox is left out. */
+export async function containersOnNode(cluster: Cluster, pod: V1Pod): Promise<string[]> {
+  // The runtime knows a static pod by its own UID, not by its mirror's.
+  const uid = pod.metadata?.annotations?.['kubernetes.io/config.mirror'] ?? uidOf(pod);
+  const filter = `labels."io.kubernetes.pod.uid"==${uid},labels."io.cri-containerd.kind"==container`;
+  return (await ctr(cluster, pod, 'containers', 'list', '--quiet', filter)).split('\n').filter(Boolean);
+}
+
+/** Sends a signal to a container's first process, without the kubelet's knowledge. */
+export function signalContainer(
+  cluster: Cluster,
+  pod: V1Pod,
+  signal: NodeJS.Signals,
+  { container = defaultContainerOf(pod) }: { container?: string } = {},
+): Promise<void> {
+  return step(`send ${signal} to pod ${nameOf(pod)}`, async () => {
+    const status = containerStatusesOf(pod).find(({ name }) => name === container);
+    const id = status?.state?.running && status.containerID?.replace(/^\w+:\/\//, '');
+    if (!id) {
+      throw new SetupError(
+        `pod ${nameOf(pod)} has no running container "${container}"`,
+        'pass the pod that waitUntilPodsAreReady resolved with',
+      );
+    }
+    await ctr(cluster, pod, 'tasks', 'kill', `--signal=${signal}`, id);
+  });
+}
