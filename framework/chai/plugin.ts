@@ -1,10 +1,9 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { type Check, History, HistoryError } from '../history/index.js';
-import type { WaitOptions } from '../scope/index.js';
+import { startStep, type WaitOptions } from '../scope/index.js';
 import { type CountOptions, WaitError, waitUntil, waitUntilCondition } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import type { ConditionOptions } from './assertion-types.js';
-import { mustBeAwaited } from './awaitable.js';
 import { waitUntilCount, waitUntilMatching, waitUntilReady } from './fetch-assertions.js';
 
 type Objects = KubernetesObject[];
@@ -30,6 +29,24 @@ function fetchIn(subject: unknown): Fetch {
 function historyIn(subject: unknown): History<KubernetesObject> {
   if (subject instanceof History) return subject as History<KubernetesObject>;
   throw new TypeError('this assertion takes a History, as in expect(await record(pods))');
+}
+
+/**
+ * Keeps a step open until somebody asks for the result, which is how a test's end shows a forgotten `await`, even of
+ * an assertion that has passed. `await` does not call a real promise's `then`, so this is not one.
+ */
+function mustBeAwaited<T>(title: string, result: () => Promise<T>): Pick<Promise<T>, 'then' | 'catch' | 'finally'> {
+  const end = startStep(title);
+  let asked: Promise<T> | undefined;
+  const ask = (): Promise<T> => {
+    if (!asked) (asked = result()).then(() => end(), end);
+    return asked;
+  };
+  return {
+    then: (onPassed, onFailed) => ask().then(onPassed, onFailed),
+    catch: (onFailed) => ask().catch(onFailed),
+    finally: (onSettled) => ask().finally(onSettled),
+  };
 }
 
 const METHODS: Record<string, Assert> = {

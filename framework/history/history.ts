@@ -3,8 +3,7 @@ import { assertDuration, type WaitOptions } from '../scope/index.js';
 import { formatDuration } from '../text/index.js';
 import type { Change, Fetch } from '../watch/index.js';
 import { type Check, evaluate } from './check.js';
-import { Cursor } from './cursor.js';
-import { Recording, type RecordOptions } from './recording.js';
+import { Cursor, Recording, type RecordOptions } from './recording.js';
 import { beginRecording, DEFAULT_TIMEOUT, Timeline } from './timeline.js';
 
 /** Every state of a matching set since `record`. A check first catches up with all that was committed before it. */

@@ -1,6 +1,5 @@
 export { type Check, describeCheck, evaluate } from './check.js';
-export { HistoryError, InconclusiveError } from './errors.js';
 export { History, record } from './history.js';
-export type { RecordOptions } from './recording.js';
+export { HistoryError, InconclusiveError, type RecordOptions } from './recording.js';
 export { DEFAULT_TIMEOUT, type Moment } from './timeline.js';
 export { join, type Joined, type LagOptions, View } from './view.js';

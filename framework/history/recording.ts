@@ -1,8 +1,21 @@
+// A recording keeps changes, not states, so its size grows with what happened and not with how many objects there are.
+// A `Cursor` rebuilds the states from them, and `statesAround` prints the few that a failure shows.
 import { EventEmitter, once } from 'node:events';
 import type { KubernetesObject } from '@kubernetes/client-node';
+import { summarize, uidOf } from '../objects/index.js';
 import { abortable, currentScope, type Resource } from '../scope/index.js';
-import { type Change, type Fetch, type Observation, observe } from '../watch/index.js';
-import { InconclusiveError } from './errors.js';
+import { firstOf, formatDuration, indent } from '../text/index.js';
+import { type Change, type Fetch, ObjectSet, type Observation, observe } from '../watch/index.js';
+
+/** A recorded state broke a rule, or an awaited one never came. */
+export class HistoryError extends Error {
+  override readonly name: string = 'HistoryError';
+}
+
+/** States are missing that could hide a violation, so the check can neither pass nor name one. */
+export class InconclusiveError extends HistoryError {
+  override readonly name = 'InconclusiveError';
+}
 
 /** One step from a state to the next. */
 export interface Entry {
@@ -100,4 +113,60 @@ export class Recording {
     for (const observation of this.observations) observation.close();
     this.news.emit('change');
   }
+}
+
+export type Sets = Record<string, KubernetesObject[]>;
+
+/** Walks through a recording, rebuilding the sets as they stood after each entry. */
+export class Cursor {
+  /** The entry that was applied last. */
+  index = -1;
+  private readonly bySource = new Map<string, ObjectSet<KubernetesObject>>();
+
+  constructor(private readonly entries: readonly Entry[]) {}
+
+  sets(): Sets {
+    return Object.fromEntries(Array.from(this.bySource, ([source, objects]) => [source, objects.toArray()]));
+  }
+
+  moveTo(index: number): Entry {
+    for (const { source, changes } of this.entries.slice(this.index + 1, index + 1)) {
+      const objects = this.bySource.get(source) ?? new ObjectSet();
+      this.bySource.set(source, objects);
+      for (const change of changes) objects.apply(change);
+    }
+    this.index = index;
+    return this.entries[index] as Entry;
+  }
+}
+
+const OBJECTS_SHOWN = 8;
+const MARKS = { added: '+', modified: '~', deleted: '-' };
+
+function stateAt(recording: Recording, cursor: Cursor, index: number, label: string): string {
+  const { time, changes, gap } = cursor.moveTo(index);
+  const isFirst = index === recording.start;
+  const changed = isFirst ? [] : changes;
+  const changedUids = new Set(changed.map(({ object }) => uidOf(object)));
+  const sets = Object.values(cursor.sets());
+  const kind = (object: { kind?: string }): string => (sets.length > 1 ? `${object.kind} ` : '');
+  const lines = [
+    ...changed.map(({ type, object }) => `${MARKS[type]} ${kind(object)}${summarize(object)}`),
+    ...sets
+      .flat()
+      .flatMap((object) => (changedUids.has(uidOf(object)) ? [] : [`  ${kind(object)}${summarize(object)}`])),
+  ];
+  const since = time - (recording.entries[recording.start]?.time ?? time);
+  const heading = `${label}, ${isFirst ? 'at the start' : `${formatDuration(since)} in`}${gap ? ', after a gap' : ''}`;
+  return `${heading}\n${indent(lines.length > 0 ? firstOf(lines, OBJECTS_SHOWN).join('\n') : '  nothing matched')}`;
+}
+
+/** The state at `index` between its neighbours, each with the change that led to it. */
+export function statesAround(recording: Recording, index: number, label: string): string {
+  const cursor = new Cursor(recording.entries);
+  return ['before', label, 'after']
+    .map((name, offset) => ({ name, at: index + offset - 1 }))
+    .filter(({ at }) => at >= recording.start && at < recording.entries.length)
+    .map(({ name, at }) => stateAt(recording, cursor, at, name))
+    .join('\n');
 }

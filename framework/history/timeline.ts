@@ -1,3 +1,6 @@
+// How the past is judged. A check first catches up with the cluster, and then walks the recording state by state. It has
+// three outcomes: it passes, it names the state that broke it (`HistoryError`), or states are missing that could have
+// changed the answer (`InconclusiveError`). A violation that was seen is reported even when there is a gap too.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   captureCallSite,
@@ -10,10 +13,7 @@ import {
 } from '../scope/index.js';
 import { indent, messageOf, redact } from '../text/index.js';
 import { type Check, describeCheck, evaluate } from './check.js';
-import { Cursor, type Sets } from './cursor.js';
-import { HistoryError, InconclusiveError } from './errors.js';
-import { statesAround } from './excerpt.js';
-import type { Recording } from './recording.js';
+import { Cursor, HistoryError, InconclusiveError, type Recording, type Sets, statesAround } from './recording.js';
 
 export interface Moment<V> {
   /** When it was seen, in milliseconds since the epoch. */

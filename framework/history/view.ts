@@ -3,8 +3,7 @@ import { abortable, assertDuration, type WaitOptions } from '../scope/index.js';
 import { formatDuration } from '../text/index.js';
 import type { Fetch } from '../watch/index.js';
 import { type Check, evaluate } from './check.js';
-import { Cursor } from './cursor.js';
-import { Recording, type RecordOptions } from './recording.js';
+import { Cursor, Recording, type RecordOptions } from './recording.js';
 import { beginRecording, DEFAULT_TIMEOUT, type State, Timeline } from './timeline.js';
 
 export interface LagOptions extends WaitOptions {

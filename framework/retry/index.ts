@@ -1,2 +1,1 @@
-export { PermanentError, RetryError } from './errors.js';
-export { type Attempt, retry, type RetryOptions } from './retry.js';
+export { type Attempt, PermanentError, retry, RetryError, type RetryOptions } from './retry.js';

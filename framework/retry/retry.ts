@@ -1,9 +1,11 @@
+// p-retry makes, counts and spaces the attempts. This adds what a test needs of them: a deadline that cuts off a hung
+// attempt, successes in a row, and a failure that lists every distinct error. A success that is not yet enough is handed
+// to p-retry as a failure that does not lengthen the back-off.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
-import pRetry, { AbortError } from 'p-retry';
+import pRetry, { AbortError, type RetryContext } from 'p-retry';
 import { abortable, assertDuration, captureCallSite, startDeadline, step, type WaitOptions } from '../scope/index.js';
-import { formatDuration, indent, plural, redact } from '../text/index.js';
-import { ErrorTally, PermanentError, RetryError } from './errors.js';
+import { firstOf, formatDuration, indent, messageOf, plural, redact } from '../text/index.js';
 
 export interface RetryOptions extends WaitOptions {
   /** A fixed pause between attempts. By default it starts at 10 ms and doubles to 160 ms. */
@@ -23,9 +25,48 @@ export interface Attempt {
   attempt: number;
 }
 
+/** Throw this from an attempt to stop retrying: trying again cannot help. */
+export class PermanentError extends Error {
+  override readonly name = 'PermanentError';
+}
+
+export class RetryError extends Error {
+  override readonly name = 'RetryError';
+}
+
+const MOST_KEPT = 100;
+const MOST_SHOWN = 8;
+
+/** Counts the distinct errors of a retry. The last one alone often hides the cause. */
+class ErrorTally {
+  last: unknown;
+  private readonly counts = new Map<string, number>();
+
+  add(error: unknown): void {
+    this.last = error;
+    const message = messageOf(error);
+    const count = this.counts.get(message) ?? 0;
+    this.counts.delete(message);
+    this.counts.set(message, count + 1);
+    if (this.counts.size > MOST_KEPT) this.counts.delete([...this.counts.keys()][1] as string);
+  }
+
+  /** The most recent first. */
+  lines(): string[] {
+    const entries = [...this.counts].reverse();
+    return firstOf(
+      entries.map(([message, count]) => `${count}× ${indent(message, 3).trimStart()}`),
+      MOST_SHOWN,
+    );
+  }
+}
+
 const DEFAULT_TIMEOUT = 30_000;
 const FIRST_DELAY = 10;
 const LONGEST_DELAY = 160;
+const NOT_CONVERGED = new Error('more successes in a row are needed');
+
+const isPermanent = (error: unknown): boolean => error instanceof PermanentError || error instanceof AbortError;
 
 function validate({ delay = 0, converge = 1, maxAttempts = Infinity }: RetryOptions): void {
   assertDuration('delay', delay);
@@ -50,29 +91,26 @@ async function untilSuccess<T>(fn: (attempt: Attempt) => T | Promise<T>, options
   let streak = 0;
   let inAttempt = false;
 
-  async function attempt(): Promise<T> {
-    if (attempts >= maxAttempts) throw new AbortError('no attempts left');
+  async function attempt(number: number): Promise<T> {
+    attempts = number;
     inAttempt = true;
+    let value: T;
     try {
-      return await abortable(fn({ signal, attempt: ++attempts }), signal);
-    } catch (error) {
-      signal.throwIfAborted();
-      streak = 0;
-      errors.add(error);
-      if (error instanceof PermanentError || error instanceof AbortError) throw new AbortError(error);
+      value = await abortable(fn({ signal, attempt: number }), signal);
+    } catch (cause) {
       // p-retry would give up on a TypeError, which is what reading a field that is not there yet throws.
-      throw new Error('attempt failed', { cause: error });
-    } finally {
-      inAttempt = signal.aborted;
+      throw new Error('attempt failed', { cause });
     }
+    if (++streak < converge) throw NOT_CONVERGED;
+    return value;
   }
 
-  async function successesInARow(): Promise<T> {
-    for (;;) {
-      const value = await attempt();
-      if (++streak >= converge) return value;
-      await sleep(delay ?? LONGEST_DELAY, undefined, { signal });
-    }
+  async function onFailedAttempt({ error }: RetryContext): Promise<void> {
+    signal.throwIfAborted();
+    inAttempt = false;
+    if (error === NOT_CONVERGED) return sleep(delay ?? LONGEST_DELAY, undefined, { signal });
+    streak = 0;
+    errors.add(error.cause);
   }
 
   function failure(): RetryError {
@@ -90,17 +128,20 @@ async function untilSuccess<T>(fn: (attempt: Attempt) => T | Promise<T>, options
     return new RetryError(redact(`${headline}\n\n${indent(lines.join('\n'))}\n`), { cause: errors.last });
   }
 
-  const schedule = { retries: maxAttempts - 1, minTimeout: delay ?? FIRST_DELAY, maxTimeout: delay ?? LONGEST_DELAY };
-  const run = async (): Promise<T> => {
-    try {
-      return await pRetry(successesInARow, { ...schedule, factor: delay === undefined ? 2 : 1, signal });
-    } catch {
+  const run = (): Promise<T> =>
+    pRetry(attempt, {
+      signal,
+      retries: Infinity,
+      minTimeout: delay ?? FIRST_DELAY,
+      maxTimeout: delay ?? LONGEST_DELAY,
+      factor: delay === undefined ? 2 : 1,
+      onFailedAttempt,
+      shouldConsumeRetry: ({ error }) => error !== NOT_CONVERGED,
+      shouldRetry: ({ error: { cause } }) => attempts < maxAttempts && !isPermanent(cause),
+    }).catch(() => {
       throw signal.aborted && !deadline.expired ? signal.reason : atCallSite(failure());
-    } finally {
-      deadline.cancel();
-    }
-  };
-  return step(title, run, 'wait');
+    });
+  return step(title, run, 'wait').finally(() => deadline.cancel());
 }
 
 async function until(fn: (attempt: Attempt) => boolean | Promise<boolean>, options?: RetryOptions): Promise<void> {

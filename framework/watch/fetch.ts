@@ -2,7 +2,7 @@ import type { KubernetesObject, V1DeleteOptions } from '@kubernetes/client-node'
 import { type ApiClient, type ApiRequest, isApiError, revive } from '../api/index.js';
 import { nameOf, parseSelector, type Selector, selectorText } from '../objects/index.js';
 import { firstOf } from '../text/index.js';
-import { listAll } from './list.js';
+import { listAll } from './protocol.js';
 
 export interface Query {
   apiVersion: string;

@@ -3,11 +3,10 @@ import type { ApiClient } from '../api/index.js';
 import { nameOf, parseSelector, uidOf } from '../objects/index.js';
 import { currentScope } from '../scope/index.js';
 import { asError } from '../text/index.js';
-import { Feed, type Subscriber } from './feed.js';
 import type { Fetch, Query } from './fetch.js';
-import type { Snapshot } from './list.js';
 import { type Change, ObjectSet } from './object-set.js';
-import { isAfter } from './versions.js';
+import { isAfter, type Snapshot } from './protocol.js';
+import { SharedWatch, type Subscriber } from './shared-watch.js';
 
 export interface Observer<T> {
   /** The whole matching set: at the start, and after every change. The objects are shared, so leave them as they are. */
@@ -30,14 +29,15 @@ export interface Observation<T> {
   close(): void;
 }
 
-const feedsOf = new WeakMap<ApiClient, Map<string, Feed<KubernetesObject>>>();
+const watchesOf = new WeakMap<ApiClient, Map<string, SharedWatch<KubernetesObject>>>();
 
-function sharedFeed<T extends KubernetesObject>(api: ApiClient, { apiVersion, kind, namespace }: Query): Feed<T> {
-  const feeds = feedsOf.get(api) ?? new Map<string, Feed<KubernetesObject>>();
-  feedsOf.set(api, feeds);
+function watchOf<T extends KubernetesObject>(api: ApiClient, { apiVersion, kind, namespace }: Query): SharedWatch<T> {
+  const watches = watchesOf.get(api) ?? new Map<string, SharedWatch<KubernetesObject>>();
+  watchesOf.set(api, watches);
   const key = [apiVersion, kind, namespace].join(' ');
-  if (!feeds.has(key)) feeds.set(key, new Feed(api, { apiVersion, kind, namespace }, () => feeds.delete(key)));
-  return feeds.get(key) as Feed<T>;
+  if (!watches.has(key))
+    watches.set(key, new SharedWatch(api, { apiVersion, kind, namespace }, () => watches.delete(key)));
+  return watches.get(key) as SharedWatch<T>;
 }
 
 export function matcherOf({ name, selector }: Query): (object: KubernetesObject) => boolean {
@@ -47,13 +47,13 @@ export function matcherOf({ name, selector }: Query): (object: KubernetesObject)
     requirements.every((holds) => holds(object.metadata?.labels ?? {}));
 }
 
-/** The part of a feed that one query matches. */
+/** The part of a watch that one query matches. */
 class Subscription<T extends KubernetesObject> implements Subscriber<T>, Observation<T> {
   readonly lossless: boolean;
   private readonly matches: (object: T) => boolean;
-  private readonly feed: Feed<T>;
+  private readonly watch: SharedWatch<T>;
   private matching: ObjectSet<T> | undefined;
-  /** The version of the list that it started from, which may be ahead of the feed. */
+  /** The version of the list that it started from, which may be ahead of the watch. */
   private since = '';
 
   constructor(
@@ -62,8 +62,8 @@ class Subscription<T extends KubernetesObject> implements Subscriber<T>, Observa
   ) {
     this.lossless = observer.onGap !== undefined;
     this.matches = matcherOf(query);
-    this.feed = sharedFeed(api, query);
-    this.feed.subscribe(this);
+    this.watch = watchOf(api, query);
+    this.watch.subscribe(this);
   }
 
   get objects(): T[] | undefined {
@@ -71,15 +71,15 @@ class Subscription<T extends KubernetesObject> implements Subscriber<T>, Observa
   }
 
   get trouble(): unknown {
-    return this.feed.trouble;
+    return this.watch.trouble;
   }
 
   catchUp(signal = currentScope().signal): Promise<void> {
-    return this.feed.catchUp(signal);
+    return this.watch.catchUp(signal);
   }
 
   close(): void {
-    this.feed.unsubscribe(this);
+    this.watch.unsubscribe(this);
   }
 
   start({ items, version }: Snapshot<T>): void {

@@ -1,12 +1,25 @@
+// Everything that follows one kind in one namespace shares one unfiltered watch, and filters its events locally. Each
+// new subscriber starts from a list that is sent after it subscribed, so it never judges what a lagging watch held.
+//
+// `catchUp` is what lets a check see every change committed before it, without writing anything. It asks for the
+// server's present version and reads up to it in one of two ways. A backfill reads each missing revision with an exact
+// list, which is quick when they are few. A replay swaps the watch for a short one, whose bookmark comes after a second.
+// When the server no longer has the events, as after its restart, a long backfill is tried. If that is too costly or
+// the revisions are compacted, subscribers are told of the gap and start again from a list.
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { type ApiClient, isApiError } from '../api/index.js';
+import { type ApiClient, isApiError, isTransient } from '../api/index.js';
 import { asError } from '../text/index.js';
-import { bridge, type Effort, type Follower } from './bridge.js';
-import { type Collection, LIST_TIMEOUT, listAll, type Snapshot } from './list.js';
 import { type Change, ObjectSet } from './object-set.js';
-import { Patience } from './patience.js';
-import { distance, isAfter } from './versions.js';
-import { type WatchEvent, watchEvents } from './watch-stream.js';
+import {
+  type Collection,
+  distance,
+  isAfter,
+  listAll,
+  type Snapshot,
+  type WatchEvent,
+  watchEvents,
+} from './protocol.js';
+import { ReconnectPolicy } from './reconnect-policy.js';
 
 export interface Subscriber<T> {
   /** Whether it is worth extra requests to spare this subscriber a gap. */
@@ -23,31 +36,54 @@ const WATCH_SECONDS = 15;
 // The server sends a bookmark two seconds before a watch ends, so this gives one after a second.
 const REPLAY_SECONDS = 3;
 
+// A list that fails is sent again, so it need not wait long.
+const LIST_TIMEOUT = 20_000;
+
+/** `quick` only saves the second that a replay takes. `long` is what it takes to avoid a gap. */
+type Effort = 'quick' | 'long';
+
+// In exact lists of a small collection.
+const MOST_LISTS: Record<Effort, number> = { quick: 24, long: 2_000 };
+const OBJECTS_PER_SMALL_LIST = 25;
+const LISTS_AT_ONCE = 8;
+// For one client's quick backfills. With many tests side by side, their lists would cost more time than they save.
+const ALLOWANCE = { most: 100, perSecond: 3 };
+
+const allowances = new WeakMap<ApiClient, { left: number; at: number }>();
+
+function spendAllowance(api: ApiClient, lists: number): boolean {
+  const now = performance.now();
+  const { left, at } = allowances.get(api) ?? { left: ALLOWANCE.most, at: now };
+  const available = Math.min(ALLOWANCE.most, left + ((now - at) / 1_000) * ALLOWANCE.perSecond);
+  if (lists <= available) allowances.set(api, { left: available - lists, at: now });
+  return lists <= available;
+}
+
 /** One watch on one kind in one namespace, shared by everything that follows them. */
-export class Feed<T extends KubernetesObject> {
+export class SharedWatch<T extends KubernetesObject> {
   private objects = new ObjectSet<T>();
   /** Every change up to here has been passed on. */
   private version: string | undefined;
   private readonly subscribers = new Set<Subscriber<T>>();
   private readonly newcomers = new Set<Subscriber<T>>();
   /** Catch-ups, which look again whenever the version moves or a watch ends. */
-  private readonly sleepers = new Set<(watchEnded: boolean) => void>();
-  private readonly life = new AbortController();
+  private readonly catchUps = new Set<(watchEnded: boolean) => void>();
+  private readonly lifetime = new AbortController();
   private watch: { controller: AbortController; seconds: number } | undefined;
   private admitting = false;
-  private readonly listing: Patience;
-  private readonly watching: Patience;
+  private readonly listing: ReconnectPolicy;
+  private readonly watching: ReconnectPolicy;
 
   constructor(
     private readonly api: ApiClient,
     private readonly collection: Collection,
     private readonly onEnd: () => void,
   ) {
-    this.listing = new Patience(api);
-    this.watching = new Patience(api);
+    this.listing = new ReconnectPolicy(api);
+    this.watching = new ReconnectPolicy(api);
   }
 
-  /** Why the feed may be behind the cluster at the moment. */
+  /** Why this watch may be behind the cluster at the moment. */
   get trouble(): unknown {
     return this.listing.trouble ?? this.watching.trouble;
   }
@@ -68,15 +104,15 @@ export class Feed<T extends KubernetesObject> {
 
   /** Resolves once every change committed before this call has been passed on, or a gap has. */
   async catchUp(caller: AbortSignal): Promise<void> {
-    const signal = AbortSignal.any([caller, this.life.signal]);
+    const signal = AbortSignal.any([caller, this.lifetime.signal]);
     const query = { fieldSelector: 'metadata.name=only-the-version-is-needed' };
     const { version: goal } = await this.list(this.listing, query, signal);
     for (let effort: Effort = 'quick'; isAfter(goal, this.version ?? ''); effort = 'long') {
       if (distance(this.version ?? '', goal) === undefined) {
         return this.jump(await this.list(this.listing, {}, signal), "the server's resource versions are not numbers");
       }
-      // A kind with no watch cache, such as Event, has no bookmarks: after one replay, the long bridge gets its turn.
-      if (!(await this.bridge(goal, effort, signal))) await this.replay(goal, signal);
+      // A kind with no watch cache, such as Event, has no bookmarks: after one replay, the long backfill gets its turn.
+      if (!(await this.backfill(goal, effort, signal))) await this.replay(goal, signal);
     }
   }
 
@@ -101,30 +137,30 @@ export class Feed<T extends KubernetesObject> {
     this.admitting = false;
   }
 
-  private async list(patience: Patience, query = {}, signal = this.life.signal): Promise<Snapshot<T>> {
+  private async list(policy: ReconnectPolicy, query = {}, signal = this.lifetime.signal): Promise<Snapshot<T>> {
     for (;;) {
       try {
         const snapshot = await listAll<T>(this.api, this.collection, { query, signal, timeout: LIST_TIMEOUT });
-        if (patience === this.listing) patience.succeeded();
+        if (policy === this.listing) policy.succeeded();
         return snapshot;
       } catch (error) {
-        await patience.failed(error, signal);
+        await policy.failed(error, signal);
       }
     }
   }
 
   private async follow(): Promise<void> {
-    while (!this.life.signal.aborted) {
+    while (!this.lifetime.signal.aborted) {
       const watch = {
         controller: new AbortController(),
-        seconds: this.sleepers.size > 0 ? REPLAY_SECONDS : WATCH_SECONDS,
+        seconds: this.catchUps.size > 0 ? REPLAY_SECONDS : WATCH_SECONDS,
       };
       this.watch = watch;
       try {
         await this.watchOnce(watch.seconds, watch.controller.signal);
       } catch (error) {
         if (watch.controller.signal.aborted) continue;
-        await this.watching.failed(error, this.life.signal);
+        await this.watching.failed(error, this.lifetime.signal);
         if (isApiError(error, 410, 504)) await this.recover(error.message);
       }
       if (watch.seconds === REPLAY_SECONDS) this.wake(true);
@@ -163,12 +199,12 @@ export class Feed<T extends KubernetesObject> {
 
   /** The server no longer has the events after our version, as is usual after its restart. */
   private async recover(why: string): Promise<void> {
-    const { signal } = this.life;
+    const { signal } = this.lifetime;
     const snapshot = await this.list(this.watching);
     const wentBack = (distance(this.version ?? '', snapshot.version) ?? 0) < 0 && /too large/i.test(why);
     const needsEveryState = [...this.subscribers].some(({ lossless }) => lossless);
-    const bridged = needsEveryState && (await this.bridge(snapshot.version, 'long', signal));
-    if (wentBack || (!bridged && isAfter(snapshot.version, this.version ?? ''))) this.jump(snapshot, why);
+    const backfilled = needsEveryState && (await this.backfill(snapshot.version, 'long', signal));
+    if (wentBack || (!backfilled && isAfter(snapshot.version, this.version ?? ''))) this.jump(snapshot, why);
     this.watching.trouble = undefined;
   }
 
@@ -181,15 +217,31 @@ export class Feed<T extends KubernetesObject> {
     this.wake(false);
   }
 
-  private bridge(goal: string, effort: Effort, signal: AbortSignal): Promise<boolean> {
-    const follower: Follower<T> = {
-      api: this.api,
-      collection: this.collection,
-      version: () => this.version ?? '',
-      size: () => this.objects.size,
-      moveTo: ({ items, version }) => this.advance(this.objects.changesTo(items), version),
+  /** Reads each revision up to `goal` with an exact list. False if that would cost too much, or they are compacted. */
+  private async backfill(goal: string, effort: Effort, signal: AbortSignal): Promise<boolean> {
+    const missing = (): number => distance(this.version ?? '', goal) ?? Infinity;
+    const cost = missing() * (1 + this.objects.size / OBJECTS_PER_SMALL_LIST);
+    if (cost > MOST_LISTS[effort] || (effort === 'quick' && !spendAllowance(this.api, cost))) return false;
+
+    const listAt = (resourceVersion: string): Promise<Snapshot<T>> => {
+      const query = { resourceVersion, resourceVersionMatch: 'Exact' };
+      return listAll<T>(this.api, this.collection, { query, signal, timeout: LIST_TIMEOUT });
     };
-    return bridge(follower, goal, effort, signal);
+    const policy = new ReconnectPolicy(this.api);
+    while (missing() > 0) {
+      const first = BigInt(this.version ?? '') + 1n;
+      const length = Math.min(missing(), LISTS_AT_ONCE);
+      const revisions = Array.from({ length }, (_, index) => String(first + BigInt(index)));
+      try {
+        const snapshots = await Promise.all(revisions.map(listAt));
+        if (snapshots.some(({ version }, index) => version !== revisions[index])) return false;
+        for (const { items, version } of snapshots) this.advance(this.objects.changesTo(items), version);
+      } catch (error) {
+        if (isApiError(error, 504) || (isApiError(error) && !isTransient(error) && error.code !== 403)) return false;
+        await policy.failed(error, signal);
+      }
+    }
+    return true;
   }
 
   /** Swaps the watch for a short one, whose bookmark says that nothing up to `goal` is missing. */
@@ -197,26 +249,26 @@ export class Feed<T extends KubernetesObject> {
     return new Promise((resolve, reject) => {
       const look = (watchEnded: boolean): void => {
         if (!signal.aborted && !watchEnded && isAfter(goal, this.version ?? '')) return;
-        this.sleepers.delete(look);
+        this.catchUps.delete(look);
         signal.removeEventListener('abort', onAbort);
         if (signal.aborted) reject(asError(signal.reason));
         else resolve();
       };
       const onAbort = (): void => look(false);
       signal.addEventListener('abort', onAbort);
-      this.sleepers.add(look);
+      this.catchUps.add(look);
       this.watch?.controller.abort();
       look(false);
     });
   }
 
   private wake(watchEnded: boolean): void {
-    for (const look of this.sleepers) look(watchEnded);
+    for (const look of this.catchUps) look(watchEnded);
   }
 
   private end(reason: unknown): void {
-    if (this.life.signal.aborted) return;
-    this.life.abort(reason);
+    if (this.lifetime.signal.aborted) return;
+    this.lifetime.abort(reason);
     this.watch?.controller.abort();
     this.onEnd();
     for (const subscriber of [...this.newcomers, ...this.subscribers]) subscriber.fail(asError(reason));

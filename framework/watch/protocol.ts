@@ -1,7 +1,53 @@
-import type { KubernetesObject, V1Status } from '@kubernetes/client-node';
-import { type ApiClient, ApiError, ConnectionError, rememberSecretsIn, revive } from '../api/index.js';
+// The API server's list and watch protocol: one paged list, one watch request, and the order of resource versions.
+import type { KubernetesListObject, KubernetesObject, V1Status } from '@kubernetes/client-node';
+import {
+  type ApiClient,
+  ApiError,
+  type ApiRequest,
+  ConnectionError,
+  isApiError,
+  type KindRef,
+  rememberSecretsIn,
+  revive,
+} from '../api/index.js';
 import { messageOf } from '../text/index.js';
-import type { Collection } from './list.js';
+
+export interface Collection extends KindRef {
+  namespace?: string;
+}
+
+export interface Snapshot<T> {
+  items: T[];
+  version: string;
+}
+
+const PAGE_SIZE = 2_000;
+const MOST_RESTARTS = 3;
+
+/** With no `resourceVersion` in `query` the list is consistent: it shows every write that came before it. */
+export async function listAll<T extends KubernetesObject>(
+  api: ApiClient,
+  { apiVersion, kind, namespace }: Collection,
+  { query = {}, ...options }: Pick<ApiRequest, 'query' | 'signal' | 'timeout'> = {},
+): Promise<Snapshot<T>> {
+  const path = await api.pathOf({ apiVersion, kind, namespace });
+  const { labelSelector, fieldSelector } = query;
+  let items: T[] = [];
+  let token: string | undefined;
+  for (let restarts = 0; ;) {
+    try {
+      const pageQuery = { ...(token ? { labelSelector, fieldSelector, continue: token } : query), limit: PAGE_SIZE };
+      const page = await api.request<KubernetesListObject<T>>({ path, query: pageQuery, ...options });
+      // The items of a built-in list do not say what they are.
+      items.push(...(page.items ?? []).map((item) => revive({ apiVersion, kind, ...item })));
+      token = (page.metadata as { continue?: string } | undefined)?.continue;
+      if (!token) return { items, version: page.metadata?.resourceVersion ?? '' };
+    } catch (error) {
+      if (!token || !isApiError(error, 410) || ++restarts > MOST_RESTARTS) throw error;
+      [items, token] = [[], undefined];
+    }
+  }
+}
 
 export interface WatchEvent<T> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
@@ -59,4 +105,15 @@ export async function* watchEvents<T extends KubernetesObject>(
     clearTimeout(timer);
     outer.removeEventListener('abort', follow);
   }
+}
+
+/** How many revisions `to` is past `from`, or undefined where the server's versions are not numbers. */
+export function distance(from: string, to: string): number | undefined {
+  if (from === to) return 0;
+  return /^\d+$/.test(from) && /^\d+$/.test(to) ? Number(BigInt(to) - BigInt(from)) : undefined;
+}
+
+/** A version that cannot be compared counts as later, so that its event is not dropped. */
+export function isAfter(version: string, other: string): boolean {
+  return (distance(other, version) ?? 1) > 0;
 }

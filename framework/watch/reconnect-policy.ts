@@ -14,7 +14,7 @@ function mayHeal(error: unknown): boolean {
 }
 
 /** Decides whether a failed list or watch is worth another try, and how soon. */
-export class Patience {
+export class ReconnectPolicy {
   /** What went wrong last, until something goes right. */
   trouble: unknown;
   private failures = 0;
