@@ -1,5 +1,5 @@
 import type { V1Status, V1StatusDetails } from '@kubernetes/client-node';
-import { redact } from '../text/index.js';
+import { rememberName } from '../text/index.js';
 
 /** A refusal by the API server. */
 export class ApiError extends Error {
@@ -15,7 +15,8 @@ export class ApiError extends Error {
     /** How long the server asked us to stay away, in milliseconds. */
     readonly retryAfter?: number,
   ) {
-    super(redact(message));
+    super(message);
+    if (details?.name) rememberName(details.name);
   }
 
   static fromStatus(status: V1Status, code = 500, retryAfter?: number): ApiError {

@@ -3,7 +3,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { createSecureContext } from 'node:tls';
 import type { V1Status } from '@kubernetes/client-node';
-import { messageOf } from '../text/index.js';
+import { messageOf, startOf } from '../text/index.js';
 import { ApiError, ConnectionError } from './errors.js';
 import type { Login } from './login.js';
 
@@ -39,7 +39,7 @@ async function refusalOf(response: IncomingMessage): Promise<ApiError> {
   const body = await text(response);
   const status = parseStatus(body);
   if (status) return ApiError.fromStatus(status, code, retryAfter);
-  const message = body.trim().slice(0, QUOTED_BODY) || `${code} ${statusMessage}`;
+  const message = startOf(body.trim(), QUOTED_BODY) || `${code} ${statusMessage}`;
   return new ApiError(code, statusMessage.replaceAll(' ', ''), message, undefined, retryAfter);
 }
 

@@ -2,7 +2,7 @@
 import { CommanderError } from 'commander';
 import { ProgramError } from '../os/index.js';
 import { runScope, wasInterrupted } from '../scope/index.js';
-import { messageOf, progress, redact, SetupError } from '../text/index.js';
+import { messageOf, progress, safeText, SetupError } from '../text/index.js';
 import { createProgram } from './program.js';
 
 function report(error: unknown): number {
@@ -12,7 +12,7 @@ function report(error: unknown): number {
   const isExpected = error instanceof SetupError || error instanceof ProgramError;
   const isFromSystem = error instanceof Error && 'syscall' in error;
   if (isExpected || isFromSystem) progress(messageOf(error));
-  else process.stderr.write(`${redact(error instanceof Error ? String(error.stack) : messageOf(error))}\n`);
+  else process.stderr.write(`${safeText(error instanceof Error ? String(error.stack) : messageOf(error))}\n`);
   return 2;
 }
 

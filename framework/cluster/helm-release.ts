@@ -19,7 +19,7 @@ import {
 } from '../manifests/index.js';
 import { readLogs } from '../pods/index.js';
 import { type Resource, resourceOf, runId, type WaitOptions, within } from '../scope/index.js';
-import { indent, messageOf, redact, SetupError } from '../text/index.js';
+import { indent, messageOf, SetupError, terminalText } from '../text/index.js';
 import { waitUntilRolledOut } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import { applyManifests, type Destination } from './apply.js';
@@ -125,6 +125,6 @@ async function runTests(access: Access, namespace: string, release: string, hook
     return `${await helmFor(access, namespace)(['test', release], { signal })}${await readHookLogs()}`;
   } catch (cause) {
     signal.throwIfAborted();
-    throw new Error(redact(`${messageOf(cause)}\n${await readHookLogs()}`), { cause });
+    throw new Error(terminalText(`${messageOf(cause)}\n${await readHookLogs()}`), { cause });
   }
 }

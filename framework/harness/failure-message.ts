@@ -1,6 +1,5 @@
-import { inspect } from 'node:util';
 import type { StepStart } from '../scope/index.js';
-import { indent, plural, redact } from '../text/index.js';
+import { indent, plural } from '../text/index.js';
 
 const listOf = (steps: StepStart[]): string => indent(steps.map(({ title }) => title).join('\n'));
 
@@ -32,11 +31,4 @@ export function appendToMessage(error: Error, text: string): void {
 
 export function noteOpenSteps(error: Error, steps: StepStart[]): void {
   if (steps.length > 0) appendToMessage(error, `still running:\n${listOf(steps)}`);
-}
-
-export function hideSecrets(error: Error & { actual?: unknown; expected?: unknown }): void {
-  rewrite(error, 'stack', redact(error.stack ?? ''));
-  rewrite(error, 'message', redact(error.message));
-  const compared = inspect([error.actual, error.expected], { depth: 10, maxStringLength: null, maxArrayLength: null });
-  if (redact(compared) !== compared) Object.assign(error, { showDiff: false, actual: undefined, expected: undefined });
 }

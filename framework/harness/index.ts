@@ -1,4 +1,4 @@
-export { appendToMessage, ForgottenAwaitError, hideSecrets, noteOpenSteps } from './failure-message.js';
+export { appendToMessage, ForgottenAwaitError, noteOpenSteps } from './failure-message.js';
 export { concurrencyCap, isSlowRun, keepsFailures, SLOW_REASON } from './flags.js';
 export { keep } from './keep.js';
 export { checkNeeds, type Needs, unmetNeed } from './needs.js';

@@ -11,7 +11,7 @@ import {
   step,
   type WaitOptions,
 } from '../scope/index.js';
-import { indent, messageOf, redact } from '../text/index.js';
+import { indent, messageOf, terminalText } from '../text/index.js';
 import { type Check, describeCheck, evaluate } from './check.js';
 import { Cursor, HistoryError, InconclusiveError, type Recording, type Sets, statesAround } from './recording.js';
 
@@ -128,7 +128,7 @@ export abstract class Timeline<V> implements Resource {
     label = 'VIOLATION',
   ): HistoryError {
     const body = [`check  ${describeCheck(check)}`, detail, '', statesAround(this.recording, index, label)].join('\n');
-    return new HistoryError(redact(`${this.recording.title} ${headline}\n\n${indent(body)}\n`));
+    return new HistoryError(terminalText(`${this.recording.title} ${headline}\n\n${indent(body)}\n`));
   }
 
   /** @internal */
@@ -138,7 +138,7 @@ export abstract class Timeline<V> implements Resource {
     if (index < 0) return;
     const states = indent(statesAround(this.recording, index, 'next seen'));
     throw new InconclusiveError(
-      redact(`the history of ${title} is inconclusive: it has a gap (${entries[index]?.gap})\n\n${states}\n`),
+      terminalText(`the history of ${title} is inconclusive: it has a gap (${entries[index]?.gap})\n\n${states}\n`),
     );
   }
 }

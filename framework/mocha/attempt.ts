@@ -5,14 +5,13 @@ import {
   appendToMessage,
   claimStrayErrors,
   ForgottenAwaitError,
-  hideSecrets,
   keep,
   keepsFailures,
   noteOpenSteps,
 } from '../harness/index.js';
 import { watchTest } from '../report/index.js';
 import { type Scope, type StepStart, wasInterrupted } from '../scope/index.js';
-import { asError } from '../text/index.js';
+import { asError, safeError } from '../text/index.js';
 import type { TestFacts } from './facts.js';
 
 const attempts = new WeakMap<Scope, Attempt>();
@@ -105,7 +104,7 @@ export class Attempt {
       const error = asError(thrown);
       if (verdict) appendToMessage(verdict, error.message);
       else await this.explain((verdict = error));
-      hideSecrets(verdict);
+      safeError(verdict);
     }
     await this.detach();
     await haltIfInterrupted();
@@ -125,6 +124,6 @@ export class Attempt {
         appendToMessage(error, `evidence: ${shortPath(evidence.folder)}\ntrace: ${shortPath(evidence.trace)}`);
       }
     }
-    hideSecrets(error);
+    safeError(error);
   }
 }

@@ -31,7 +31,9 @@ export function resultOf(test: Reported, verdict: Verdict, round: number, folder
   const { evidence, durationMs, skipReason, knownBugs, staleKnownBugs, findings } = test.kubeproof ?? {};
   const error = verdict.event === 'fail' ? toReportedError(verdict.error) : undefined;
   return {
-    ...redactDeeply({ title: test.titlePath(), fullTitle: test.fullTitle(), skipReason, knownBugs, findings }),
+    title: test.titlePath(),
+    fullTitle: test.fullTitle(),
+    ...redactDeeply({ skipReason, knownBugs, findings }),
     status: statusOf(test, verdict, error?.name),
     round,
     durationMs: Math.round(durationMs ?? test.duration ?? 0),

@@ -1,5 +1,5 @@
 import { currentScope } from '../scope/index.js';
-import { formatDuration, indent, redact, SetupError } from '../text/index.js';
+import { endOf, formatDuration, indent, SetupError, terminalText } from '../text/index.js';
 
 export interface ProgramOptions {
   input?: string | Uint8Array;
@@ -29,9 +29,9 @@ export class ProgramError extends Error {
     outcome: string,
     readonly result: ProgramResult,
   ) {
-    const output = redact(result.stderr.trim() || result.stdout.trim());
-    const shown = output.split('\n').slice(-SHOWN_LINES).join('\n');
-    super(`${redact(`${command} ${outcome}`)}${shown && `:\n${indent(shown)}`}`);
+    const output = result.stderr.trim() || result.stdout.trim();
+    const shown = endOf(output, output.split('\n').slice(-SHOWN_LINES).join('\n').length);
+    super(terminalText(`${command} ${outcome}${shown && `:\n${indent(shown)}`}`));
   }
 }
 

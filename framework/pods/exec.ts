@@ -1,7 +1,7 @@
 import type { V1Status } from '@kubernetes/client-node';
 import { ConnectionError } from '../api/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
-import { indent, redact, SetupError } from '../text/index.js';
+import { endOf, indent, SetupError, startOf, terminalText } from '../text/index.js';
 import { BASIC_PROTOCOL, type Channels, CLOSABLE_PROTOCOL, openChannels } from './channels.js';
 import { defaultContainerOf, podPath, type PodTarget, readPod } from './pod-target.js';
 
@@ -48,7 +48,7 @@ export async function execForBytes(
   options: ExecOptions,
 ): Promise<Omit<ExecResult, 'stdout'> & { stdout: Buffer }> {
   assertArgv(argv);
-  const title = `exec ${redact(argv.join(' ')).slice(0, 80)} in pod ${target.name}`;
+  const title = `exec ${startOf(argv.join(' '), 80)} in pod ${target.name}`;
   const received: Record<number, Buffer[]> = { [STDOUT]: [], [STDERR]: [], [STATUS]: [] };
   const bytesOf = (channel: number) => Buffer.concat(received[channel] ?? []);
   const explain = () => indent([STDOUT, STDERR].map(bytesOf).map(lastOutput).join('')).trimEnd();
@@ -96,22 +96,23 @@ function exitCodeOf(title: string, statusText: string): number {
   const status = JSON.parse(statusText) as V1Status;
   if (status.status === 'Success') return 0;
   const code = status.details?.causes?.find(({ reason }) => reason === 'ExitCode')?.message;
-  if (code === undefined) throw new Error(redact(`${title} could not run: ${status.message}`));
+  if (code === undefined) throw new Error(terminalText(`${title} could not run: ${status.message}`));
   return Number(code);
 }
 
 // kubectl exits 1 for its own errors too, but adds this line only for the command's.
 function fromKubectl(title: string, { stdout, stderr, exitCode }: ExecResult) {
   const trailer = /command terminated with exit code \d+\n$/;
-  if (exitCode !== 0 && !trailer.test(stderr)) throw new Error(redact(`${title} could not run: ${stderr.trim()}`));
+  if (exitCode !== 0 && !trailer.test(stderr))
+    throw new Error(terminalText(`${title} could not run: ${stderr.trim()}`));
   return { stdout: Buffer.from(stdout), stderr: stderr.replace(trailer, ''), exitCode };
 }
 
 const SHOWN_CHARACTERS = 1_000;
-// Far more than is shown, so that a secret which straddles the cut is still masked as a whole.
-const MASKED_BYTES = 64 * 1024;
+// Far more than is shown, so that a secret which straddles the cut is still seen whole.
+const DECODED_BYTES = 64 * 1024;
 
 /** The end of what a process printed, for an error message. */
 export function lastOutput(bytes: Buffer): string {
-  return redact(bytes.subarray(-MASKED_BYTES).toString()).slice(-SHOWN_CHARACTERS);
+  return terminalText(endOf(bytes.subarray(-DECODED_BYTES).toString(), SHOWN_CHARACTERS));
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ConnectionError, isApiError, isTransient } from '../api/index.js';
 import { isFinished } from '../objects/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
-import { indent, messageOf, redact } from '../text/index.js';
+import { indent, messageOf, terminalText } from '../text/index.js';
 import { defaultContainerOf, podPath, type PodTarget, readPod } from './pod-target.js';
 
 export interface LogOptions extends WaitOptions {
@@ -55,7 +55,7 @@ export function waitForLog(target: PodTarget, pattern: RegExp | string, options:
   let obstacle: string | undefined;
   const explain = () => {
     const seen = lastLines.length > 0 ? ['its last lines:', indent(lastLines.join('\n'))] : ['nothing was logged'];
-    return redact(indent([...seen, ...(obstacle ? [obstacle] : [])].join('\n')));
+    return terminalText(indent([...seen, ...(obstacle ? [obstacle] : [])].join('\n')));
   };
 
   const search = async (signal: AbortSignal) => {

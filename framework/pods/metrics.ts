@@ -5,7 +5,7 @@ import { text } from 'node:stream/consumers';
 import type { V1Pod, V1PodList } from '@kubernetes/client-node';
 import { type ApiClient, ApiError } from '../api/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
-import { SetupError } from '../text/index.js';
+import { SetupError, startOf, terminalText } from '../text/index.js';
 import { portForward } from './port-forward.js';
 
 export interface MetricSample {
@@ -41,7 +41,7 @@ function parseSample(line: string): MetricSample {
   const [, name, labelText = '', valueText = ''] = SAMPLE.exec(line) ?? [];
   const value = Number(valueText.replace(/inf$/i, 'Infinity'));
   if (name === undefined || (Number.isNaN(value) && !/^nan$/i.test(valueText))) {
-    throw new Error(`the answer is not in Prometheus' text format: ${line.slice(0, 120)}`);
+    throw new Error(`the answer is not in Prometheus' text format: ${terminalText(startOf(line, 120))}`);
   }
   const labels = [...labelText.matchAll(LABEL)].map(([, label = '', quoted = '']): [string, string] => [
     label,

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import pRetry, { AbortError, type RetryContext } from 'p-retry';
 import { abortable, assertDuration, captureCallSite, startDeadline, step, type WaitOptions } from '../scope/index.js';
-import { firstOf, formatDuration, indent, messageOf, plural, redact } from '../text/index.js';
+import { firstOf, formatDuration, indent, messageOf, plural, terminalText } from '../text/index.js';
 
 export interface RetryOptions extends WaitOptions {
   /** A fixed pause between attempts. By default it starts at 10 ms and doubles to 160 ms. */
@@ -125,7 +125,7 @@ async function untilSuccess<T>(fn: (attempt: Attempt) => T | Promise<T>, options
       ...errors.lines(),
     ];
     const headline = `${title} ${why} after ${plural(attempts, 'attempt')} in ${formatDuration(deadline.elapsed())}`;
-    return new RetryError(redact(`${headline}\n\n${indent(lines.join('\n'))}\n`), { cause: errors.last });
+    return new RetryError(terminalText(`${headline}\n\n${indent(lines.join('\n'))}\n`), { cause: errors.last });
   }
 
   const run = (): Promise<T> =>

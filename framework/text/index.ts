@@ -1,8 +1,7 @@
 export * from './arguments.js';
 export { asError, messageOf, SetupError } from './errors.js';
 export { markup, Markup, printable, relativeUrl } from './markup.js';
-export { redact, rememberSecret } from './masking.js';
-export { progress } from './progress.js';
-export { redactDeeply } from './redact-deeply.js';
+export { endOf, redact, rememberName, rememberSecret, startOf, urlPasswordsIn } from './masking.js';
+export { progress, redactDeeply, safeError, safeText } from './output.js';
 export { type Colour, type Paint, painter, terminalLine, terminalText } from './terminal.js';
 export { firstOf, formatDuration, indent, plural } from './wording.js';

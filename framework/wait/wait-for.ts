@@ -15,7 +15,7 @@ import {
   step,
   type WaitOptions,
 } from '../scope/index.js';
-import { asError, formatDuration, indent, messageOf, progress, redact } from '../text/index.js';
+import { asError, formatDuration, indent, messageOf, progress, terminalText } from '../text/index.js';
 import { Fetch, type Observation, observe } from '../watch/index.js';
 import { diagnose } from './diagnosis.js';
 import type { FailFastOptions, Rule, Verdict } from './rules/rule.js';
@@ -72,7 +72,7 @@ async function explain(
     paragraphs.push(...(await diagnose(fetch, verdict.obstacles, objects?.length === 0, signal)));
   }
   return new WaitError(
-    redact(`${headline}\n\n${indent(paragraphs.join('\n\n'))}\n`),
+    terminalText(`${headline}\n\n${indent(paragraphs.join('\n\n'))}\n`),
     refusal ? { cause: refusal } : {},
   );
 }

@@ -189,7 +189,7 @@ concurrently('waits that say why', { limit: 4 }, (scenario) => {
     };
     await t.ns.apply([core('Secret', 'login', { stringData: { key: 'open-sesame-1' } }), job]);
     const message = await messageOf(waitUntilJobCompletes(fetchOf(t, job)));
-    expect(message).to.match(/cannot complete.*BackoffLimitExceeded.*exited 3.*\| no login with \[redacted\]/s);
+    expect(message).to.match(/cannot complete.*BackoffLimitExceeded.*exited 3.*\| no login with open-sesame-1/s);
     expect(await messageOf(waitUntilPodsAreReady(t.ns.pods()))).to.match(/cannot become ready.*nothing replaces it/s);
   });
 

@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Scope } from '../../scope/index.js';
-import { formatDuration, messageOf } from '../../text/index.js';
+import { formatDuration, messageOf, printable } from '../../text/index.js';
 import { errorText } from '../results/model.js';
 import { toReportedError } from '../results/reported-error.js';
 import { artifactsFolder } from '../results/store.js';
@@ -53,7 +53,7 @@ export async function collectEvidence({ recorders, gaps, ...test }: FailedTest):
   const error = errorText(toReportedError(test.error));
 
   const folder = await EvidenceFolder.create(artifactsFolder(), test.title, gaps);
-  await folder.write(['error'], 'txt', `${test.title.join(' › ')}\n\n${error}\n`);
+  await writeFile(join(folder.path, 'error.txt'), printable(`${test.title.join(' › ')}\n\n${error}\n`));
   const trace = join(folder.path, 'trace.html');
   const objects = clusters.flatMap(({ biographies }) => biographies);
   await writeFile(trace, tracePage(buildTrace({ ...test, error, objects, gaps: gaps.list() })));

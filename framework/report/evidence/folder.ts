@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { hasErrorCode } from '../../os/index.js';
-import { redact } from '../../text/index.js';
+import { redact, rememberName } from '../../text/index.js';
 import { fileNameOf } from '../text/file-name.js';
 import type { Gaps } from './gaps.js';
 import { limits } from './limits.js';
@@ -30,8 +30,11 @@ export class EvidenceFolder {
   ) {}
 
   static async create(artifacts: string, title: string[], gaps: Gaps): Promise<EvidenceFolder> {
-    const names = [...title.slice(0, -1).slice(0, 1), title.at(-1) ?? ''].map((part) => fileNameOf(redact(part)));
-    return new EvidenceFolder(await claim(join(artifacts, ...names)), gaps);
+    const names = [...title.slice(0, -1).slice(0, 1), title.at(-1) ?? ''].map(fileNameOf);
+    const path = await claim(join(artifacts, ...names));
+    // The test's error will point here.
+    for (const spelling of [path, relative(process.cwd(), path)]) rememberName(spelling);
+    return new EvidenceFolder(path, gaps);
   }
 
   /** Whatever the names hold, the file lands inside the folder, redacted, and replaces no other. */
@@ -41,7 +44,7 @@ export class EvidenceFolder {
       return this.gaps.add(`${names.join('/')} was left out: the folder is full`);
     this.bytes += size;
 
-    const wanted = join(this.path, ...names.map((name) => fileNameOf(redact(name))));
+    const wanted = join(this.path, ...names.map(fileNameOf));
     let path = `${wanted}.${extension}`;
     for (let nth = 2; this.taken.has(path); nth++) path = `${wanted}-${nth}.${extension}`;
     this.taken.add(path);

@@ -1,5 +1,5 @@
 import type { Scope, ScopeEvent } from '../../scope/index.js';
-import { messageOf, progress, redact } from '../../text/index.js';
+import { messageOf, progress, rememberName } from '../../text/index.js';
 import type { Step } from '../trace/model.js';
 import { ClusterRecorder, type WatchedCluster } from './cluster-recorder.js';
 import type { Evidence } from './collect.js';
@@ -20,6 +20,8 @@ interface WatchOptions {
 
 /** Records a test's steps and what happens in its namespaces, in case it fails. */
 export function watchTest(scope: Scope, { title, clusters = [] }: WatchOptions): TestWatcher {
+  // Messages quote it. A title of one word is left out, or that word would be spared in every log.
+  if (title.join(' ').includes(' ')) rememberName(title.join(' '));
   const start = Date.now();
   const gaps = new Gaps();
   const life = new AbortController();
@@ -74,7 +76,7 @@ export function watchTest(scope: Scope, { title, clusters = [] }: WatchOptions):
           recorders: [...recorders.values()],
         });
       } catch (problem) {
-        progress(redact(`the evidence of "${title.join(' ')}" could not be saved: ${messageOf(problem)}`));
+        progress(`the evidence of "${title.join(' ')}" could not be saved: ${messageOf(problem)}`);
         return undefined;
       }
     },

@@ -15,7 +15,7 @@ export function toReportedError(thrown: unknown): ReportedError {
   return {
     name: String(error.name ?? 'Error'),
     message: shorten(redact(message + causesOf(error, message))),
-    stack: error.name === 'SetupError' ? undefined : redact(frames.join('\n')) || undefined,
+    stack: error.name === 'SetupError' ? undefined : frames.join('\n') || undefined,
     diff: diffOf(error),
     location: frames.map(locationOf).find(Boolean),
   };
@@ -28,7 +28,7 @@ function shorten(text: string): string {
 function framesOf({ stack = '', message = '' }: Partial<Error>): string[] {
   // The message may quote a pod's own stack trace, which is not where the test failed.
   const lines = String(stack).replace(message, '').split('\n');
-  const frames = lines.filter((line) => /^\s+at /.test(line) && !/[( ]node:/.test(line));
+  const frames = lines.filter((line) => /^\s+at .*(:\d+|\))$/.test(line) && !/[( ]node:/.test(line));
   const users = frames.filter((frame) => !frame.includes(packagePath('dist/framework')));
   const here = `${pathToFileURL(process.cwd()).href}/`;
   return (users.length > 0 ? users : frames).map((frame) => frame.trim().replace(here, ''));
