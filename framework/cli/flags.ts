@@ -1,15 +1,6 @@
-import { resolve } from 'node:path';
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { defaultKubernetes } from '../host/index.js';
-import type { StartOptions } from '../kind/index.js';
-import { type ConnectOptions, loadConfig, namesExistingCluster } from '../launch/index.js';
-
-export type ClusterFlags = StartOptions & ConnectOptions;
-
-export interface SessionFlags extends ClusterFlags {
-  artifacts?: string;
-  keep?: boolean;
-}
+import { messageOf } from '../text/index.js';
 
 const START_FLAGS = ['config', 'kubernetes', 'nodeImage', 'fromPackages', 'fresh'];
 
@@ -28,7 +19,7 @@ export function withStartFlags(command: Command): Command {
     .option('--fresh', 'do not reuse a cluster');
 }
 
-export function withSessionFlags(command: Command): Command {
+export function withCommandFlags(command: Command): Command {
   const existing = (flags: string, help: string): Option =>
     new Option(flags, help).argParser(nonEmpty).conflicts(START_FLAGS);
   return withStartFlags(command)
@@ -38,31 +29,21 @@ export function withSessionFlags(command: Command): Command {
     .option('--keep', "leave a failed test's namespace and the setup in place until the next run");
 }
 
-const defined = <T extends object>(options: T): Partial<T> =>
-  Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) as Partial<T>;
-
-/** Flags win over the config file, and drop whatever in it they contradict. */
-export function mergeClusterOptions(fromFile: ClusterFlags, flags: ClusterFlags): ClusterFlags {
-  const { config, kubernetes, nodeImage, fromPackages, fresh, kubeconfig, context } = flags;
-  const given = defined({ config, kubernetes, nodeImage, fromPackages, fresh, kubeconfig, context });
-  if (Object.keys(given).length === 0) return fromFile;
-  if (namesExistingCluster(given) !== namesExistingCluster(fromFile)) return given;
-  const contradicted = {
-    ...(nodeImage ? { kubernetes: undefined, fromPackages: undefined } : {}),
-    ...(kubernetes || fromPackages ? { nodeImage: undefined } : {}),
-    // Consent to one file's context is not consent to another's of the same name.
-    ...(kubeconfig ? { context: undefined } : {}),
-  };
-  return defined({ ...fromFile, ...contradicted, ...given });
+export function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError('Give a whole number, 1 or more.');
+  return Number(text);
 }
 
-export async function clusterOptionsOf(flags: ClusterFlags): Promise<ClusterFlags> {
-  return mergeClusterOptions((await loadConfig()).cluster ?? {}, flags);
+export function parseSeed(text: string): string {
+  if (!/^-?\d{1,15}$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
+  return text;
 }
 
-export function testEnvOf({ artifacts, keep }: SessionFlags): Record<string, string> {
-  return {
-    ...(artifacts ? { KUBEPROOF_ARTIFACTS: resolve(artifacts) } : {}),
-    ...(keep ? { KUBEPROOF_KEEP: '1' } : {}),
-  };
+export function parsePattern(text: string): string {
+  try {
+    new RegExp(nonEmpty(text));
+    return text;
+  } catch (error) {
+    throw new InvalidArgumentError(messageOf(error));
+  }
 }

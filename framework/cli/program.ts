@@ -1,12 +1,23 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
+import { removeClusters } from '../kind/index.js';
+import {
+  type ChoiceFlags,
+  type CommandOptions,
+  doctor,
+  execCommand,
+  keepCluster,
+  kubeconfigOfChosen,
+  loadIntoChosen,
+} from '../launch/index.js';
+import { type RunFlags, runSuites, SUITES } from '../matrix/index.js';
 import { packagePath } from '../os/index.js';
-import { registerClusterCommands } from './clusters.js';
-import { registerDoctor } from './doctor.js';
-import { registerDown } from './down.js';
-import { registerExec } from './exec.js';
+import { nonEmpty, parseCount, parsePattern, parseSeed, withCommandFlags, withStartFlags } from './flags.js';
 import { registerMatrix } from './matrix.js';
-import { registerRun } from './run.js';
+
+async function exitWith(status: Promise<number>): Promise<void> {
+  process.exitCode = await status;
+}
 
 export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8')) as { version: string };
@@ -20,11 +31,45 @@ export function createProgram(): Command {
       '\nExit status: 0 passed, 1 a test failed, 2 bad usage or the environment could not be set up.',
     )
     .exitOverride();
-  registerRun(program);
-  registerExec(program);
-  registerClusterCommands(program);
-  registerDown(program);
-  registerDoctor(program);
+  const run = program
+    .command('run')
+    .description('set up what is missing and run the bundled suites')
+    .argument('[suite...]', `any of ${SUITES.join(', ')} (default: the first three)`)
+    .option('--grep <pattern>', 'only the tests whose full title matches', parsePattern)
+    .option('--slow', 'include the slow tests')
+    .option('--repeat <n>', 'run everything n times', parseCount, 1)
+    .option('--shard <i/n>', 'only the i-th of n shares of the tests', nonEmpty)
+    .option('--seed <n>', 'repeat the random choices of an earlier run', parseSeed);
+  withCommandFlags(run).action((suites: string[], flags: RunFlags) => exitWith(runSuites(suites, flags)));
+  withCommandFlags(program.command('exec'))
+    .description('run a command with KUBECONFIG naming the cluster, and kind, kubectl and helm on PATH')
+    .usage('[options] -- <command...>')
+    .argument('<command...>', 'a program and its arguments; no shell is involved')
+    .passThroughOptions()
+    .action((argv: string[], flags: CommandOptions) => exitWith(execCommand(argv, flags)));
+  withStartFlags(program.command('up')).description('start a cluster and keep it, also in CI').action(keepCluster);
+
+  const choice = ['--cluster <name>', "which cluster (default: this project's most recently used)"] as const;
+  program
+    .command('load')
+    .description('load a local image into the cluster, and print a reference tagged by its content')
+    .argument('<image>', 'an image that Docker has')
+    .option(...choice)
+    .action(async (image: string, flags: ChoiceFlags) => console.log(await loadIntoChosen(image, flags)));
+  program
+    .command('kubeconfig')
+    .description("print the path of the cluster's kubeconfig")
+    .option(...choice)
+    .action(async (flags: ChoiceFlags) => console.log(await kubeconfigOfChosen(flags)));
+  program
+    .command('down')
+    .description("remove this project's clusters, and stop the private engine once it has none")
+    .option('--all', "remove every project's clusters")
+    .action(removeClusters);
+  program
+    .command('doctor')
+    .description('check this machine, and change nothing')
+    .action(() => exitWith(doctor()));
   registerMatrix(program);
   return program;
 }

@@ -1,11 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { runProgram } from '../os/index.js';
 import { messageOf, SetupError } from '../text/index.js';
-import { findConda } from './conda.js';
-import { docker, type Engine, ensureEngine, findEngine, isAnswering } from './engine.js';
-import { privatePaths } from './private-paths.js';
-import { findTool, type ToolName, toolNames } from './tools.js';
-import { toolVersions } from './versions.js';
+import { requireEngine } from './choose-engine.js';
+import { docker, type Engine, isAnswering } from './engine/docker.js';
+import { toolsOf } from './tools/downloads.js';
+import { type ToolName, toolNames, toolVersions } from './versions.js';
 
 export interface Observation {
   level: 'ok' | 'warn' | 'fail';
@@ -37,11 +36,12 @@ async function describeEngine(engine: Engine): Promise<Observation[]> {
 async function examineEngine(): Promise<{ engine?: Engine; observations: Observation[] }> {
   let engine: Engine | undefined;
   try {
-    engine = await findEngine();
-    if (!engine?.isPrivate) return { engine, observations: await describeEngine(await ensureEngine()) };
-    if (await isAnswering(engine)) return { engine, observations: await describeEngine(engine) };
-    const finding = `none is configured; a private one will be set up with apt and ${findConda()} (log: ${privatePaths().log})`;
-    return { engine, observations: [{ level: 'ok', subject: 'engine', finding }] };
+    engine = await requireEngine();
+    if (engine.describeSetUp && !(await isAnswering(engine))) {
+      return { engine, observations: [{ level: 'ok', subject: 'engine', finding: engine.describeSetUp() }] };
+    }
+    if (!engine.describeSetUp) await engine.start();
+    return { engine, observations: await describeEngine(engine) };
   } catch (error) {
     if (!(error instanceof SetupError)) throw error;
     return { engine, observations: [{ level: 'fail', subject: 'engine', finding: messageOf(error) }] };
@@ -49,7 +49,7 @@ async function examineEngine(): Promise<{ engine?: Engine; observations: Observa
 }
 
 async function examineTool(name: ToolName, engine: Engine | undefined): Promise<Observation> {
-  const path = findTool(name, engine);
+  const path = toolsOf(engine).find(name);
   if (!path) return { level: 'ok', subject: name, finding: `${toolVersions[name]} will be fetched when first needed` };
   const { stdout } = await runProgram(path, VERSION_ARGS[name], { check: false, timeout: 20_000 });
   const version = /\d+\.\d+\.\d+/.exec(stdout)?.[0];

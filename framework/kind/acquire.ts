@@ -1,17 +1,19 @@
+// Finds or makes the cluster for a set of options. Its name is a hash of everything that it is made from, so the same
+// inputs find it again. Under the cluster's lock it is reused if it is healthy or in use, and otherwise replaced; then
+// this process is added to the users in its record. The last user to leave removes it, if its lifetime says so.
 import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
-import { ensureEngine, ensureNodeImage, ensureTool, findEngine, holdPrivateEngine } from '../host/index.js';
+import { ensureNodeImage, requireEngine } from '../host/index.js';
 import { isAlive, thisProcess } from '../os/index.js';
 import { currentScope, type Resource, runScope } from '../scope/index.js';
 import { formatDuration, progress, SetupError } from '../text/index.js';
 import { createCluster } from './create.js';
 import { listNodes } from './nodes.js';
 import { type ClusterPlan, planCluster, readRequest, type StartOptions } from './plan.js';
-import { probeCluster } from './probe.js';
-import { projectFolder } from './project.js';
-import { type ClusterRecord, readRecord, stateDirOf, withClusterLock, writeRecord } from './record.js';
-import { removeCluster, retirePrivateEngine } from './remove.js';
+import { type ClusterRecord, projectFolder, readRecord, stateDirOf, withClusterLock, writeRecord } from './record.js';
+import { removeCluster, retireEngine } from './remove.js';
 import { bootsOf, examine, mendFaults } from './reuse.js';
+import { checkStartup } from './startup-check.js';
 
 export interface HeldCluster extends Resource {
   record: ClusterRecord;
@@ -20,20 +22,20 @@ export interface HeldCluster extends Resource {
 const isCi = (): boolean => !['', '0', 'false'].includes((process.env.CI ?? '').toLowerCase());
 
 async function create(plan: ClusterPlan, lifetime: ClusterRecord['lifetime']): Promise<ClusterRecord> {
-  const { name, engine, config, image } = plan;
+  const { name, engine, config } = plan;
   const start = performance.now();
   let isFinished = false;
   const unlessFinished = currentScope().defer(`remove ${name}`, () => isFinished || removeCluster(plan));
   try {
-    await Promise.all([removeCluster(plan), ensureTool('kind', engine)]);
+    await Promise.all([removeCluster(plan), engine.tools.ensure('kind')]);
     await mkdir(stateDirOf(name), { recursive: true, mode: 0o700 });
     const hasPodNetwork = !config.networking?.disableDefaultCNI;
-    const facts = { name, engine, project: projectFolder(), fromPackages: image.fromPackages ?? false, hasPodNetwork };
+    const facts = { name, engine, project: projectFolder(), hasPodNetwork };
     // Written first, so that `down` finds what a kill leaves.
     const record = await writeRecord({ ...facts, lifetime, users: [], usedAt: Date.now() });
     await createCluster(plan);
     const nodes = await listNodes(plan);
-    if (hasPodNetwork) await probeCluster(plan, nodes);
+    if (hasPodNetwork) await checkStartup(plan, nodes);
     const state = hasPodNetwork ? 'is ready' : 'is up, with no pod network (disableDefaultCNI),';
     progress(`${name} ${state} after ${formatDuration(performance.now() - start)}`);
     isFinished = true;
@@ -78,15 +80,16 @@ async function release(name: string, id: string): Promise<void> {
     }
     return undefined;
   });
-  if (removed?.engine.isPrivate) await retirePrivateEngine(removed.engine);
+  if (removed) await retireEngine(removed.engine);
 }
 
 /** Sets up what is missing and holds a working cluster until `close()` or the end of the process. */
 export async function acquireCluster(options: StartOptions, { keep = false } = {}): Promise<HeldCluster> {
   const request = await readRequest(options);
-  const engineInUse = (await findEngine())?.isPrivate ? await holdPrivateEngine('shared') : undefined;
+  const engine = await requireEngine(options);
+  const engineInUse = await engine.hold?.();
   try {
-    const engine = await ensureEngine();
+    await engine.start();
     const plan = await planCluster(request, engine, await ensureNodeImage(engine, request.image));
     const id = randomBytes(6).toString('hex');
     const record = await withClusterLock(plan.name, async () => {

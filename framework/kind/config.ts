@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
-import { parseAllDocuments, visit, isMap, isScalar, type Document } from 'yaml';
+import { type Document, isMap, isScalar, parseAllDocuments, visit } from 'yaml';
 import { packagePath, readText } from '../os/index.js';
 import { messageOf, SetupError } from '../text/index.js';
 
@@ -98,4 +98,27 @@ export async function readConfig(path: string): Promise<KindConfig> {
     if (typeof mount.hostPath === 'string') mount.hostPath = resolve(mount.hostPath);
   }
   return { ...config, nodes };
+}
+
+const TUNING_FILES = ['tuning', 'tuning-one-control-plane', 'tuning-back-off'] as const;
+
+export const coreDnsPatch = (): Promise<string> => readText(packagePath('kind-config/patches/coredns.yaml'));
+
+/** All of the tuning, for telling whether a kept cluster was made with the same. */
+export function tuningText(): Promise<string[]> {
+  return Promise.all([...TUNING_FILES.map((name) => readText(bundledConfig(name))), coreDnsPatch()]);
+}
+
+/** The kubeadm patches that suit this cluster. */
+export async function tuningPatches(config: KindConfig, version: string): Promise<string[]> {
+  const minor = Number(version.split('.')[1]);
+  const applies: Record<(typeof TUNING_FILES)[number], boolean> = {
+    tuning: true,
+    'tuning-one-control-plane': config.nodes.filter(({ role }) => role !== 'worker').length === 1,
+    'tuning-back-off': minor >= 32 && minor <= 35,
+  };
+  const files = await Promise.all(
+    TUNING_FILES.filter((name) => applies[name]).map((name) => readConfig(bundledConfig(name))),
+  );
+  return files.flatMap((file) => file.kubeadmConfigPatches ?? []);
 }

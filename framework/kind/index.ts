@@ -1,11 +1,9 @@
 export { acquireCluster } from './acquire.js';
 export { isBundledConfig } from './config.js';
 export { loadImage } from './load-image.js';
-export { type ClusterAddress, KIND_CLUSTER_LABEL, listNodes, runOnNode } from './nodes.js';
+export { type ClusterAddress, listNodes, runOnNode } from './nodes.js';
 export { readRequest, type StartOptions } from './plan.js';
-export { projectFolder } from './project.js';
 export { kindProvider } from './provider.js';
-export { assertReachable } from './reach.js';
-export { type ClusterRecord, kubeconfigOf, listRecords, readRecord, withClusterLock } from './record.js';
-export { removeCluster, retirePrivateEngine } from './remove.js';
+export { type ClusterRecord, kubeconfigOf, listRecords, projectFolder, readRecord } from './record.js';
+export { removeClusters } from './remove.js';
 export { mendFaults } from './reuse.js';

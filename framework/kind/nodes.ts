@@ -1,4 +1,4 @@
-import { docker, type Engine } from '../host/index.js';
+import { docker, type Engine, listContainers } from '../host/index.js';
 import type { ProgramOptions, ProgramResult } from '../os/index.js';
 import { SetupError } from '../text/index.js';
 
@@ -26,14 +26,9 @@ interface Inspection {
   HostConfig: { NetworkMode: string };
 }
 
-export async function containersLabelled(engine: Engine, label: string): Promise<string[]> {
-  const { stdout } = await docker(engine, ['ps', '--all', '--quiet', '--filter', `label=${label}`]);
-  return stdout.split('\n').filter(Boolean);
-}
-
 /** The cluster's Kubernetes nodes, control planes first. A load balancer is not one. */
 export async function listNodes({ engine, name }: ClusterAddress): Promise<NodeContainer[]> {
-  const ids = await containersLabelled(engine, `${KIND_CLUSTER_LABEL}=${name}`);
+  const ids = await listContainers(engine, `${KIND_CLUSTER_LABEL}=${name}`);
   if (ids.length === 0) return [];
   const containers = JSON.parse((await docker(engine, ['container', 'inspect', ...ids])).stdout) as Inspection[];
   return containers

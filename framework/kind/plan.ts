@@ -2,9 +2,8 @@ import { createHash } from 'node:crypto';
 import { type Engine, type NodeImage, type NodeImageOptions, parseKubernetesVersion } from '../host/index.js';
 import { cachePath } from '../os/index.js';
 import { SetupError } from '../text/index.js';
-import { type KindConfig, locateConfig, readConfig } from './config.js';
-import { projectFolder } from './project.js';
-import { tuningText } from './tuning.js';
+import { type KindConfig, locateConfig, readConfig, tuningText } from './config.js';
+import { projectFolder } from './record.js';
 
 export interface StartOptions {
   /** A kind config file, or the name of a bundled one: default, single-node, ipv4, ipv6 or three-node. */
@@ -63,7 +62,7 @@ export async function readRequest(options: StartOptions): Promise<ClusterRequest
   const configPath = locateConfig(options.config);
   const config = await readConfig(configPath);
   if (nodeImage || kubernetes || fromPackages) for (const node of config.nodes) delete node.image;
-  return { configPath, config, image: { kubernetes, fromPackages, nodeImage: nodeImage ?? config.nodes[0]?.image } };
+  return { configPath, config, image: { kubernetes, nodeImage: nodeImage ?? config.nodes[0]?.image } };
 }
 
 /** The same inputs in the same project give the same name, which is how a cluster is found again. */

@@ -1,11 +1,32 @@
-import { docker, ensureFixtureImage, ensureTool } from '../host/index.js';
+import type { GenericContainer } from 'testcontainers';
+import { docker, ensureFixtureImage, pointTestcontainersAt } from '../host/index.js';
 import type { NodeProvider } from '../nodes/index.js';
-import { runScope } from '../scope/index.js';
+import { resourceOf, runScope } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
-import { attach } from './attach.js';
 import { loadImage } from './load-image.js';
 import { type ClusterAddress, listNodes, runOnNode } from './nodes.js';
 import { stateDirOf } from './record.js';
+import { ATTACHED_LABEL } from './remove.js';
+
+/** Starts a container on the nodes' Docker network, where pods can reach it. */
+async function attach(cluster: ClusterAddress, definition: GenericContainer): ReturnType<NodeProvider['attach']> {
+  const [node] = await listNodes(cluster);
+  if (!node) throw new SetupError(`${cluster.name} has no nodes`, 'start it again with `kubeproof up`');
+  pointTestcontainersAt(cluster.engine);
+  const container = await definition
+    .withNetworkMode(node.network)
+    .withLabels({ [ATTACHED_LABEL]: cluster.name })
+    .start();
+  const resource = resourceOf(() => container.stop());
+  try {
+    const format = '{{range .NetworkSettings.Networks}}{{.IPAddress}} {{.GlobalIPv6Address}} {{end}}';
+    const { stdout } = await docker(cluster.engine, ['container', 'inspect', '--format', format, container.getId()]);
+    return { container, ips: stdout.split(/\s+/).filter(Boolean), ...resource };
+  } catch (error) {
+    await resource.close();
+    throw error;
+  }
+}
 
 /** Remembers a success. The work belongs to the run, so that a test that ends early does not cut it off for others. */
 function shared<T>(work: () => Promise<T>): () => Promise<T> {
@@ -19,11 +40,8 @@ function shared<T>(work: () => Promise<T>): () => Promise<T> {
       }));
 }
 
-export function kindProvider(
-  cluster: ClusterAddress & { fromPackages: boolean },
-  stateDir = stateDirOf(cluster.name),
-): NodeProvider {
-  const { engine, name, fromPackages } = cluster;
+export function kindProvider(cluster: ClusterAddress, stateDir = stateDirOf(cluster.name)): NodeProvider {
+  const { engine, name } = cluster;
   const nodes = shared(async () => (await listNodes(cluster)).map(({ name, role }) => ({ name, role })));
 
   async function checkNode(node: string): Promise<void> {
@@ -52,13 +70,13 @@ export function kindProvider(
     },
     loadImage: (image) => loadImage(cluster, image),
     fixtureImage: shared(async () => {
-      const built = await ensureFixtureImage(engine, fromPackages);
+      const built = await ensureFixtureImage(engine);
       const reference = await loadImage(cluster, built);
       // So that the same name also works for an attached container.
       await docker(engine, ['tag', built, reference]);
       return reference;
     }),
     attach: (container) => attach(cluster, container),
-    tool: (tool) => ensureTool(tool, engine),
+    tool: (tool) => engine.tools.ensure(tool),
   };
 }

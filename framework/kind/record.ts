@@ -1,17 +1,23 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
-import type { Engine } from '../host/index.js';
-import { cachePath, hasErrorCode, holdLock, type ProcessId, readText, writeFileAtomically } from '../os/index.js';
+import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { type Engine, restoreEngine, type StoredEngine, storeEngine } from '../host/index.js';
+import {
+  cachePath,
+  hasErrorCode,
+  holdLock,
+  type ProcessId,
+  readText,
+  variable,
+  writeFileAtomically,
+} from '../os/index.js';
 import { SetupError } from '../text/index.js';
 
 const VERSION = 1;
 
 export interface ClusterRecord {
-  version: typeof VERSION;
   name: string;
   project: string;
   engine: Engine;
-  fromPackages: boolean;
   /** Whether kind installed its pod network. Without one no pod can run until the user installs their own. */
   hasPodNetwork: boolean;
   /** `kept` is never removed but by `down`; `temporary` always goes with its last user; `shared` does so in CI. */
@@ -22,15 +28,17 @@ export interface ClusterRecord {
   usedAt: number;
 }
 
+type StoredRecord = Omit<ClusterRecord, 'engine'> & StoredEngine & { version: number };
+
 export const stateDirOf = (name: string): string => cachePath('clusters', name);
 export const kubeconfigOf = (name: string): string => join(stateDirOf(name), 'kubeconfig');
 const recordPath = (name: string): string => join(stateDirOf(name), 'cluster.json');
 
 /** Nothing, if there is no record or it is damaged: the cluster is then made anew. */
 export async function readRecord(name: string): Promise<ClusterRecord | undefined> {
-  let record: Partial<ClusterRecord> | null;
+  let record: StoredRecord | null;
   try {
-    record = JSON.parse(await readText(recordPath(name))) as Partial<ClusterRecord> | null;
+    record = JSON.parse(await readText(recordPath(name))) as StoredRecord | null;
   } catch (error) {
     if (error instanceof SyntaxError || hasErrorCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
     throw error;
@@ -41,13 +49,13 @@ export async function readRecord(name: string): Promise<ClusterRecord | undefine
       'upgrade kubeproof, or remove that cluster with the version that made it',
     );
   }
-  return record?.version === VERSION ? (record as ClusterRecord) : undefined;
+  return record?.version === VERSION ? { ...record, engine: restoreEngine(record) } : undefined;
 }
 
-export async function writeRecord(record: Omit<ClusterRecord, 'version'>): Promise<ClusterRecord> {
-  const stored: ClusterRecord = { ...record, version: VERSION };
+export async function writeRecord(record: ClusterRecord): Promise<ClusterRecord> {
+  const stored: StoredRecord = { ...record, ...storeEngine(record.engine), version: VERSION };
   await writeFileAtomically(recordPath(record.name), `${JSON.stringify(stored, undefined, 2)}\n`, 0o600);
-  return stored;
+  return record;
 }
 
 /** Every cluster in this cache, the most recently used first. */
@@ -65,4 +73,14 @@ export async function withClusterLock<T>(name: string, act: () => Promise<T>): P
   } finally {
     await lock.close();
   }
+}
+
+/** The folder that owns a cluster: KUBEPROOF_PROJECT, else the nearest with a package.json, else this one. */
+export function projectFolder(): string {
+  const named = variable('PROJECT');
+  if (named) return existsSync(named) ? realpathSync(named) : resolve(named);
+  for (let folder = process.cwd(); folder !== dirname(folder); folder = dirname(folder)) {
+    if (existsSync(join(folder, 'package.json'))) return folder;
+  }
+  return process.cwd();
 }

@@ -1,14 +1,13 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { withinReach } from '../host/index.js';
+import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import { packagePath, runProgram } from '../os/index.js';
 import { currentScope } from '../scope/index.js';
 import { progress, SetupError } from '../text/index.js';
-import { checkHealth } from './health.js';
-import { listNodes, type NodeContainer } from './nodes.js';
-import { probeCluster } from './probe.js';
+import { type ClusterAddress, kubectlOn, listNodes, type NodeContainer } from './nodes.js';
 import { type ClusterRecord, kubeconfigOf, stateDirOf } from './record.js';
+import { checkStartup } from './startup-check.js';
 
 // About as long as making a new cluster takes.
 const HEALING_TIME = 30_000;
@@ -20,12 +19,56 @@ export async function mendFaults({ engine, name }: ClusterRecord): Promise<strin
   const journals = join(stateDirOf(name), 'faults');
   if (!existsSync(journals) || readdirSync(journals).length === 0) return undefined;
   // A process of its own, since this one may be outside the private engine's network.
-  const { file, args, env } = withinReach(engine, [process.execPath, packagePath('dist/framework/kind/mend.js'), name]);
+  const { file, args, env } = engine.withinReach([process.execPath, packagePath('dist/framework/kind/mend.js'), name]);
   const { exitCode, stderr } = await runProgram(file, args, { env, check: false });
   if (exitCode === 2) throw new SetupError(stderr.trim());
   if (exitCode !== 0) return `a killed run's faults could not be undone: ${stderr.trim()}`;
   process.stderr.write(stderr);
   return undefined;
+}
+
+type SystemObject = V1Node | V1Pod;
+
+const COMPONENTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+const ADD_ONS = ['kube-dns', 'kube-proxy', 'kindnet'];
+
+const isReady = (object: SystemObject | undefined): boolean =>
+  object?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
+
+/** What is wrong with a cluster's nodes and system pods. Nodes and pods that tests have added are not judged. */
+export function findProblems(nodes: string[], objects: SystemObject[]): string[] {
+  const nodeObjects = objects.filter(({ kind }) => kind === 'Node') as V1Node[];
+  const pods = (objects.filter(({ kind }) => kind === 'Pod') as V1Pod[]).filter(
+    ({ metadata, spec }) => !metadata?.deletionTimestamp && nodes.includes(spec?.nodeName ?? ''),
+  );
+  const jobOf = ({ metadata }: V1Pod): string => metadata?.labels?.component ?? metadata?.labels?.['k8s-app'] ?? '';
+  const nodeProblems = nodes.flatMap((name) => {
+    const node = nodeObjects.find(({ metadata }) => metadata?.name === name);
+    return !isReady(node) ? `${name} is not ready` : node?.spec?.unschedulable ? `${name} is cordoned` : [];
+  });
+  return [
+    ...nodeProblems,
+    ...[...COMPONENTS, 'kube-dns'].flatMap((job) => (pods.some((pod) => jobOf(pod) === job) ? [] : `${job} is gone`)),
+    ...pods
+      .filter((pod) => [...COMPONENTS, ...ADD_ONS].includes(jobOf(pod)))
+      // A static pod's first readiness can come long after it works, so running is enough.
+      .filter((pod) => (COMPONENTS.includes(jobOf(pod)) ? !isRunning(pod) : !isReady(pod)))
+      .map(({ metadata }) => `${metadata?.name} is not ready`),
+  ];
+}
+
+const isRunning = ({ status }: V1Pod): boolean => status?.containerStatuses?.[0]?.state?.running !== undefined;
+
+async function checkHealth(
+  cluster: ClusterAddress & { hasPodNetwork: boolean },
+  nodes: NodeContainer[],
+): Promise<string[]> {
+  const args = ['get', 'nodes,pods', '--output=json', '--request-timeout=10s'];
+  const { stdout, stderr, exitCode } = await kubectlOn(cluster, args, { check: false });
+  if (exitCode !== 0) return [`its API server does not answer (${stderr.trim().split('\n').at(-1)})`];
+  if (!cluster.hasPodNetwork) return [];
+  const names = nodes.map(({ name }) => name);
+  return findProblems(names, (JSON.parse(stdout) as { items: SystemObject[] }).items);
 }
 
 async function awaitHealth(record: ClusterRecord, nodes: NodeContainer[]): Promise<string | undefined> {
@@ -55,7 +98,7 @@ export async function examine(record: ClusterRecord): Promise<NodeContainer[] | 
   // For a while after a node's restart its statuses are those from before.
   if (record.hasPodNetwork && bootsOf(nodes) !== record.verifiedBoots) {
     try {
-      await probeCluster(record, nodes);
+      await checkStartup(record, nodes);
     } catch (error) {
       if (!(error instanceof SetupError)) throw error;
       return error.problem;

@@ -101,3 +101,25 @@ export async function loadConfig(folder = process.cwd()): Promise<KubeproofConfi
   }
   return { path, setup, cluster: resolved };
 }
+
+const defined = <T extends object>(options: T): Partial<T> =>
+  Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) as Partial<T>;
+
+/** Flags win over the config file, and drop whatever in it they contradict. */
+export function mergeClusterOptions(fromFile: ClusterOptions, flags: ClusterOptions): ClusterOptions {
+  const { config, kubernetes, nodeImage, fromPackages, fresh, kubeconfig, context } = flags;
+  const given = defined({ config, kubernetes, nodeImage, fromPackages, fresh, kubeconfig, context });
+  if (Object.keys(given).length === 0) return fromFile;
+  if (namesExistingCluster(given) !== namesExistingCluster(fromFile)) return given;
+  const contradicted = {
+    ...(nodeImage ? { kubernetes: undefined, fromPackages: undefined } : {}),
+    ...(kubernetes || fromPackages ? { nodeImage: undefined } : {}),
+    // Consent to one file's context is not consent to another's of the same name.
+    ...(kubeconfig ? { context: undefined } : {}),
+  };
+  return defined({ ...fromFile, ...contradicted, ...given });
+}
+
+export async function clusterOptionsOf(flags: ClusterOptions): Promise<ClusterOptions> {
+  return mergeClusterOptions((await loadConfig()).cluster ?? {}, flags);
+}

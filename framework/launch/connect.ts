@@ -2,14 +2,56 @@ import { createHash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { delimiter } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { kubeConfigFiles } from '../api/index.js';
+import { kubeConfigFiles, loadKubeConfig } from '../api/index.js';
 import { type Cluster, openCluster } from '../cluster/index.js';
-import { ensureTool } from '../host/index.js';
-import { assertReachable, type ClusterAddress, kindProvider, readRecord } from '../kind/index.js';
+import { type Engine, findEngine, isAnswering, toolsOf } from '../host/index.js';
+import { type ClusterAddress, kindProvider, listNodes, readRecord, runOnNode } from '../kind/index.js';
 import type { NodeProvider } from '../nodes/index.js';
 import { cachePath } from '../os/index.js';
-import { type ConnectOptions, identifyCluster } from './existing.js';
+import { SetupError } from '../text/index.js';
 import { inheritedCluster } from './inherited.js';
+
+export interface ConnectOptions {
+  /** By default `KUBECONFIG`, then `~/.kube/config`. */
+  kubeconfig?: string;
+  /** Required for a cluster that is not kind's. */
+  context?: string;
+}
+
+export interface ExistingCluster {
+  kubeConfig: KubeConfig;
+  engine?: Engine;
+  /** Set if the cluster's nodes are kind's containers on that engine. */
+  kind?: ClusterAddress;
+}
+
+/** A context's name proves nothing, since anyone can choose it. The cluster's certificate authority does. */
+async function findKindCluster(kubeConfig: KubeConfig, engine: Engine): Promise<ClusterAddress | undefined> {
+  const { name: entry = '', caData } = kubeConfig.getCurrentCluster() ?? {};
+  if (!entry.startsWith('kind-') || !caData || !(await isAnswering(engine))) return undefined;
+  const cluster = { engine, name: entry.slice('kind-'.length) };
+  const [node] = await listNodes(cluster);
+  if (!node) return undefined;
+  const { stdout } = await runOnNode(engine, node.name, ['cat', '/etc/kubernetes/pki/ca.crt'], { check: false });
+  return stdout.trim() === Buffer.from(caData, 'base64').toString().trim() ? cluster : undefined;
+}
+
+/** Refuses, without sending it a request, a cluster that is not kind's and was not asked for by name. */
+export async function identifyCluster(options: ConnectOptions): Promise<ExistingCluster> {
+  const kubeConfig = loadKubeConfig(options);
+  const engine = await findEngine().catch((error: unknown) => {
+    // A cluster that is named needs no Docker, so a broken Docker context does not stand in its way.
+    if (options.context && error instanceof SetupError) return undefined;
+    throw error;
+  });
+  const kind = engine && (await findKindCluster(kubeConfig, engine));
+  if (kind || options.context) return { kubeConfig, engine, kind };
+  const context = kubeConfig.currentContext;
+  throw new SetupError(
+    `the current context, "${context}" at ${kubeConfig.getCurrentCluster()?.server}, is not a kind cluster running on this machine's Docker`,
+    `if tests may create and delete things there, name it: --context ${context}, or connectCluster({ context })`,
+  );
+}
 
 async function providerFor(cluster: ClusterAddress, kubeConfig: KubeConfig): Promise<NodeProvider> {
   const record = await readRecord(cluster.name);
@@ -18,7 +60,7 @@ async function providerFor(cluster: ClusterAddress, kubeConfig: KubeConfig): Pro
   const identity = createHash('sha256').update(kubeConfig.getCurrentCluster()?.caData ?? '');
   const stateDir = cachePath('connected', identity.digest('hex').slice(0, 16));
   await mkdir(stateDir, { recursive: true, mode: 0o700 });
-  return kindProvider({ ...cluster, fromPackages: false }, stateDir);
+  return kindProvider(cluster, stateDir);
 }
 
 /** A cluster that exists already. It is never deleted. One that is not kind's must be named by its context. */
@@ -27,12 +69,12 @@ export async function connectCluster(options: ConnectOptions = {}): Promise<Clus
   const isBare = options.kubeconfig === undefined && options.context === undefined;
   const source = isBare && inherited && 'context' in inherited ? inherited : options;
   const { kubeConfig, engine, kind } = await identifyCluster(source);
-  assertReachable(kind?.engine);
+  kind?.engine.assertReachable?.();
   return openCluster({
     name: kind?.name ?? kubeConfig.currentContext,
     kubeconfigPath: kubeConfigFiles(source).join(delimiter),
     context: kubeConfig.currentContext,
     provider: kind && (await providerFor(kind, kubeConfig)),
-    tool: (name) => ensureTool(name, engine),
+    tool: (name) => toolsOf(engine).ensure(name),
   });
 }

@@ -5,7 +5,8 @@ export {
   loadConfig,
   namesExistingCluster,
 } from './config.js';
-export { connectCluster } from './connect.js';
-export { type ConnectOptions, identifyCluster } from './existing.js';
-export { inheritanceEnv, inheritedCluster, insideExec } from './inherited.js';
+export { type CommandOptions, execCommand, openCommandRunner } from './command.js';
+export { connectCluster, type ConnectOptions } from './connect.js';
+export { inheritedCluster, insideExec } from './inherited.js';
+export { type ChoiceFlags, doctor, keepCluster, kubeconfigOfChosen, loadIntoChosen } from './kept-clusters.js';
 export { startCluster } from './start.js';

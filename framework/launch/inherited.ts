@@ -1,14 +1,14 @@
-import type { ConnectOptions } from './existing.js';
+import { variable, variables } from '../os/index.js';
 
 /** The cluster of the surrounding `kubeproof exec` or `run`: one that it started, or one that it was pointed at. */
-export type Inherited = { name: string } | Required<ConnectOptions>;
+export type Inherited = { name: string } | { kubeconfig: string; context: string };
 
 export function inheritanceEnv(cluster: Inherited): Record<string, string> {
-  return { KUBEPROOF_CLUSTER: JSON.stringify(cluster) };
+  return variables({ CLUSTER: JSON.stringify(cluster) });
 }
 
 export function inheritedCluster(): Inherited | undefined {
-  const text = process.env.KUBEPROOF_CLUSTER;
+  const text = variable('CLUSTER');
   return text?.startsWith('{') ? (JSON.parse(text) as Inherited) : undefined;
 }
 

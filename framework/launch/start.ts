@@ -2,7 +2,6 @@ import { type Cluster, openCluster } from '../cluster/index.js';
 import { findEngine } from '../host/index.js';
 import {
   acquireCluster,
-  assertReachable,
   type ClusterRecord,
   kindProvider,
   kubeconfigOf,
@@ -23,7 +22,7 @@ function open(record: ClusterRecord, onClose?: () => Promise<void>): Promise<Clu
 async function openInherited(name: string): Promise<Cluster> {
   const record = await readRecord(name);
   if (!record) throw new SetupError(`the cluster ${name} has been removed`, 'run `kubeproof exec` again');
-  assertReachable(record.engine);
+  record.engine.assertReachable?.();
   const unmended = await mendFaults(record);
   if (unmended) throw new SetupError(`in ${name} ${unmended}`, 'run the command again with --fresh');
   return open(record);
@@ -39,7 +38,7 @@ export async function startCluster(options: StartOptions = {}): Promise<Cluster>
     return 'name' in inherited ? openInherited(inherited.name) : connectCluster(inherited);
   }
   await readRequest(options);
-  assertReachable(await findEngine());
+  (await findEngine())?.assertReachable?.();
   const held = await acquireCluster(options);
   try {
     return await open(held.record, () => held.close());

@@ -20,7 +20,7 @@ describe('the private engine', function () {
 
   async function start() {
     const { stdout, stderr } = await evaluate(
-      "import { ensureEngine } from '#framework/host/index'; console.log((await ensureEngine()).endpoint)",
+      "import { requireEngine } from '#framework/host/index'; const engine = await requireEngine(); await engine.start(); console.log(engine.endpoint)",
     );
     expect(stdout, stderr).to.match(/^unix:/);
     const run = dirname(stdout.trim().slice('unix://'.length));
@@ -29,7 +29,7 @@ describe('the private engine', function () {
   }
 
   before(async function () {
-    if (!(await findEngine())?.isPrivate) this.skip();
+    if ((await findEngine())?.source !== 'private') this.skip();
     cache = mkdtempSync(join(tmpdir(), 'engine-'));
   });
   after(async () => {

@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { rm } from 'node:fs/promises';
 import { execa } from 'execa';
-import { ensureEngine, ensureNodeImage } from '#framework/host/index';
+import { requireEngine, ensureNodeImage } from '#framework/host/index';
 import { bundledConfig, readConfig } from '#framework/kind/config';
-import { probePod, runToSuccess, sandboxImage } from '#framework/kind/probe';
+import { startupPod, runToSuccess, sandboxImage } from '#framework/kind/startup-check';
 import { runScope } from '#framework/scope/index';
 import { kubeproof } from '../../kubeproof-command.js';
 import { inTurn, timed } from '../sampling.js';
@@ -13,7 +13,7 @@ import { inSpareProject } from '../spare-project.js';
 
 /** kubeproof's own probe also waits for a volume, which the baseline is spared. */
 async function reachService(cluster) {
-  await runToSuccess(cluster, 'probe', [probePod('probe', await sandboxImage(cluster), [], { emptyDir: {} })]);
+  await runToSuccess(cluster, 'probe', [startupPod('probe', await sandboxImage(cluster), [], { emptyDir: {} })]);
 }
 
 async function plainKind(engine, { reference, kubeadmPatch }) {
@@ -38,7 +38,8 @@ async function plainKind(engine, { reference, kubeadmPatch }) {
 }
 
 export default async function startUp() {
-  const engine = await ensureEngine();
+  const engine = await requireEngine();
+  await engine.start();
   const image = await ensureNodeImage(engine, {});
   const figures = await inTurn(3, {
     'kubeproof up (s)': async () => (await inSpareProject((env) => timed(() => kubeproof(['up'], { env })))) / 1_000,

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { mergeClusterOptions } from '#framework/cli/flags';
+import { mergeClusterOptions } from '#framework/launch/config';
 
 describe("flags over the config file's cluster", () => {
   for (const [title, file, flags, merged] of [

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { findConda } from '#framework/host/conda';
+import { findConda } from '#framework/host/offline/packages';
 import { useFolders } from '../../support/temporary-folder.js';
 
 describe('a machine with no conda client', () => {

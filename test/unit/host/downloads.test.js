@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { create } from 'tar';
-import { download, releaseOf } from '#framework/host/downloads';
+import { download, releaseOf } from '#framework/host/tools/downloads';
 
 describe('tool downloads', () => {
   let folder, server, body, target;

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { chooseEngine } from '#framework/host/engine';
+import { chooseEngine } from '#framework/host/choose-engine';
 
 describe('the choice of engine', () => {
   const context = { name: 'desktop', endpoint: 'unix:///desktop.sock' };
@@ -13,13 +13,16 @@ describe('the choice of engine', () => {
   });
 
   it('is the private one only with nothing configured, as root on Debian', () => {
-    expect(chooseEngine(root).isPrivate).to.equal(true);
+    expect(chooseEngine(root).source).to.equal('private');
     expect(chooseEngine({ ...root, isRootOnDebian: false })).to.equal(undefined);
   });
 
   it('knows the private one again in the environment that it gives to commands', () => {
     const engine = chooseEngine(root);
-    expect(chooseEngine({ ...root, dockerHost: engine.env.DOCKER_HOST })).to.deep.equal(engine);
+    expect(chooseEngine({ ...root, dockerHost: engine.env.DOCKER_HOST })).to.include({
+      source: 'private',
+      endpoint: engine.endpoint,
+    });
   });
 
   it('turns Ryuk off only on the private one', () => {

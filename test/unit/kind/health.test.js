@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { findProblems } from '#framework/kind/health';
+import { findProblems } from '#framework/kind/reuse';
 
 const statusOf = (works) => ({
   conditions: [{ type: 'Ready', status: works ? 'True' : 'False' }],

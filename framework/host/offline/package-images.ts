@@ -1,17 +1,24 @@
+// Builds a kind node image and a Node.js image without a registry. Debian's packages are unpacked into root file systems,
+// images/node adds the layers that all versions share, and a container run once adds one version's programs. Each tag is
+// a hash of the files in images/node, so an image is built again only when they change.
 import { existsSync } from 'node:fs';
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { cachePath, packagePath, ProgramError } from '../os/index.js';
-import { currentScope } from '../scope/index.js';
-import { messageOf, SetupError } from '../text/index.js';
-import { ensureEnvironment, offeredVersions } from './conda.js';
-import { adminPath, ensureDebianPrograms, isDebian } from './debian.js';
-import { docker, type Engine } from './engine.js';
-import { contentTag, ensureImage, type ImageFacts } from './images.js';
-import { runInstaller } from './network.js';
-import { once } from './once.js';
-
-export const PATCH_LABEL = 'kubeproof.test/kubeadm-patch';
+import { cachePath, packagePath, ProgramError } from '../../os/index.js';
+import { currentScope } from '../../scope/index.js';
+import { messageOf, SetupError } from '../../text/index.js';
+import { docker, type Engine, type ImageSource } from '../engine/docker.js';
+import { nodeImageOf, PATCH_LABEL } from '../images/node-image.js';
+import { contentTag, ensureImage, type ImageFacts } from '../images/store.js';
+import { once } from '../once.js';
+import {
+  adminPath,
+  ensureDebianPrograms,
+  ensureEnvironment,
+  isDebian,
+  offeredVersions,
+  runInstaller,
+} from './packages.js';
 
 const KUBERNETES_PROGRAMS = 'kubeadm kubelet kubectl kube-apiserver kube-controller-manager kube-scheduler kube-proxy';
 const CNI_PLUGINS = 'ptp host-local portmap loopback';
@@ -19,8 +26,8 @@ const CNI_PLUGINS = 'ptp host-local portmap loopback';
 const source = (...parts: string[]): string => packagePath('images/node', ...parts);
 const sourceTag = (): string => contentTag([source()]);
 
-export const packagedNodeImage = (version: string): string => `kubeproof/node:v${version}-${sourceTag()}`;
-export const packagedBaseImage = (): string => `kubeproof/nodejs:${contentTag([source('roots')])}`;
+const packagedNodeImage = (version: string): string => `kubeproof/node:v${version}-${sourceTag()}`;
+const packagedBaseImage = (): string => `kubeproof/nodejs:${contentTag([source('roots')])}`;
 
 /** Runs tasks side by side. The first failure stops the others, and is thrown once they have stopped. */
 async function together<T extends unknown[]>(...tasks: { [K in keyof T]: () => Promise<T[K]> }): Promise<T> {
@@ -77,7 +84,7 @@ async function checkMachine(): Promise<void> {
   await ensureDebianPrograms({ mmdebstrap: 'mmdebstrap' });
 }
 
-export function buildBaseImage(engine: Engine): Promise<ImageFacts> {
+function buildBaseImage(engine: Engine): Promise<ImageFacts> {
   return ensureImage(engine, packagedBaseImage(), 'building the Node.js base image', async () => {
     await checkMachine();
     await docker(engine, ['import', await debianRoot('fixture'), packagedBaseImage()]);
@@ -114,7 +121,7 @@ async function gatherParts(engine: Engine, version: string): Promise<{ base: str
   return { base, files: [...programs, etcd, source('add-kubernetes.sh')] };
 }
 
-export function buildNodeImage(engine: Engine, version: string): Promise<ImageFacts> {
+function buildNodeImage(engine: Engine, version: string): Promise<ImageFacts> {
   const image = packagedNodeImage(version);
   return ensureImage(engine, image, `building a node image of Kubernetes ${version} from packages`, async () => {
     await checkMachine();
@@ -136,3 +143,10 @@ export function buildNodeImage(engine: Engine, version: string): Promise<ImageFa
     }
   });
 }
+
+export const packagedImages: ImageSource = {
+  ensureNode: async (engine, version) => nodeImageOf(packagedNodeImage(version), await buildNodeImage(engine, version)),
+  base: packagedBaseImage,
+  ensureBase: buildBaseImage,
+  hasRegistry: false,
+};

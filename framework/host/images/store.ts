@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { indent, SetupError } from '../text/index.js';
-import { docker, type Engine } from './engine.js';
-import { once } from './once.js';
+import { indent, SetupError } from '../../text/index.js';
+import { docker, type Engine } from '../engine/docker.js';
+import { once } from '../once.js';
 
 export interface ImageFacts {
   Id: string;
@@ -34,17 +34,7 @@ export async function ensureImage(
 }
 
 export function pullImage(engine: Engine, image: string, fix: string): Promise<ImageFacts> {
-  return ensureImage(engine, image, `fetching ${image}`, async () => {
-    if (engine.isPrivate) {
-      throw new SetupError(
-        `the private engine does not have ${image}, and has no network to pull it from`,
-        'check the name, or load it with `kubeproof exec -- docker load --input FILE`',
-      );
-    }
-    const { exitCode, stderr } = await docker(engine, ['pull', '--quiet', '--', image], { check: false });
-    if (exitCode !== 0)
-      throw new SetupError(`${image} is not here and cannot be pulled:\n${indent(stderr.trim())}`, fix);
-  });
+  return ensureImage(engine, image, `fetching ${image}`, () => engine.pull(image, fix));
 }
 
 /** A tag that changes with the names and contents of the files in these folders, and with `salt`. */

@@ -1,3 +1,5 @@
+// A cluster counts as started once a real pod has run in it, written to a new volume and reached a Service by name.
+// Ready nodes alone prove none of that. The check uses the control plane's own kubectl and needs no image of ours.
 import { randomBytes } from 'node:crypto';
 import type { V1PersistentVolumeClaim, V1Pod, V1Volume } from '@kubernetes/client-node';
 import { ProgramError } from '../os/index.js';
@@ -14,13 +16,13 @@ const BORROWED = ['usr', 'lib', 'lib64'];
 export const sandboxImage = ({ engine, name }: ClusterAddress): Promise<string> =>
   containerdSetting(engine, `${name}-control-plane`, /sandbox_image|sandbox/);
 
-function probeClaim(name: string): V1PersistentVolumeClaim {
+function startupClaim(name: string): V1PersistentVolumeClaim {
   const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Mi' } } };
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name, labels: { [LABEL]: '' } }, spec };
 }
 
 /** Succeeds once it has written to `data` and connected to a Service by name. */
-export function probePod(name: string, image: string, taints: string[], data: Omit<V1Volume, 'name'>): V1Pod {
+export function startupPod(name: string, image: string, taints: string[], data: Omit<V1Volume, 'name'>): V1Pod {
   const container = {
     name: 'probe',
     image,
@@ -59,7 +61,7 @@ export async function runToSuccess(cluster: ClusterAddress, pod: string, items: 
   if (ending !== 'Completed') throw new ProgramError(`the pod ${pod}`, 'ended with', result);
 }
 
-/** Those that the config put there, which must not keep the probe off every worker. */
+/** Those that the config put there, which must not keep the pod off every worker. */
 async function ownTaints(cluster: ClusterAddress): Promise<string[]> {
   const { stdout } = await kubectlOn(cluster, ['get', 'nodes', '--output=jsonpath={.items[*].spec.taints[*].key}']);
   const fromKubernetes = /^(node\.kubernetes\.io\/|node-role\.kubernetes\.io\/control-plane$)/;
@@ -79,11 +81,11 @@ async function describeTrouble(cluster: ClusterAddress, pod: string): Promise<st
 }
 
 /** Proves that a pod can run, write to a new volume, resolve a Service's name and connect to it. */
-export async function probeCluster(cluster: ClusterAddress, nodes: NodeContainer[]): Promise<void> {
+export async function checkStartup(cluster: ClusterAddress, nodes: NodeContainer[]): Promise<void> {
   const name = `kubeproof-probe-${randomBytes(3).toString('hex')}`;
   progress('checking that a pod can run, get a volume and reach a Service by name');
   const [image, taints] = await Promise.all([sandboxImage(cluster), ownTaints(cluster)]);
-  const items = [probeClaim(name), probePod(name, image, taints, { persistentVolumeClaim: { claimName: name } })];
+  const items = [startupClaim(name), startupPod(name, image, taints, { persistentVolumeClaim: { claimName: name } })];
   try {
     await runToSuccess(cluster, name, items);
     await Promise.all([

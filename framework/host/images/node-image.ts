@@ -1,30 +1,24 @@
-import { SetupError } from '../text/index.js';
-import { docker, type Engine } from './engine.js';
-import { type ImageFacts, inspectImage, pullImage } from './images.js';
-import { buildNodeImage, packagedNodeImage, PATCH_LABEL } from './package-images.js';
-import { defaultKubernetes } from './versions.js';
+import { SetupError } from '../../text/index.js';
+import { docker, type Engine, type ImageSource, type NodeImage } from '../engine/docker.js';
+import { defaultKubernetes } from '../versions.js';
+import { type ImageFacts, inspectImage, pullImage } from './store.js';
 
 export interface NodeImageOptions {
   kubernetes?: string;
   nodeImage?: string;
-  fromPackages?: boolean;
 }
 
-export interface NodeImage {
-  reference: string;
-  id: string;
-  /** Known where the image was chosen by it. */
-  version?: string;
-  /** What the image itself declares that kubeadm must be told. */
-  kubeadmPatch?: string;
-}
+/** On a node image that needs a kubeadm patch. */
+export const PATCH_LABEL = 'kubeproof.test/kubeadm-patch';
+
+const OFFICIAL_BASE = 'node:22-bookworm-slim';
 
 // As pinned in kind's own source.
 const OFFICIAL_DIGESTS: Record<string, string> = {
   '1.34.3': 'sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48',
 };
 
-function nodeImageOf(reference: string, facts: ImageFacts): NodeImage {
+export function nodeImageOf(reference: string, facts: ImageFacts): NodeImage {
   return { reference, id: facts.Id, kubeadmPatch: facts.Config.Labels?.[PATCH_LABEL] };
 }
 
@@ -41,15 +35,18 @@ async function ensureOfficial(engine: Engine, version: string): Promise<NodeImag
   return nodeImageOf(pinned, await pullImage(engine, pinned, fix));
 }
 
+export const officialImages: ImageSource = {
+  ensureNode: ensureOfficial,
+  base: () => OFFICIAL_BASE,
+  ensureBase: (engine) => pullImage(engine, OFFICIAL_BASE, 'with no registry, use --from-packages'),
+  hasRegistry: true,
+};
+
 export async function ensureNodeImage(engine: Engine, options: NodeImageOptions): Promise<NodeImage> {
-  const { nodeImage, kubernetes = defaultKubernetes, fromPackages } = options;
+  const { nodeImage, kubernetes = defaultKubernetes } = options;
   if (nodeImage)
     return nodeImageOf(nodeImage, await pullImage(engine, nodeImage, 'check the name, or build or load it'));
-  const image =
-    engine.isPrivate || fromPackages
-      ? nodeImageOf(packagedNodeImage(kubernetes), await buildNodeImage(engine, kubernetes))
-      : await ensureOfficial(engine, kubernetes);
-  return { ...image, version: kubernetes };
+  return { ...(await engine.images.ensureNode(engine, kubernetes)), version: kubernetes };
 }
 
 /** Reads the Kubernetes version from the image, as kind does. */

@@ -1,11 +1,13 @@
 import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { chmod, mkdir, readFile, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { runProgram } from '../os/index.js';
-import { indent, SetupError } from '../text/index.js';
-import { checksums } from './checksums.js';
-import type { ToolName } from './tools.js';
-import { toolVersions } from './versions.js';
+import { cachePath, runProgram } from '../../os/index.js';
+import { indent, SetupError } from '../../text/index.js';
+import type { Engine, ToolSource } from '../engine/docker.js';
+import { once } from '../once.js';
+import { checksums, type ToolName, toolVersions } from '../versions.js';
+import { findOnPath } from './path-lookup.js';
 
 export interface Release {
   name: string;
@@ -55,3 +57,22 @@ export async function download({ name, url, sha256, member }: Release, path: str
     await rm(draft, { recursive: true, force: true });
   }
 }
+
+const downloadPath = (name: ToolName): string => cachePath('tools', `${name}-${toolVersions[name]}`, name);
+
+/** From PATH, or else downloaded from the publisher. */
+export const releasedTools: ToolSource = {
+  find: (name) => findOnPath(name) ?? (existsSync(downloadPath(name)) ? downloadPath(name) : undefined),
+  async ensure(name) {
+    await once({
+      key: `download-${name}`,
+      title: `downloading ${name} ${toolVersions[name]}`,
+      isDone: () => releasedTools.find(name) !== undefined,
+      run: () => download(releaseOf(name, process.platform, process.arch), downloadPath(name)),
+    });
+    return findOnPath(name) ?? downloadPath(name);
+  },
+};
+
+/** A cluster that is named by its context needs no engine. */
+export const toolsOf = (engine: Engine | undefined): ToolSource => engine?.tools ?? releasedTools;

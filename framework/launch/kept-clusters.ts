@@ -1,5 +1,5 @@
-import type { Command } from 'commander';
-import { isAnswering } from '../host/index.js';
+// What `kubeproof up`, `load`, `kubeconfig` and `doctor` do.
+import { examineHost, isAnswering } from '../host/index.js';
 import {
   acquireCluster,
   type ClusterAddress,
@@ -9,11 +9,13 @@ import {
   loadImage,
   projectFolder,
 } from '../kind/index.js';
-import { type ConnectOptions, identifyCluster, inheritedCluster, namesExistingCluster } from '../launch/index.js';
+import { cachePath } from '../os/index.js';
 import { progress, SetupError } from '../text/index.js';
-import { type ClusterFlags, clusterOptionsOf, withStartFlags } from './flags.js';
+import { type ClusterOptions, clusterOptionsOf, namesExistingCluster } from './config.js';
+import { type ConnectOptions, identifyCluster } from './connect.js';
+import { inheritedCluster } from './inherited.js';
 
-interface ChoiceFlags {
+export interface ChoiceFlags {
   cluster?: string;
 }
 
@@ -47,40 +49,37 @@ async function kindClusterOf(existing: Required<ConnectOptions>): Promise<Cluste
   );
 }
 
-async function load(image: string, flags: ChoiceFlags): Promise<void> {
+export async function loadIntoChosen(image: string, flags: ChoiceFlags): Promise<string> {
   const existing = inheritedExisting(flags);
-  console.log(await loadImage(await (existing ? kindClusterOf(existing) : chooseCluster(flags)), image));
+  return loadImage(await (existing ? kindClusterOf(existing) : chooseCluster(flags)), image);
 }
 
-async function printKubeconfig(flags: ChoiceFlags): Promise<void> {
-  console.log(inheritedExisting(flags)?.kubeconfig ?? kubeconfigOf((await chooseCluster(flags)).name));
+export async function kubeconfigOfChosen(flags: ChoiceFlags): Promise<string> {
+  return inheritedExisting(flags)?.kubeconfig ?? kubeconfigOf((await chooseCluster(flags)).name);
 }
 
-async function up(flags: ClusterFlags): Promise<void> {
+export async function keepCluster(flags: ClusterOptions): Promise<void> {
   const options = await clusterOptionsOf(flags);
   if (namesExistingCluster(options)) {
     throw new SetupError("kubeproof's config file names an existing cluster", 'to start one anyway, give --config');
   }
   const { name, engine } = (await acquireCluster(options, { keep: true })).record;
-  progress(
-    engine.isPrivate
-      ? 'its network is closed; reach it with `npx kubeproof exec -- kubectl get nodes`, given the same flags'
-      : `reach it with KUBECONFIG=${kubeconfigOf(name)}`,
-  );
+  progress(engine.adviseAccess(kubeconfigOf(name)));
 }
 
-export function registerClusterCommands(program: Command): void {
-  const choice = ['--cluster <name>', "which cluster (default: this project's most recently used)"] as const;
-  withStartFlags(program.command('up')).description('start a cluster and keep it, also in CI').action(up);
-  program
-    .command('load')
-    .description('load a local image into the cluster, and print a reference tagged by its content')
-    .argument('<image>', 'an image that Docker has')
-    .option(...choice)
-    .action(load);
-  program
-    .command('kubeconfig')
-    .description("print the path of the cluster's kubeconfig")
-    .option(...choice)
-    .action(printKubeconfig);
+/** Prints what a cluster needs from this machine, and resolves with the exit status. */
+export async function doctor(): Promise<number> {
+  const rows = [
+    ...(await examineHost()),
+    { level: 'ok', subject: 'cache', finding: cachePath() },
+    ...(await listRecords()).map(({ name, project }) => ({
+      level: 'ok',
+      subject: 'cluster',
+      finding: `${name}, of ${project}`,
+    })),
+  ];
+  for (const { level, subject, finding } of rows) {
+    console.log(`${level.padEnd(5)} ${subject.padEnd(8)} ${finding.replaceAll('\n', `\n${' '.repeat(13)}`)}`);
+  }
+  return rows.some(({ level }) => level === 'fail') ? 2 : 0;
 }

@@ -1,0 +1,33 @@
+import { indent, SetupError } from '../../text/index.js';
+import { officialImages } from '../images/node-image.js';
+import { releasedTools } from '../tools/downloads.js';
+import { docker, type Engine, ping } from './docker.js';
+
+/** The user's own engine: Docker, Docker Desktop, Colima and the like. kubeproof never starts or stops it. */
+export function installedEngine(endpoint: string, source: string, images = officialImages): Engine {
+  const engine: Engine = {
+    endpoint,
+    source,
+    env: {},
+    tools: releasedTools,
+    images,
+    async start() {
+      const { exitCode, stderr } = await ping(engine);
+      if (exitCode === 0) return;
+      throw new SetupError(
+        `the Docker engine at ${endpoint} (from ${source}) does not answer:\n${indent(stderr.trim())}`,
+        /permission denied/i.test(stderr)
+          ? 'add your user to the docker group and log in again'
+          : `start that engine, or change ${source}`,
+      );
+    },
+    async pull(image, fix) {
+      const { exitCode, stderr } = await docker(engine, ['pull', '--quiet', '--', image], { check: false });
+      if (exitCode !== 0)
+        throw new SetupError(`${image} is not here and cannot be pulled:\n${indent(stderr.trim())}`, fix);
+    },
+    withinReach: ([file = '', ...args]) => ({ file, args, env: {} }),
+    adviseAccess: (kubeconfig) => `reach it with KUBECONFIG=${kubeconfig}`,
+  };
+  return engine;
+}

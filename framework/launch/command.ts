@@ -1,0 +1,121 @@
+// Runs a program against a cluster, for `kubeproof exec` and `run`. The cluster is held until this process ends, and the
+// program learns of it through its environment: KUBECONFIG for any tool, and KUBEPROOF_CLUSTER for `startCluster()`.
+import { spawn } from 'node:child_process';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { constants, tmpdir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { type Engine, findOnPath, toolNames, toolsOf } from '../host/index.js';
+import { acquireCluster, type ClusterRecord, kubeconfigOf, projectFolder, readRecord } from '../kind/index.js';
+import { variables } from '../os/index.js';
+import { runScope } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
+import { type ClusterOptions, clusterOptionsOf, mergeClusterOptions, namesExistingCluster } from './config.js';
+import { type ConnectOptions, identifyCluster } from './connect.js';
+import { inheritanceEnv, inheritedCluster } from './inherited.js';
+
+export interface CommandOptions extends ClusterOptions {
+  artifacts?: string;
+  keep?: boolean;
+}
+
+interface Target {
+  engine?: Engine;
+  /** Whether the cluster runs on that engine. */
+  isKind: boolean;
+  env: Record<string, string>;
+}
+
+/** A cluster, held until the command ends, and a way to run programs against it. */
+export interface CommandRunner extends Omit<Target, 'env'> {
+  run(argv: string[], env?: Record<string, string>): Promise<number>;
+}
+
+function kindTarget({ name, engine }: ClusterRecord): Target {
+  const env = { KUBECONFIG: kubeconfigOf(name), ...variables({ BASE_IMAGE: engine.images.base() }) };
+  return { engine, isKind: true, env: { ...env, ...inheritanceEnv({ name }) } };
+}
+
+/** The command gets a copy with only the chosen context, so it can neither reach another nor change the original. */
+async function existingTarget(options: ConnectOptions): Promise<Target> {
+  const { kubeConfig, engine, kind } = await identifyCluster(options);
+  const context = kubeConfig.currentContext;
+  const chosen = kubeConfig.getContextObject(context);
+  kubeConfig.contexts = kubeConfig.contexts.filter(({ name }) => name === context);
+  kubeConfig.clusters = kubeConfig.clusters.filter(({ name }) => name === chosen?.cluster);
+  kubeConfig.users = kubeConfig.users.filter(({ name }) => name === chosen?.user);
+
+  const folder = await mkdtemp(join(tmpdir(), 'kubeproof-'));
+  runScope().defer('remove the copy of the kubeconfig', () => rm(folder, { recursive: true, force: true }));
+  const kubeconfig = join(folder, 'kubeconfig');
+  await writeFile(kubeconfig, kubeConfig.exportConfig(), { mode: 0o600 });
+  const env = { KUBECONFIG: kubeconfig, ...inheritanceEnv({ kubeconfig, context }) };
+  return { engine, isKind: kind !== undefined, env };
+}
+
+/** A nested command with no cluster flag gets the outer one's cluster, which has taken the config file into account. */
+async function inheritedTarget(flags: ClusterOptions): Promise<Target | undefined> {
+  const inherited = inheritedCluster();
+  if (!inherited || Object.keys(mergeClusterOptions({}, flags)).length > 0) return undefined;
+  if ('context' in inherited) return existingTarget(inherited);
+  const record = await readRecord(inherited.name);
+  return record?.project === projectFolder() ? kindTarget(record) : undefined;
+}
+
+async function ownTarget(flags: ClusterOptions): Promise<Target> {
+  const options = await clusterOptionsOf(flags);
+  return namesExistingCluster(options) ? existingTarget(options) : kindTarget((await acquireCluster(options)).record);
+}
+
+export async function openCommandRunner(flags: CommandOptions): Promise<CommandRunner> {
+  const { engine, isKind, env } = (await inheritedTarget(flags)) ?? (await ownTarget(flags));
+  const [ARTIFACTS, KEEP] = [flags.artifacts && resolve(flags.artifacts), flags.keep ? '1' : undefined];
+  const shared = { ...env, ...variables({ ARTIFACTS, KEEP, PROJECT: projectFolder() }) };
+  return {
+    engine,
+    isKind,
+    run([file = '', ...args], extra) {
+      const start = engine && isKind ? engine.withinReach([file, ...args]) : { file, args, env: {} };
+      return runInForeground(start.file, start.args, { ...start.env, ...shared, ...extra });
+    },
+  };
+}
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** Runs a program on this process's own streams. Resolves with its status, as a shell would give it. */
+async function runInForeground(file: string, args: string[], env: Record<string, string>): Promise<number> {
+  runScope().signal.throwIfAborted();
+  const child = spawn(file, args, { stdio: 'inherit', env: { ...process.env, ...env } });
+  const status = new Promise<number>((resolve, reject) => {
+    child.on('error', (cause) =>
+      reject(new SetupError(`${file} cannot be run: ${cause.message}`, undefined, { cause })),
+    );
+    child.on('exit', (code, signal) => resolve(signal ? 128 + constants.signals[signal] : (code ?? 2)));
+  });
+  const forward = (signal: NodeJS.Signals): void => void child.kill(signal);
+  for (const signal of SIGNALS) process.on(signal, forward);
+  // On Ctrl-C the cluster must stay until the program has cleaned up in it.
+  const ended = runScope().defer(`wait for ${file}`, () => Promise.allSettled([status]));
+  try {
+    return await status;
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, forward);
+    await ended.close();
+  }
+}
+
+/** Resolves with the exit status of the program, which finds kind, kubectl and helm on its PATH. */
+export async function execCommand(argv: string[], flags: CommandOptions): Promise<number> {
+  const [program = ''] = argv;
+  // On a machine with no engine, docker too is installed only by the set-up.
+  if (![...toolNames, 'docker'].includes(program) && !findOnPath(program)) {
+    throw new SetupError(`"${program}" is not a program on PATH`, "check its name; for a package's, put npx before it");
+  }
+  const runner = await openCommandRunner(flags);
+  const folders = new Set<string>();
+  for (const name of toolNames.filter((tool) => runner.isKind || tool !== 'kind')) {
+    const tool = await toolsOf(runner.engine).ensure(name);
+    if (findOnPath(name) !== tool) folders.add(dirname(tool));
+  }
+  return runner.run(argv, { PATH: [...folders, process.env.PATH].join(delimiter) });
+}
