@@ -1,7 +1,8 @@
 import { join } from 'node:path';
+import type { NodeAccess } from '../nodes/index.js';
 import { holdLock, type LockMode } from '../os/index.js';
 import { abortable, currentScope, type Resource } from '../scope/index.js';
-import { type JournalAccess, replayJournals } from './journal.js';
+import { recoverFaults } from './recovery.js';
 
 /** This process's one place in a cluster's lock, as strong as its strongest holder needs. */
 class ProcessLock {
@@ -58,7 +59,7 @@ const locks = new Map<string, ProcessLock>();
  * Holds the cluster's lock until the current scope ends, and first undoes the faults that a killed holder left.
  * It keeps processes apart; holders in one process never wait for each other.
  */
-export async function holdCluster(cluster: JournalAccess, mode: LockMode): Promise<Resource> {
+export async function holdCluster(cluster: NodeAccess, mode: LockMode): Promise<Resource> {
   const lock = locks.get(cluster.stateDir) ?? new ProcessLock(join(cluster.stateDir, 'tests.lock'));
   locks.set(cluster.stateDir, lock);
   const scope = currentScope();
@@ -66,7 +67,7 @@ export async function holdCluster(cluster: JournalAccess, mode: LockMode): Promi
   const release = scope.defer("the cluster's lock", () => lock.remove(holder));
   try {
     await abortable(lock.add(holder), scope.signal);
-    await replayJournals(cluster);
+    await recoverFaults(cluster);
     return release;
   } catch (error) {
     await release.close();

@@ -1,3 +1,5 @@
+// The undo of a fault is a list of actions in plain data, so that a process which knows nothing of the fault, and has
+// no working API server, can perform it from the undo log.
 import type { KubernetesObject, V1Node } from '@kubernetes/client-node';
 import { isApiError } from '../api/index.js';
 import {
@@ -72,7 +74,7 @@ export async function setTaint(
   await client.request({ method: 'PATCH', path: nodePath(node), contentType: 'application/merge-patch+json', body });
 }
 
-export async function perform(access: NodeAccess, action: UndoAction): Promise<void> {
+export async function performAction(access: NodeAccess, action: UndoAction): Promise<void> {
   switch (action.type) {
     case 'exec':
       return void (await onNode(access, action.node, action.argv));

@@ -10,8 +10,7 @@ export {
 } from './cluster-state.js';
 export { awaitGone, awaitNamespaces } from './deletion.js';
 export { setTaint, type UndoAction, waitUntilNodeServes } from './fault-undo.js';
-export { replayJournals, writeJournal } from './journal.js';
-export { collectLeftovers, prepareForChanges } from './recovery.js';
+export { abandonedFaults, prepareForChanges, recover, recoverFaults } from './recovery.js';
 export { RestoringFetch } from './restoring-fetch.js';
 export {
   describeRef,
@@ -26,5 +25,5 @@ export {
   unlessGone,
 } from './stored-object.js';
 export type { Edit } from './undo-log.js';
-export { registerUndo, UNINTERRUPTED } from './undo.js';
+export { logFault, registerUndo, UNINTERRUPTED } from './undo.js';
 export { hasRelease } from './uninstall.js';

@@ -1,14 +1,20 @@
+// Recovery performs the undo log's entries whose process has died, newest first, when a cluster is opened. Faults come
+// first, since the API server may not work until they are undone, and are looked for again before each test. A fault
+// that cannot be undone is an error, since no result on that cluster would mean anything. A change that cannot be
+// undone is only reported, and stays in the log for the next run. The entries of a live process are never touched.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { V1Namespace, V1NamespaceList } from '@kubernetes/client-node';
 import { isApiError } from '../api/index.js';
+import type { NodeAccess } from '../nodes/index.js';
 import { holdLock, isAlive, type ProcessId } from '../os/index.js';
 import { currentScope, runScope } from '../scope/index.js';
-import { messageOf, plural, progress } from '../text/index.js';
+import { messageOf, plural, progress, SetupError } from '../text/index.js';
 import type { ClusterState } from './cluster-state.js';
 import { awaitNamespaces, deleteObject } from './deletion.js';
+import { performAction } from './fault-undo.js';
 import { namespaceRef, OWNER_ANNOTATION, OWNER_VERSION, RUN_LABEL, runOf } from './stored-object.js';
-import { type LedgerEntry, pathOf, readEntries } from './undo-log.js';
+import { type FaultUndo, type LogEntry, readChanges, readFaults, removeEntry } from './undo-log.js';
 import { describeUndo, performUndo } from './undo.js';
 
 interface Owner extends ProcessId {
@@ -18,33 +24,58 @@ interface Owner extends ProcessId {
 
 const NAMESPACE_TIMEOUT = 20_000;
 
-/** Undoes what dead runs left, and with `kept` also what they left on purpose. A failure is reported and not thrown. */
-export async function collectLeftovers(state: ClusterState, { kept }: { kept: boolean }): Promise<void> {
-  const isLeftOver = (owner: ProcessId, wasKept: boolean) => (kept || !wasKept) && !isAlive(owner);
-  const findEntries = async () => (await readEntries(state)).filter((entry) => isLeftOver(entry.owner, entry.kept));
+/** With `kept`, also what was left on purpose. */
+const isAbandoned = (entry: Pick<LogEntry, 'owner' | 'kept'>, kept = false): boolean =>
+  (kept || !entry.kept) && !(entry.owner && isAlive(entry.owner));
 
-  if ((await findEntries()).length > 0) {
-    const lock = await holdLock(join(state.stateDir, 'undo.lock'), 'exclusive', {
-      waitingFor: "another run's clean-up",
-    });
+/** The faults that nobody is left to undo. */
+export const abandonedFaults = (stateDir: string): LogEntry<FaultUndo>[] =>
+  readFaults(stateDir).filter((entry) => isAbandoned(entry));
+
+/** One process at a time undoes what `find` gives. Mostly that is nothing, and no lock is needed. */
+async function undoAlone<E>(lockPath: string, find: () => E[], undo: (entries: E[]) => Promise<void>): Promise<void> {
+  if (find().length === 0) return;
+  const lock = await holdLock(lockPath, 'exclusive', { waitingFor: "another run's clean-up" });
+  await (async () => undo(find()))().finally(() => lock.close());
+}
+
+/** Undoes the faults that dead processes left. If it rejects, the cluster must not be used. */
+export async function recoverFaults(access: NodeAccess): Promise<void> {
+  const perform = async ({ path, undo }: LogEntry<FaultUndo>, waits: boolean) => {
+    const actions = undo.actions.filter(({ type }) => type.startsWith('await-') === waits);
     try {
-      await undoEntries(state, await findEntries());
-    } finally {
-      await lock.close();
+      for (const action of actions) await performAction(access, action);
+    } catch (cause) {
+      const fix = access.provider ? 'run `kubeproof down`, or use --fresh' : `undo it by hand, and remove ${path}`;
+      throw new SetupError(`the fault "${undo.title}" cannot be undone: ${messageOf(cause)}`, fix, { cause });
     }
-  }
+  };
+  const undoFaults = async (entries: LogEntry<FaultUndo>[]) => {
+    for (const { undo } of entries) progress(`undoing a fault that was left behind: ${undo.title}`);
+    // An older fault may keep the cluster from recovering, so nothing is waited for until all are undone.
+    for (const entry of entries) await perform(entry, false);
+    for (const entry of entries) await perform(entry, true).then(() => removeEntry(entry));
+  };
+  return undoAlone(join(access.stateDir, 'mending.lock'), () => abandonedFaults(access.stateDir), undoFaults);
+}
 
-  // A namespace names its owner itself, so it is found even if the ledger is lost.
+/** Undoes all that dead runs left, and with `kept` also what they left on purpose. */
+export async function recover(state: ClusterState, { kept }: { kept: boolean }): Promise<void> {
+  await recoverFaults({ ...state, client: state.admin });
+  const findChanges = () => readChanges(state.stateDir).filter((entry) => isAbandoned(entry, kept));
+  await undoAlone(join(state.stateDir, 'undo.lock'), findChanges, (entries) => undoChanges(state, entries));
+
+  // A namespace names its owner itself, so it is found even if the undo log is lost.
   for (const namespace of await markedNamespaces(state)) {
     const owner = ownerOf(namespace);
     const { name = '', deletionTimestamp } = namespace.metadata ?? {};
-    if (!owner || deletionTimestamp || !isLeftOver(owner, owner.kept)) continue;
+    if (!owner || deletionTimestamp || !isAbandoned({ owner, kept: owner.kept }, kept)) continue;
     await reporting(`delete Namespace ${name}`, () => deleteObject(state, namespaceRef(name), runOf(namespace) ?? ''));
     state.deleting.delete(name);
   }
 }
 
-async function undoEntries(state: ClusterState, entries: LedgerEntry[]): Promise<void> {
+async function undoChanges(state: ClusterState, entries: LogEntry[]): Promise<void> {
   if (entries.length === 0) return;
   progress(`undoing ${plural(entries.length, 'change')} that earlier runs left`);
   const ownNamespaces = entries.flatMap(({ undo }) =>
@@ -60,10 +91,9 @@ async function undoEntries(state: ClusterState, entries: LedgerEntry[]): Promise
       await reporting('delete namespaces', () => awaitNamespaces(doomed, { timeout: NAMESPACE_TIMEOUT }, names));
       going = { names: [], depth: 0 };
     }
-    const { undo } = entry;
-    const record = pathOf(state, entry);
+    const { undo, path } = entry;
     await reporting(describeUndo(undo), () => performUndo(doomed, entry));
-    if (existsSync(record)) progress(`the next run will try again; to give up, remove ${record}`);
+    if (existsSync(path)) progress(`the next run will try again; to give up, remove ${path}`);
 
     if (undo.type === 'delete' && undo.ref.kind === 'Namespace')
       going = { names: [...going.names, undo.ref.name], depth: entry.depth };
@@ -103,7 +133,7 @@ function ownerOf({ metadata }: V1Namespace): Owner | undefined {
 /** A run that changes the cluster is a test run, so it first removes what `--keep` left. */
 export function prepareForChanges(state: ClusterState): Promise<void> {
   const prepare = async () => {
-    await collectLeftovers(state, { kept: true });
+    await recover(state, { kept: true });
     runScope().defer(`wait for namespaces to be deleted from ${state.name}`, () => awaitNamespaces(state));
   };
   return (state.prepared ??= runScope()

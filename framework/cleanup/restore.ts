@@ -17,13 +17,13 @@ import {
   runOf,
   type Stored,
 } from './stored-object.js';
-import type { Edit, Undo } from './undo-log.js';
+import type { Edit, ChangeUndo } from './undo-log.js';
 
 type Original = Stored & KubernetesObject;
 
 export async function restoreObject(
   state: ClusterState,
-  { ref, edits, recreate }: Extract<Undo, { type: 'restore' }>,
+  { ref, edits, recreate }: Extract<ChangeUndo, { type: 'restore' }>,
 ): Promise<void> {
   const original: Original | undefined = edits[0]?.before;
   if (!original || isDoomed(state, ref) || isInDoomedNamespace(state, ref)) return;

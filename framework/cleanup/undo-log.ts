@@ -1,10 +1,18 @@
-import { readdir, readFile, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+// The undo log: one JSON file for each undo that is still owed, in undo/ of the cluster's state folder, which all
+// processes that use the cluster share. A file is written before its act and removed after its undo.
+//
+// An entry has the lowest version that can read it. A release that knows only version 1 therefore still recovers the
+// changes of this one, and asks to be upgraded when it meets a fault, instead of running tests on a broken cluster.
+// That release kept its faults in faults/, in a format of their own. They are read here as entries, and never written.
+import { existsSync, readdirSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import * as v from 'valibot';
 import { fromJson, toJson } from '../manifests/index.js';
-import { hasErrorCode, type ProcessId, thisProcess, writeFileAtomically } from '../os/index.js';
-import { runId } from '../scope/index.js';
-import { messageOf, SetupError } from '../text/index.js';
-import type { ClusterState } from './cluster-state.js';
+import { type ProcessId, readStoredFile, type StoredFormat, thisProcess, writeFileAtomically } from '../os/index.js';
+import { currentScope, runId, type Scope } from '../scope/index.js';
+import { is, listOf, mapOf } from '../text/index.js';
+import type { UndoAction } from './fault-undo.js';
 import type { Ref, Stored } from './stored-object.js';
 
 /** `after` is missing while the server's answer is. */
@@ -13,72 +21,92 @@ export interface Edit {
   after?: Stored;
 }
 
-export type Undo =
+export type ChangeUndo =
   | { type: 'delete'; ref: Ref }
   | { type: 'restore'; ref: Ref; edits: Edit[]; recreate: boolean }
-  | { type: 'uninstall'; namespace: string; release: string };
+  | { type: 'uninstall'; namespace: string; release: string; leftBehind?: Ref[] };
 
-/** One undo on disk, for the next run to do if this one is killed. */
-export interface LedgerEntry {
+export type FaultUndo = { type: 'fault'; title: string; actions: UndoAction[] };
+
+export interface LogEntry<U = ChangeUndo> {
+  /** Where it is stored, which is not a part of what is stored. */
+  path: string;
   version: number;
   run: string;
-  owner: ProcessId;
+  /** Absent once the owner has tried to undo a fault and failed, so that any process may try again. */
+  owner?: ProcessId;
   time: number;
   sequence: number;
   /** How many scopes enclose the one that made it. */
   depth: number;
   kept: boolean;
-  undo: Undo;
+  undo: U;
 }
 
-const VERSION = 1;
-let sequence = 0;
+const owner = v.optional(v.object({ host: is.text, pid: v.number(), started: is.text }));
+const ref = v.object({ apiVersion: is.text, kind: is.text, name: is.name });
+const actions = listOf(v.object({ type: is.name }));
+const undo = v.variant('type', [
+  v.object({ type: v.literal('delete'), ref }),
+  v.object({ type: v.literal('restore'), ref, edits: listOf(v.object({ before: mapOf(v.unknown()) })) }),
+  v.object({ type: v.literal('uninstall'), namespace: is.name, release: is.name }),
+  v.object({ type: v.literal('fault'), title: is.text, actions }),
+]);
+const fix = 'remove the file, and undo by hand what it stood for; on kind, --fresh does both';
+const ENTRY: StoredFormat = {
+  name: 'undo record',
+  version: 2,
+  schema: v.object({ version: v.number(), run: is.name, owner, time: v.number(), undo }),
+  fix,
+  parse: fromJson,
+};
+const JOURNAL = { name: 'fault journal', version: 1, schema: v.object({ owner, title: is.text, undo: actions }), fix };
 
-const folderOf = ({ stateDir }: ClusterState) => join(stateDir, 'undo');
-export const pathOf = (state: ClusterState, entry: LedgerEntry): string =>
-  join(folderOf(state), `${entry.run}-${entry.sequence}.json`);
+let lastSequence = 0;
 
-export function newEntry(undo: Undo, depth: number): LedgerEntry {
-  const made = { run: runId, owner: thisProcess(), time: Date.now(), sequence: ++sequence };
-  return { version: VERSION, ...made, depth, kept: false, undo };
+const depthOf = ({ parent }: Scope): number => (parent ? depthOf(parent) + 1 : 0);
+
+export function newEntry<U extends ChangeUndo | FaultUndo>(stateDir: string, undo: U): LogEntry<U> {
+  const sequence = ++lastSequence;
+  // With the type in the name, the look for faults that each test takes opens no other file.
+  const path = join(stateDir, 'undo', `${runId}-${sequence}.${undo.type}.json`);
+  const made = { run: runId, owner: thisProcess(), time: Date.now(), sequence, depth: depthOf(currentScope()) };
+  return { path, version: undo.type === 'fault' ? 2 : 1, ...made, kept: false, undo };
 }
 
-export function saveEntry(state: ClusterState, entry: LedgerEntry): Promise<void> {
-  // It may hold the earlier content of a Secret.
-  return writeFileAtomically(pathOf(state, entry), toJson(entry), 0o600);
+/** Only its owner can read the file, since it may hold the earlier content of a Secret. */
+export const saveEntry = ({ path, ...entry }: LogEntry<unknown>): Promise<void> =>
+  writeFileAtomically(path, toJson(entry), 0o600);
+
+export const removeEntry = ({ path }: LogEntry<unknown>): Promise<void> => rm(path, { force: true });
+
+function readEntry<U>(path: string): LogEntry<U> | undefined {
+  const entry = readStoredFile<LogEntry<U>>(path, ENTRY);
+  return entry && { ...entry, path };
 }
 
-export function removeEntry(state: ClusterState, entry: LedgerEntry): Promise<void> {
-  return rm(pathOf(state, entry), { force: true });
+function readJournal(path: string): LogEntry<FaultUndo> | undefined {
+  const journal = readStoredFile<{ owner?: ProcessId; title: string; undo: UndoAction[] }>(path, JOURNAL);
+  const [time = 0, sequence = 0] = basename(path).split('-').map(Number);
+  const undo = journal && ({ type: 'fault', title: journal.title, actions: journal.undo } as const);
+  return undo && { path, version: 1, run: '', owner: journal.owner, time, sequence, depth: 0, kept: false, undo };
 }
+
+const filesIn = (folder: string, pattern: RegExp): string[] =>
+  (existsSync(folder) ? readdirSync(folder) : [])
+    .filter((name) => pattern.test(name))
+    .map((name) => join(folder, name));
+
+const newestFirst = <U>(entries: (LogEntry<U> | undefined)[]): LogEntry<U>[] =>
+  entries.filter((entry) => entry !== undefined).sort((a, b) => b.time - a.time || b.sequence - a.sequence);
 
 /** Of all runs, newest first. */
-export async function readEntries(state: ClusterState): Promise<LedgerEntry[]> {
-  const folder = folderOf(state);
-  const names = (await readdir(folder).catch(unlessMissing)) ?? [];
-  const entries = await Promise.all(
-    names.filter((name) => name.endsWith('.json')).map((name) => readEntry(join(folder, name))),
-  );
-  return entries.filter((entry) => entry !== undefined).sort((a, b) => b.time - a.time || b.sequence - a.sequence);
-}
+export const readChanges = (stateDir: string): LogEntry[] =>
+  newestFirst(filesIn(join(stateDir, 'undo'), /^[^.].*(?<!\.fault)\.json$/).map(readEntry<ChangeUndo>));
 
-async function readEntry(path: string): Promise<LedgerEntry | undefined> {
-  const text = await readFile(path, 'utf8').catch(unlessMissing);
-  if (text === undefined) return undefined;
-  let entry: LedgerEntry;
-  try {
-    entry = fromJson(text) as LedgerEntry;
-  } catch (cause) {
-    throw new SetupError(`the clean-up record ${path} is damaged: ${messageOf(cause)}`, 'remove the file', { cause });
-  }
-  if (entry.version === VERSION) return entry;
-  throw new SetupError(
-    `the clean-up record ${path} has version ${entry.version}, and this kubeproof reads version ${VERSION}`,
-    'upgrade kubeproof',
-  );
-}
-
-function unlessMissing(error: unknown): undefined {
-  if (hasErrorCode(error, 'ENOENT')) return undefined;
-  throw error;
-}
+/** Of all runs, newest first. */
+export const readFaults = (stateDir: string): LogEntry<FaultUndo>[] =>
+  newestFirst([
+    ...filesIn(join(stateDir, 'undo'), /^[^.].*\.fault\.json$/).map(readEntry<FaultUndo>),
+    ...filesIn(join(stateDir, 'faults'), /^[^.].*\.json$/).map(readJournal),
+  ]);

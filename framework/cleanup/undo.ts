@@ -1,17 +1,20 @@
 // The life of one undo in the process that registered it: it is written to the undo log, then the act is sent, and
 // when its scope or handle closes it is performed and its entry removed. deletion.ts, restore.ts and uninstall.ts
-// perform the three types. recovery.ts performs the entries of processes that died first.
+// perform the three types of change, and fault-undo.ts a fault's actions.
+// recovery.ts performs the entries of processes that died first.
 import { setMaxListeners } from 'node:events';
 import { isApiError } from '../api/index.js';
-import { currentScope, type Resource, type Scope } from '../scope/index.js';
+import type { NodeAccess } from '../nodes/index.js';
+import { currentScope, type Resource } from '../scope/index.js';
 import type { Access, ClusterState } from './cluster-state.js';
 import { deleteObject, StuckError } from './deletion.js';
+import { performAction, type UndoAction } from './fault-undo.js';
 import { restoreObject } from './restore.js';
 import { describeRef, keyOf, OWNER_ANNOTATION, ownerText, unlessGone } from './stored-object.js';
-import { type LedgerEntry, newEntry, removeEntry, saveEntry, type Undo } from './undo-log.js';
+import { type ChangeUndo, type LogEntry, newEntry, removeEntry, saveEntry } from './undo-log.js';
 import { uninstall } from './uninstall.js';
 
-/** An undo that is registered with the scope and, while it is needed, written to the ledger. */
+/** An undo that is registered with the scope and, while it is needed, written to the undo log. */
 export interface PendingUndo extends Resource {
   /** Saves the undo, then does the act. The undo waits for it, so give the act no signal that would cut it short. */
   act<T>(work: () => Promise<T>): Promise<T>;
@@ -29,10 +32,14 @@ export function isRefusal(error: unknown): boolean {
   );
 }
 
-export function registerUndo({ state, undos }: Access, undo: Undo, afterwards?: () => Promise<void>): PendingUndo {
+export function registerUndo(
+  { state, undos }: Access,
+  undo: ChangeUndo,
+  afterwards?: () => Promise<void>,
+): PendingUndo {
   const scope = currentScope();
   scope.signal.throwIfAborted();
-  const entry = newEntry(undo, depthOf(scope));
+  const entry = newEntry(state.stateDir, undo);
   const made = undo.type === 'delete' ? keyOf(undo.ref) : undefined;
   const maker = { scope, undos };
   let acting: Promise<unknown> = Promise.resolve();
@@ -42,10 +49,10 @@ export function registerUndo({ state, undos }: Access, undo: Undo, afterwards?: 
   const resource = undos.add(describeUndo(undo), async () => {
     await Promise.allSettled([acting]);
     if (mayHaveActed && scope.kept) return keep(state, entry);
-    await (mayHaveActed ? performUndo(state, entry).finally(forget) : removeEntry(state, entry));
+    await (mayHaveActed ? performUndo(state, entry).finally(forget) : removeEntry(entry));
     await afterwards?.();
   });
-  const save = () => saveEntry(state, entry);
+  const save = () => saveEntry(entry);
 
   async function saveAndAct<T>(work: () => Promise<T>): Promise<T> {
     const actedBefore = mayHaveActed;
@@ -58,7 +65,7 @@ export function registerUndo({ state, undos }: Access, undo: Undo, afterwards?: 
       if (isRefusal(error) && !actedBefore) {
         mayHaveActed = false;
         forget();
-        await removeEntry(state, entry);
+        await removeEntry(entry);
       }
       throw error;
     }
@@ -71,8 +78,8 @@ export function registerUndo({ state, undos }: Access, undo: Undo, afterwards?: 
   return { ...resource, act, save };
 }
 
-async function keep(state: ClusterState, entry: LedgerEntry): Promise<void> {
-  await saveEntry(state, { ...entry, kept: true });
+async function keep(state: ClusterState, entry: LogEntry): Promise<void> {
+  await saveEntry({ ...entry, kept: true });
   const { undo } = entry;
   if (undo.type !== 'delete' || undo.ref.kind !== 'Namespace') return;
   const body = { metadata: { annotations: { [OWNER_ANNOTATION]: ownerText(true) } } };
@@ -82,17 +89,13 @@ async function keep(state: ClusterState, entry: LedgerEntry): Promise<void> {
     .catch(unlessGone);
 }
 
-function depthOf({ parent }: Scope): number {
-  return parent ? depthOf(parent) + 1 : 0;
-}
-
-export function describeUndo(undo: Undo): string {
+export function describeUndo(undo: ChangeUndo): string {
   if (undo.type === 'uninstall') return `uninstall the Helm release ${undo.release} in ${undo.namespace}`;
   return `${undo.type} ${describeRef(undo.ref)}`;
 }
 
-/** Safe to repeat, and to run when the act never happened. An undo that fails stays in the ledger for the next run. */
-export async function performUndo(state: ClusterState, entry: LedgerEntry): Promise<void> {
+/** Safe to repeat, and to run when the act never happened. An undo that fails stays in the undo log for the next run. */
+export async function performUndo(state: ClusterState, entry: LogEntry): Promise<void> {
   const { undo, run } = entry;
   try {
     if (undo.type === 'delete') await deleteObject(state, undo.ref, run);
@@ -100,8 +103,24 @@ export async function performUndo(state: ClusterState, entry: LedgerEntry): Prom
     else await uninstall(state, undo, run);
   } catch (error) {
     // The server has the deletion, so asking again would only repeat the wait.
-    if (error instanceof StuckError) await removeEntry(state, entry);
+    if (error instanceof StuckError) await removeEntry(entry);
     throw error;
   }
-  await removeEntry(state, entry);
+  await removeEntry(entry);
+}
+
+/** Puts a fault's undo on disk, and returns the function that performs it. Call this before the act. */
+export async function logFault(access: NodeAccess, title: string, actions: UndoAction[]): Promise<() => Promise<void>> {
+  const entry = newEntry(access.stateDir, { type: 'fault', title, actions });
+  await saveEntry(entry);
+  return async () => {
+    try {
+      for (const action of actions) await performAction(access, action);
+      await removeEntry(entry);
+    } catch (error) {
+      // The next test, in any process, now has to undo the fault before it may run.
+      await saveEntry({ ...entry, owner: undefined });
+      throw error;
+    }
+  };
 }

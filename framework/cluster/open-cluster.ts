@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { ApiClient, isApiError, readLogin } from '../api/index.js';
 import {
   awaitNamespaces,
-  collectLeftovers,
+  recover,
   UndoGroup,
   type IpFamily,
   prepareForChanges,
@@ -57,7 +57,7 @@ export async function openCluster(options: OpenClusterOptions): Promise<Cluster>
     made: new Map(),
     deleting: new Set(),
   };
-  await collectLeftovers(state, { kept: false });
+  await recover(state, { kept: false });
 
   const undos = new UndoGroup(`the cluster ${name}`);
   const lifetime = resourceOf(async () => {

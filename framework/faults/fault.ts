@@ -1,4 +1,4 @@
-import { holdCluster, type UndoAction, writeJournal } from '../cleanup/index.js';
+import { holdCluster, logFault, type UndoAction } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
 import {
   captureCallSite,
@@ -90,7 +90,7 @@ async function begin(cluster: Cluster, fault: Fault): Promise<Resource> {
   stack.push(self);
   applying = withinLimit(fault, async () => {
     const plan = await fault.plan();
-    const undo = await writeJournal(cluster, fault.title, plan.undo);
+    const undo = await logFault(cluster, fault.title, plan.undo);
     undoFault = async () => {
       await undo();
       await plan.recovered?.();

@@ -12,7 +12,7 @@ import { listNodes } from './nodes.js';
 import { type ClusterPlan, planCluster, readRequest, type StartOptions } from './plan.js';
 import { type ClusterRecord, projectFolder, readRecord, stateDirOf, withClusterLock, writeRecord } from './record.js';
 import { removeCluster, retireEngine } from './remove.js';
-import { bootsOf, examine, mendFaults } from './reuse.js';
+import { bootsOf, examine, undoAbandonedFaults } from './reuse.js';
 import { checkStartup } from './startup-check.js';
 
 export interface HeldCluster extends Resource {
@@ -53,9 +53,9 @@ async function reuseOrCreate(plan: ClusterPlan, fresh: boolean): Promise<Cluster
     if (fresh) return create({ ...plan, name: `${plan.name}-${randomBytes(2).toString('hex')}` }, 'temporary');
     // A user may have broken it on purpose for a moment, so its health says nothing, unless it is plainly dead.
     if ((await listNodes(found)).some(({ state }) => state !== 'exited')) {
-      const unmended = await mendFaults(found);
-      if (!unmended) return { ...found, users };
-      throw new SetupError(`${found.name} is in use and ${unmended}`, 'run the command again with --fresh');
+      const obstacle = await undoAbandonedFaults(found);
+      if (!obstacle) return { ...found, users };
+      throw new SetupError(`${found.name} is in use and ${obstacle}`, 'run the command again with --fresh');
     }
   }
   const verdict = fresh ? 'a fresh one was asked for' : await examine(found);

@@ -6,4 +6,4 @@ export { readRequest, type StartOptions } from './plan.js';
 export { kindProvider } from './provider.js';
 export { type ClusterRecord, kubeconfigOf, listRecords, projectFolder, readRecord } from './record.js';
 export { removeClusters } from './remove.js';
-export { mendFaults } from './reuse.js';
+export { undoAbandonedFaults } from './reuse.js';

@@ -1,8 +1,8 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
-import { packagePath, runProgram } from '../os/index.js';
+import { abandonedFaults } from '../cleanup/index.js';
+import { DamagedFileError, packagePath, ProgramError, runProgram } from '../os/index.js';
 import { currentScope } from '../scope/index.js';
 import { progress, SetupError } from '../text/index.js';
 import { type ClusterAddress, kubectlOn, listNodes, type NodeContainer } from './nodes.js';
@@ -15,16 +15,22 @@ const HEALING_TIME = 30_000;
 export const bootsOf = (nodes: NodeContainer[]): string => nodes.map(({ startedAt }) => startedAt).join(' ');
 
 /** Undoes the faults of killed runs. Says why, if it cannot. */
-export async function mendFaults({ engine, name }: ClusterRecord): Promise<string | undefined> {
-  const journals = join(stateDirOf(name), 'faults');
-  if (!existsSync(journals) || readdirSync(journals).length === 0) return undefined;
+export async function undoAbandonedFaults({ engine, name }: ClusterRecord): Promise<string | undefined> {
   // A process of its own, since this one may be outside the private engine's network.
-  const { file, args, env } = engine.withinReach([process.execPath, packagePath('dist/framework/kind/mend.js'), name]);
-  const { exitCode, stderr } = await runProgram(file, args, { env, check: false });
-  if (exitCode === 2) throw new SetupError(stderr.trim());
-  if (exitCode !== 0) return `a killed run's faults could not be undone: ${stderr.trim()}`;
-  process.stderr.write(stderr);
-  return undefined;
+  const { file, args, env } = engine.withinReach([
+    process.execPath,
+    packagePath('dist/framework/kind/recover.js'),
+    name,
+  ]);
+  try {
+    if (abandonedFaults(stateDirOf(name)).length > 0)
+      process.stderr.write((await runProgram(file, args, { env })).stderr);
+    return undefined;
+  } catch (error) {
+    // Any other error ends the start: a record of a newer format must not be deleted along with the cluster.
+    if (!(error instanceof ProgramError || error instanceof DamagedFileError)) throw error;
+    return `a killed run's faults could not be undone: ${error instanceof ProgramError ? error.result.stderr.trim() : error.problem}`;
+  }
 }
 
 type SystemObject = V1Node | V1Pod;
@@ -85,8 +91,8 @@ async function awaitHealth(record: ClusterRecord, nodes: NodeContainer[]): Promi
 export async function examine(record: ClusterRecord): Promise<NodeContainer[] | string> {
   if (record.verifiedBoots === undefined) return 'it was not finished';
   if (!existsSync(kubeconfigOf(record.name))) return 'its kubeconfig is gone';
-  const unmended = await mendFaults(record);
-  if (unmended) return unmended;
+  const obstacle = await undoAbandonedFaults(record);
+  if (obstacle) return obstacle;
 
   const nodes = await listNodes(record);
   if (nodes.length !== record.verifiedBoots.split(' ').length) return 'nodes are missing';

@@ -5,7 +5,7 @@ import {
   type ClusterRecord,
   kindProvider,
   kubeconfigOf,
-  mendFaults,
+  undoAbandonedFaults,
   readRecord,
   readRequest,
   type StartOptions,
@@ -23,8 +23,8 @@ async function openInherited(name: string): Promise<Cluster> {
   const record = await readRecord(name);
   if (!record) throw new SetupError(`the cluster ${name} has been removed`, 'run `kubeproof exec` again');
   record.engine.assertReachable?.();
-  const unmended = await mendFaults(record);
-  if (unmended) throw new SetupError(`in ${name} ${unmended}`, 'run the command again with --fresh');
+  const obstacle = await undoAbandonedFaults(record);
+  if (obstacle) throw new SetupError(`in ${name} ${obstacle}`, 'run the command again with --fresh');
   return open(record);
 }
 

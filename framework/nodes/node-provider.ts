@@ -12,7 +12,7 @@ export interface AttachedContainer extends Resource {
 
 /** Access to a cluster's machines, which the Kubernetes API does not give. */
 export interface NodeProvider {
-  /** For locks and journals. It is removed with the cluster. */
+  /** For locks and the undo log. It is removed with the cluster. */
   stateDir: string;
   nodes(): Promise<{ name: string; role: 'control-plane' | 'worker' }[]>;
   exec(

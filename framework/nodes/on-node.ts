@@ -2,9 +2,10 @@ import type { ApiClient } from '../api/index.js';
 import { SetupError } from '../text/index.js';
 import type { NodeProvider } from './node-provider.js';
 
-/** All that a fault and its undo need of a cluster, so that a journal can be replayed before there is a `Cluster`. */
+/** All that a fault and its undo need of a cluster, so that a fault can be undone before there is a `Cluster`. */
 export interface NodeAccess {
   client: ApiClient;
+  stateDir: string;
   provider?: NodeProvider;
 }
 

@@ -1,16 +1,15 @@
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect } from 'chai';
 import { startCluster } from 'kubeproof';
 import { slow } from 'kubeproof/mocha';
 import { holdCluster } from '#framework/cleanup/cluster-lock';
+import { readFaults } from '#framework/cleanup/undo-log';
 import { startScript } from '../support/node-script.js';
 
 // No useCluster() here: the process that makes the faults needs the lock alone.
 describe('the faults of a process that is ended', function () {
   this.timeout(300_000);
   let cluster, worker, plane;
-  const journals = () => readdirSync(join(cluster.stateDir, 'faults'));
+  const pendingFaults = () => readFaults(cluster.stateDir);
   const run = async (node, ...argv) => (await cluster.execOnNode(node, argv)).stdout;
   const state = async () => [
     await run(worker, 'sh', '-c', 'iptables -w -t mangle -S; ls /etc'),
@@ -26,7 +25,7 @@ describe('the faults of a process that is ended', function () {
       ${statements};
       console.log('in place');`);
     await other.printed('in place');
-    expect(journals()).not.to.deep.equal([]);
+    expect(pendingFaults()).not.to.deep.equal([]);
     other.child.kill(signal);
     return other.ended;
   }
@@ -41,7 +40,7 @@ describe('the faults of a process that is ended', function () {
     const before = await state();
     const { code, output } = await endAfter('SIGINT', 'await faults.pauseNode(cluster, worker)');
     expect(code, output).to.equal(130);
-    expect([journals(), await state()]).to.deep.equal([[], before]);
+    expect([pendingFaults(), await state()]).to.deep.equal([[], before]);
   });
 
   it('are undone after SIGKILL, before the next test runs', async () => {
@@ -53,7 +52,7 @@ describe('the faults of a process that is ended', function () {
        await faults.pauseNode(cluster, plane)`,
     );
     await (await holdCluster(cluster, 'shared')).close();
-    expect([journals(), await state()]).to.deep.equal([[], before]);
+    expect([pendingFaults(), await state()]).to.deep.equal([[], before]);
   });
 
   slow('are undone by the next startCluster(), even when SIGKILL left no API server', async () => {
@@ -67,6 +66,6 @@ describe('the faults of a process that is ended', function () {
     );
     const { code, output } = await startScript("await (await import('kubeproof')).startCluster()").ended;
     expect(code, output).to.equal(0);
-    expect([journals(), await state()]).to.deep.equal([[], before]);
+    expect([pendingFaults(), await state()]).to.deep.equal([[], before]);
   });
 });

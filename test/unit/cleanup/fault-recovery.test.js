@@ -2,21 +2,19 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { replayJournals, writeJournal } from '#framework/cleanup/journal';
-import { holdCluster } from '#framework/cleanup/cluster-lock';
+import { holdCluster, logFault, recoverFaults } from '#framework/cleanup/index';
 import { startScript } from '../../support/node-script.js';
 import { rejectionOf } from '../../support/rejection.js';
 
 const undoing = (word) => [{ type: 'exec', node: 'n', argv: [word] }];
 
-describe('the fault journal and the cluster lock', () => {
+describe('the undo of faults, and the cluster lock', () => {
   let cluster, ran, exitCode, others;
-  const journals = () => readdirSync(join(cluster.stateDir, 'faults'));
+  const records = () => readdirSync(join(cluster.stateDir, 'undo'));
 
   function inAnotherProcess(body) {
     const other = startScript(`
-      import { writeJournal } from '#framework/cleanup/journal';
-      import { holdCluster } from '#framework/cleanup/cluster-lock';
+      import { holdCluster, logFault } from '#framework/cleanup/index';
       const cluster = ${JSON.stringify({ stateDir: cluster.stateDir })};
       const undoing = ${undoing};
       setInterval(() => {}, 1000);
@@ -34,7 +32,7 @@ describe('the fault journal and the cluster lock', () => {
   beforeEach(() => {
     [ran, exitCode, others] = [[], 0, []];
     const exec = async (_node, [word]) => (ran.push(word), { stdout: '', stderr: 'refused', exitCode });
-    cluster = { stateDir: mkdtempSync(join(tmpdir(), 'kubeproof-journal-')), provider: { exec } };
+    cluster = { stateDir: mkdtempSync(join(tmpdir(), 'kubeproof-faults-')), provider: { exec } };
   });
 
   afterEach(async () => {
@@ -43,36 +41,36 @@ describe('the fault journal and the cluster lock', () => {
   });
 
   it("replays a killed process's faults, newest first, and never a live one's", async () => {
-    const other = inAnotherProcess("for (const word of ['a', 'b']) await writeJournal(cluster, word, undoing(word))");
+    const other = inAnotherProcess("for (const word of ['a', 'b']) await logFault(cluster, word, undoing(word))");
     await other.printed('done');
-    await replayJournals(cluster);
+    await recoverFaults(cluster);
     expect(ran).to.deep.equal([]);
     await kill(other);
-    await Promise.all([replayJournals(cluster), replayJournals(cluster)]);
+    await Promise.all([recoverFaults(cluster), recoverFaults(cluster)]);
     expect(ran).to.deep.equal(['b', 'a']);
-    expect(journals()).to.deep.equal([]);
+    expect(records()).to.deep.equal([]);
   });
 
-  it('lets no test run after a failed undo until the cluster is mended', async () => {
-    const undo = await writeJournal(cluster, 'break it', undoing('a'));
+  it('lets no test run after a failed undo until it has succeeded', async () => {
+    const undo = await logFault(cluster, 'break it', undoing('a'));
     exitCode = 1;
     await rejectionOf(undo());
     expect((await rejectionOf(holdCluster(cluster, 'shared'))).message).to.include('"break it" cannot be undone');
     exitCode = 0;
     await (await holdCluster(cluster, 'shared')).close();
-    expect(journals()).to.deep.equal([]);
+    expect(records()).to.deep.equal([]);
   });
 
   for (const [text, message] of [
-    ['{"version":2}', 'upgrade kubeproof'],
-    ['{"vers', 'cannot be read'],
-    ['null', 'not a fault journal'],
+    ['{"version":3}', 'upgrade kubeproof'],
+    ['{"vers', 'a-1.fault.json is damaged'],
+    ['null', 'a-1.fault.json is damaged'],
   ]) {
-    it(`refuses the journal ${text} and keeps it`, async () => {
-      mkdirSync(join(cluster.stateDir, 'faults'));
-      writeFileSync(join(cluster.stateDir, 'faults/1.json'), text);
-      expect((await rejectionOf(replayJournals(cluster))).message).to.include(message);
-      expect(journals()).to.deep.equal(['1.json']);
+    it(`refuses the record ${text} and keeps it`, async () => {
+      mkdirSync(join(cluster.stateDir, 'undo'));
+      writeFileSync(join(cluster.stateDir, 'undo/a-1.fault.json'), text);
+      expect((await rejectionOf(recoverFaults(cluster))).message).to.include(message);
+      expect(records()).to.deep.equal(['a-1.fault.json']);
     });
   }
 
