@@ -1,5 +1,2 @@
-export { clearCell } from './cell-results.js';
-export { type Ended, type Kubeproof, runCell } from './cell.js';
-export { describeCell, readMatrix, selectCells } from './file.js';
-export { clearGrid, publishGrid } from './publish.js';
+export { type MatrixFlags, runMatrix } from './run.js';
 export { type RunFlags, runSuites, SUITES } from './run-suites.js';

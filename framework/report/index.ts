@@ -1,9 +1,10 @@
 export { watchTest } from './evidence/watch-test.js';
-export { closingLine, passRateTable, statusColours, testLine } from './results/console.js';
-export { appendJobSummary, failureDetails } from './results/github.js';
+export { closingLine, closingNotes, failureList, passRateTable, statusColours, testLine } from './results/console.js';
+export { appendJobSummary, failureDetails, markdownTable, markdownText } from './results/github.js';
 export { junitXml } from './results/junit.js';
 export {
   describeCounts,
+  groupRuns,
   isRed,
   notesOf,
   outcomeOf,
@@ -11,18 +12,19 @@ export {
   type Status,
   statuses,
   type TestResult,
+  type TestRuns,
 } from './results/model.js';
 export { failureSection, reportPage } from './results/page.js';
-export { groupRuns, type TestRuns } from './results/pass-rates.js';
-export { publishRound, reportSetupError, type Round, setupErrorResult } from './results/publish.js';
-export { toReportedError } from './results/reported-error.js';
 export {
   artifactsFolder,
   clearReports,
   exitStatusOf,
+  publishRound,
   readResults,
   readVersioned,
+  reportSetupError,
+  type Round,
+  setupErrorResult,
   writeReports,
 } from './results/store.js';
-export { markdownTable, markdownText } from './text/markdown.js';
-export { closingNotes, failureList } from './results/console.js';
+export { toReportedError } from './results/reported-error.js';

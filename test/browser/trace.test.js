@@ -1,7 +1,16 @@
 import { expect } from 'chai';
 import { junitXml } from '#framework/report/results/junit';
 import { tracePage } from '#framework/report/trace/page';
-import { biography, failed, pending, ready, sliceOf, start, terminating, traceOf } from '../support/trace-samples.js';
+import {
+  objectHistory,
+  failed,
+  pending,
+  ready,
+  sliceOf,
+  start,
+  terminating,
+  traceOf,
+} from '../support/trace-samples.js';
 import { useChromium } from './chromium.js';
 
 const hostile = '</script></title></noscript><img src=x onerror=console.log(1)><!-- ]]> & "';
@@ -11,15 +20,15 @@ function overlappingJob() {
   const logs = [{ title: 'app', text: `${new Date(start + 2100).toISOString()} got SIGTERM\n` }];
   return traceOf(
     [
-      biography('Job', 'batch', { 0: { spec: { parallelism: 1 } } }),
-      biography(
+      objectHistory('Job', 'batch', { 0: { spec: { parallelism: 1 } } }),
+      objectHistory(
         'Pod',
         'old',
         { 1: pending, 500: ready, 2000: terminating, 6000: failed },
         { owner: 'batch', events, logs },
       ),
-      biography('Pod', 'new', { 3000: pending, 4000: ready }, { owner: 'batch' }),
-      biography('ConfigMap', 'settings', { 0: {} }),
+      objectHistory('Pod', 'new', { 3000: pending, 4000: ready }, { owner: 'batch' }),
+      objectHistory('ConfigMap', 'settings', { 0: {} }),
     ],
     {
       steps: [{ type: 'wait', title: 'a replacement', from: start + 2000, to: start + 9000, error: 'came too early' }],
@@ -94,7 +103,7 @@ describe('trace.html', () => {
   it('stays quick with 1,000 pods, and opens on the one whose endpoint outlives it', async () => {
     const all = Array.from({ length: 1000 }, (_, index) => `web-${index}`);
     const pods = all.map((name, index) =>
-      biography(
+      objectHistory(
         'Pod',
         name,
         { [index]: pending, [index + 900]: ready },
@@ -102,7 +111,7 @@ describe('trace.html', () => {
       ),
     );
     const page = await t.open(
-      tracePage(traceOf([...pods, biography('EndpointSlice', 'web', { 2000: sliceOf(...all) })])),
+      tracePage(traceOf([...pods, objectHistory('EndpointSlice', 'web', { 2000: sliceOf(...all) })])),
     );
 
     expect(await page.locator('.lane:has(.band) .name :last-child').allTextContents()).to.eql([
@@ -119,7 +128,7 @@ describe('trace.html', () => {
 
   it('shows text from the cluster and the test as text', async () => {
     const events = [{ time: start, warning: true, reason: hostile, message: hostile, count: 1 }];
-    const pod = biography(
+    const pod = objectHistory(
       'Pod',
       hostile,
       { 0: { status: { phase: 'Failed', reason: hostile } } },

@@ -6,7 +6,7 @@ export const start = Date.UTC(2025, 0, 1);
 const apiVersions = { Job: 'batch/v1', EndpointSlice: 'discovery.k8s.io/v1' };
 
 /** `states` maps times to the object's fields. */
-export function biography(kind, name, states, { owner, deletedAt, ...rest } = {}) {
+export function objectHistory(kind, name, states, { owner, deletedAt, ...rest } = {}) {
   const ownerReferences = owner && [{ uid: owner, controller: true }];
   const objectOf = (fields) => ({
     apiVersion: apiVersions[kind] ?? 'v1',

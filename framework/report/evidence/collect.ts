@@ -6,15 +6,13 @@ import { errorText } from '../results/model.js';
 import { toReportedError } from '../results/reported-error.js';
 import { artifactsFolder } from '../results/store.js';
 import { buildTrace } from '../trace/build.js';
-import { mentionsOf } from '../trace/draft.js';
 import type { Step } from '../trace/model.js';
+import { mentionsOf } from '../trace/object-history.js';
 import { tracePage } from '../trace/page.js';
-import type { ClusterRecorder } from './cluster-recorder.js';
-import { writeFiles } from './files.js';
-import { EvidenceFolder } from './folder.js';
-import type { Gaps } from './gaps.js';
+import { EvidenceFolder, writeFiles } from './folder.js';
 import { type ClusterEvidence, type Failure, gather } from './gather.js';
-import { limits } from './limits.js';
+import { type Gaps, limits } from './limits.js';
+import type { ClusterRecorder } from './recorder.js';
 
 export interface Evidence {
   folder: string;
@@ -55,7 +53,7 @@ export async function collectEvidence({ recorders, gaps, ...test }: FailedTest):
   const folder = await EvidenceFolder.create(artifactsFolder(), test.title, gaps);
   await writeFile(join(folder.path, 'error.txt'), printable(`${test.title.join(' › ')}\n\n${error}\n`));
   const trace = join(folder.path, 'trace.html');
-  const objects = clusters.flatMap(({ biographies }) => biographies);
+  const objects = clusters.flatMap(({ histories }) => histories);
   await writeFile(trace, tracePage(buildTrace({ ...test, error, objects, gaps: gaps.list() })));
 
   const until = test.failedAt + limits.collectingMs;

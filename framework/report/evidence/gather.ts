@@ -1,12 +1,11 @@
 import type { CoreV1Event, KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import { learnSecrets } from '../../api/index.js';
 import { isServing, nameOf, uidOf } from '../../objects/index.js';
-import type { Biography } from '../trace/draft.js';
-import type { ClusterRecorder } from './cluster-recorder.js';
+import type { ObjectHistory } from '../trace/object-history.js';
 import { inOrder, laneEventOf } from './events.js';
-import type { Gaps } from './gaps.js';
-import { limits } from './limits.js';
+import { type Gaps, limits } from './limits.js';
 import { allContainerStatusesOf } from './pod-logs.js';
+import type { ClusterRecorder } from './recorder.js';
 import { listObjects, namespacedKinds, presentable } from './snapshot.js';
 import { relevantLines, type SystemLog, systemLogs } from './system-logs.js';
 
@@ -15,7 +14,7 @@ export interface ClusterEvidence {
   /** As they were after the failure, nodes included. */
   objects: KubernetesObject[];
   events: CoreV1Event[];
-  biographies: Biography[];
+  histories: ObjectHistory[];
   systemLogs: SystemLog[];
 }
 
@@ -58,7 +57,7 @@ async function readNamespaces(
   recorder.stop();
   for (const object of objects.filter((one) => !isEvent(one))) {
     const created = new Date(object.metadata?.creationTimestamp ?? start).getTime();
-    recorder.recording.add(object, Math.min(Math.max(start, created), Date.now()), false);
+    recorder.store.add(object, Math.min(Math.max(start, created), Date.now()), false);
   }
   const urgency = (pod: V1Pod) => (mentions(nameOf(pod)) ? 2 : isServing(pod) ? 0 : 1);
   const pods = objects.filter(({ kind }) => kind === 'Pod') as V1Pod[];
@@ -84,13 +83,13 @@ export async function gather(recorder: ClusterRecorder, failure: Failure): Promi
     maskable(recorder, gaps),
   ]);
   const events = inOrder(objects.filter(isEvent));
-  const known = recorder.recording.objects;
+  const known = recorder.store.objects;
   for (const event of events) known.get(event.involvedObject.uid ?? '')?.events.push(laneEventOf(event));
 
   const shown = (object: KubernetesObject) =>
     presentable(object.kind !== 'Pod' || masked.has(object.metadata?.namespace) ? object : withoutOutput(object));
   let room = limits.allLogBytes;
-  const logsOf = ({ kind, name, namespace, uid }: Biography) => {
+  const logsOf = ({ kind, name, namespace, uid }: ObjectHistory) => {
     if (kind === 'Node') {
       return system
         .filter(({ node }) => node === name)
@@ -106,7 +105,7 @@ export async function gather(recorder: ClusterRecorder, failure: Failure): Promi
     objects: objects.filter((object) => !isEvent(object) && uidOf(object) !== '').map(shown),
     events,
     systemLogs: system,
-    biographies: [...known.values()].map((one) => ({
+    histories: [...known.values()].map((one) => ({
       ...one,
       states: one.states.map(({ time, object }) => ({ time, object: shown(object) })),
       logs: logsOf(one),

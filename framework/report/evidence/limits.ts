@@ -1,3 +1,6 @@
+import { abortable, currentScope } from '../../scope/index.js';
+import { firstOf, messageOf } from '../../text/index.js';
+
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
@@ -19,3 +22,26 @@ export const limits = {
   /** Each one holds an inotify instance on its node, and those are scarce. */
   followedLogs: 8,
 };
+
+/** What is missing from the evidence, and why. Nothing that goes wrong here may hide the test's own error. */
+export class Gaps {
+  private readonly notes = new Set<string>();
+
+  add(note: string): void {
+    this.notes.add(note);
+  }
+
+  /** Gives up when the current scope does, even if the work does not. */
+  async attempt<T>(what: string, work: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await abortable(work(), currentScope().signal);
+    } catch (error) {
+      this.add(`${what}: ${messageOf(error).split('\n')[0]}`);
+      return undefined;
+    }
+  }
+
+  list(): string[] {
+    return firstOf([...this.notes], 30);
+  }
+}

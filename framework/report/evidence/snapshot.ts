@@ -1,7 +1,6 @@
 import type { KubernetesObject, V1APIGroupList, V1APIResourceList, V1ListMeta } from '@kubernetes/client-node';
 import type { ApiClient, KindRef } from '../../api/index.js';
-import type { Gaps } from './gaps.js';
-import { limits } from './limits.js';
+import { type Gaps, limits } from './limits.js';
 
 // The first repeats the core group's events; the others serve readings, not objects.
 const unwantedGroups = /^events\.k8s\.io$|(^|\.)metrics\.k8s\.io$/;

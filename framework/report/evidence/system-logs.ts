@@ -1,10 +1,9 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { nameOf } from '../../objects/index.js';
 import { currentScope } from '../../scope/index.js';
-import type { WatchedCluster } from './cluster-recorder.js';
-import type { Gaps } from './gaps.js';
-import { limits } from './limits.js';
-import { LogTail } from './log-tail.js';
+import { type Gaps, limits } from './limits.js';
+import { LogTail } from './pod-logs.js';
+import type { WatchedCluster } from './recorder.js';
 import { listObjects } from './snapshot.js';
 
 export interface SystemLog {

@@ -1,10 +1,9 @@
 import type { Scope, ScopeEvent } from '../../scope/index.js';
 import { messageOf, progress, rememberName } from '../../text/index.js';
 import type { Step } from '../trace/model.js';
-import { ClusterRecorder, type WatchedCluster } from './cluster-recorder.js';
 import type { Evidence } from './collect.js';
-import { Gaps } from './gaps.js';
-import { limits } from './limits.js';
+import { Gaps, limits } from './limits.js';
+import { ClusterRecorder, type WatchedCluster } from './recorder.js';
 
 export interface TestWatcher {
   /** Writes the evidence of a failure. Call it before clean-up. It never throws: the test's error is what counts. */

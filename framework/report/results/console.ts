@@ -2,15 +2,16 @@ import { type Colour, formatDuration, indent, type Paint, terminalLine, terminal
 import {
   countOf,
   errorText,
+  groupRuns,
   isRed,
   notesOf,
   outcomeOf,
+  passRate,
   type Results,
   type Status,
   statuses,
   type TestResult,
 } from './model.js';
-import { groupRuns, passRate } from './pass-rates.js';
 
 export const statusColours: Record<Status, Colour> = {
   passed: 'green',

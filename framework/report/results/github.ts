@@ -1,18 +1,35 @@
 import { appendFileSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
-import { printable } from '../../text/index.js';
-import { markdownBlock, markdownTable, markdownText } from '../text/markdown.js';
+import { markup, printable } from '../../text/index.js';
 import {
   describeCounts,
   errorText,
+  groupRuns,
   isRed,
   notesOf,
   outcomeLabels,
+  passRate,
   type Results,
   statuses,
   type TestResult,
 } from './model.js';
-import { groupRuns, passRate } from './pass-rates.js';
+
+/** One line of text for a table cell or a heading. */
+export function markdownText(text: string): string {
+  return printable(text)
+    .replace(/\s+/g, ' ')
+    .replace(/[!-/:-@[-`{-~]/g, '\\$&');
+}
+
+/** Markdown is not interpreted inside `<pre>`, and escaped text cannot close it. */
+function markdownBlock(text: string): string {
+  return markup`<pre>${text}</pre>`.source;
+}
+
+/** Cells are Markdown already. */
+export function markdownTable(header: string[], rows: string[][]): string {
+  return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
 
 // GitHub drops a step's summary altogether when it passes 1 MiB.
 const longestSummary = 300_000;

@@ -4,15 +4,17 @@ import { formatDuration, markup, Markup, relativeUrl } from '../../text/index.js
 import {
   describeCounts,
   errorText,
+  groupRuns,
   isRed,
   notesOf,
   outcomeLabels,
+  passRate,
   type Results,
   type Status,
   statuses,
   type TestResult,
+  type TestRuns,
 } from './model.js';
-import { groupRuns, passRate, type TestRuns } from './pass-rates.js';
 
 /** The frame of a report: no scripts, and nothing fetched. */
 export function reportPage(title: string, body: Markup): string {

@@ -1,24 +1,29 @@
-import { type Biography, type DraftLane, latest, mentionsOf, ownerOf } from './draft.js';
+// Turns the objects' histories into the trace's lanes. Each object is a lane under its owner, and each address of an
+// EndpointSlice a lane under its pod. Families are ordered by how likely they are to explain the failure: highlighted,
+// named in the error, broken, recorded, the rest. Every state goes into one table that stores equal parts once.
 import { endpointLanes } from './endpoint-lanes.js';
 import { highlightsOf } from './highlights.js';
 import { type Lane, type Trace, traceVersion } from './model.js';
+import { type ObjectHistory, type DraftLane, latest, mentionsOf, ownerOf } from './object-history.js';
 import { phaseOf } from './phases.js';
 import { ValueTable } from './value-table.js';
 
-export type TraceInput = Omit<Trace, 'version' | 'lanes' | 'highlights' | 'values' | 'end'> & { objects: Biography[] };
+export type TraceInput = Omit<Trace, 'version' | 'lanes' | 'highlights' | 'values' | 'end'> & {
+  objects: ObjectHistory[];
+};
 
 // Up to here siblings stay in the order of their birth, which tells the story best.
-const glanceable = 12;
+const mostInBirthOrder = 12;
 
 /** A deletion usually repeats the state before it, under a new version. */
-function statesOf({ states, deletedAt }: Biography): Biography['states'] {
+function statesOf({ states, deletedAt }: ObjectHistory): ObjectHistory['states'] {
   if (deletedAt === undefined) return states;
   const unversioned = (key: string, value: unknown) => (key === 'resourceVersion' ? undefined : value);
   const [before, last] = states.slice(-2).map(({ object }) => JSON.stringify(object, unversioned));
   return before === last ? states.slice(0, -1) : states;
 }
 
-function draftsOf(objects: Biography[]): DraftLane[] {
+function draftsOf(objects: ObjectHistory[]): DraftLane[] {
   const uids = new Set(objects.map(({ uid }) => uid));
   const services = new Map(
     objects.filter(({ kind }) => kind === 'Service').map((one) => [`${one.namespace}/${one.name}`, one.uid]),
@@ -47,13 +52,13 @@ function usualOrder(a: DraftLane, b: DraftLane): number {
 }
 
 /** Every namespace has these, and they say nothing. */
-function isFurniture(one: Biography): boolean {
+function isInEveryNamespace(one: ObjectHistory): boolean {
   return ['ConfigMap kube-root-ca.crt', 'ServiceAccount default'].includes(`${latest(one).kind} ${one.name}`);
 }
 
 /** Turns what was recorded into lanes, with what most likely explains the failure on top. */
 export function buildTrace({ objects, ...facts }: TraceInput): Trace {
-  const drafts = draftsOf(objects.filter((one) => !isFurniture(one)));
+  const drafts = draftsOf(objects.filter((one) => !isInEveryNamespace(one)));
   const families = new Map<string | undefined, DraftLane[]>();
   for (const lane of drafts) families.set(lane.owner, families.get(lane.owner)?.concat(lane) ?? [lane]);
   const children = (lane: DraftLane) => families.get(lane.uid) ?? [];
@@ -74,7 +79,7 @@ export function buildTrace({ objects, ...facts }: TraceInput): Trace {
 
   const depths = new Map<DraftLane, number>();
   const place = (siblings: DraftLane[], depth: number): void => {
-    const isCrowd = depth === 0 || siblings.length > glanceable;
+    const isCrowd = depth === 0 || siblings.length > mostInBirthOrder;
     const rankOf = (lane: DraftLane) => (isCrowd ? interest(lane) : Number(highlighted.has(lane)));
     const ranked = siblings.map((lane) => ({ lane, rank: rankOf(lane) }));
     for (const { lane } of ranked.sort((a, b) => b.rank - a.rank || usualOrder(a.lane, b.lane))) {

@@ -1,6 +1,6 @@
 import type { KubernetesObject, V1Endpoints, V1EndpointSlice } from '@kubernetes/client-node';
-import type { Biography, DraftLane } from './draft.js';
 import type { Phase } from './model.js';
+import type { ObjectHistory, DraftLane } from './object-history.js';
 
 interface Entry extends Phase {
   address: string;
@@ -37,7 +37,7 @@ function entriesOf(object: KubernetesObject): Entry[] {
 }
 
 /** A lane for each stay of an address in an EndpointSlice or Endpoints object, to be drawn right under its pod. */
-export function endpointLanes(source: Biography, isKnown: (uid: string) => boolean): DraftLane[] {
+export function endpointLanes(source: ObjectHistory, isKnown: (uid: string) => boolean): DraftLane[] {
   const lanes: DraftLane[] = [];
   const open = new Map<string, DraftLane>();
 

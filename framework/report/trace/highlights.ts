@@ -1,8 +1,8 @@
 import type { V1Job, V1Pod } from '@kubernetes/client-node';
 import { isFinished } from '../../objects/index.js';
 import { formatDuration } from '../../text/index.js';
-import type { DraftLane } from './draft.js';
 import type { Highlight } from './model.js';
+import type { DraftLane } from './object-history.js';
 
 // Controllers follow a change within milliseconds. Shorter stretches are their ordinary lag.
 const ordinaryLag = 1_000;

@@ -1,46 +1,46 @@
 import type { Highlight } from '../trace/model.js';
 import { button, div, element, span } from './element.js';
-import type { Session } from './session.js';
+import type { ViewState } from './view-state.js';
 
 const highlightsShown = 3;
 
-function kindSwitches(session: Session): HTMLElement[] {
+function kindSwitches(view: ViewState): HTMLElement[] {
   const counts = new Map<string, number>();
-  for (const { kind } of session.trace.lanes) counts.set(kind, (counts.get(kind) ?? 0) + 1);
+  for (const { kind } of view.trace.lanes) counts.set(kind, (counts.get(kind) ?? 0) + 1);
   return [...counts].map(([kind, count]) => {
     const toggle = button(`${kind} ${count}`, () => {
-      const hiddenKinds = new Set(session.now.hiddenKinds);
+      const hiddenKinds = new Set(view.now.hiddenKinds);
       if (!hiddenKinds.delete(kind)) hiddenKinds.add(kind);
       toggle.ariaPressed = String(!hiddenKinds.has(kind));
-      session.choose({ hiddenKinds });
+      view.choose({ hiddenKinds });
     });
     return Object.assign(toggle, { className: 'switch', ariaPressed: 'true' });
   });
 }
 
-export function toolbar(session: Session): HTMLElement {
+export function toolbar(view: ViewState): HTMLElement {
   const filter = element('input', {
     type: 'search',
     placeholder: 'Filter by name, kind or state',
     ariaLabel: 'Filter',
   });
-  filter.oninput = () => session.choose({ filter: filter.value });
+  filter.oninput = () => view.choose({ filter: filter.value });
   return div(
     'toolbar',
     filter,
-    div('switches', ...kindSwitches(session)),
-    button('−', () => session.zoom(1 / 2), { ariaLabel: 'Zoom out' }),
-    button('+', () => session.zoom(2), { ariaLabel: 'Zoom in' }),
-    button('Reset', () => session.choose({ ...session.whole, cursor: session.trace.failedAt })),
+    div('switches', ...kindSwitches(view)),
+    button('−', () => view.zoom(1 / 2), { ariaLabel: 'Zoom out' }),
+    button('+', () => view.zoom(2), { ariaLabel: 'Zoom in' }),
+    button('Reset', () => view.choose({ ...view.whole, cursor: view.trace.failedAt })),
   );
 }
 
-export function highlightList(session: Session): HTMLElement {
-  const { highlights, lanes } = session.trace;
+export function highlightList(view: ViewState): HTMLElement {
+  const { highlights, lanes } = view.trace;
   const entry = ({ from, to, message, lanes: [first = -1] }: Highlight) => {
-    const visit = () => session.choose({ lane: lanes[first], step: undefined, cursor: from });
+    const visit = () => view.choose({ lane: lanes[first], step: undefined, cursor: from });
     const link = button(message, visit, { className: 'highlight' });
-    link.append(span('quiet', ` ${session.clock(from)} – ${session.clock(to)}`));
+    link.append(span('quiet', ` ${view.clock(from)} – ${view.clock(to)}`));
     return link;
   };
   const more = highlights.length - highlightsShown;

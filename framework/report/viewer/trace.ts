@@ -1,12 +1,13 @@
-// The entry point of trace.html. The build bundles it, with trace.css, into dist/viewer/.
+// The entry point of trace.html. The build bundles it, with trace.css, into dist/viewer/. There is no
+// framework: each part of the page registers a function with the `ViewState`, which calls it when a setting changes.
 import type { Trace } from '../trace/model.js';
 import { axis, rulers } from './axis.js';
 import { details } from './details.js';
 import { button, div, element, span } from './element.js';
-import { laneList } from './lane-list.js';
-import { Session } from './session.js';
+import { laneList } from './lanes.js';
 import { stepRows } from './steps.js';
 import { highlightList, legend, toolbar } from './toolbar.js';
+import { ViewState } from './view-state.js';
 
 const errorLines = 6;
 
@@ -43,15 +44,15 @@ function header({ title, start, error, gaps }: Trace): HTMLElement {
   );
 }
 
-function timeline(session: Session): HTMLElement {
-  const scale = axis(session);
-  const box = div('timeline', scale, stepRows(session), laneList(session), rulers(session));
+function timeline(view: ViewState): HTMLElement {
+  const scale = axis(view);
+  const box = div('timeline', scale, stepRows(view), laneList(view), rulers(view));
   const onWheel = (wheel: WheelEvent) => {
-    const { from, to } = session.now;
+    const { from, to } = view.now;
     const track = scale.lastElementChild ?? scale;
     const shift = (wheel.deltaX / track.clientWidth) * (to - from);
-    if (wheel.ctrlKey || wheel.metaKey) session.zoom(Math.exp(-wheel.deltaY / 200), session.timeAt(track, wheel));
-    else if (Math.abs(wheel.deltaX) > Math.abs(wheel.deltaY)) session.show(from + shift, to + shift);
+    if (wheel.ctrlKey || wheel.metaKey) view.zoom(Math.exp(-wheel.deltaY / 200), view.timeAt(track, wheel));
+    else if (Math.abs(wheel.deltaX) > Math.abs(wheel.deltaY)) view.show(from + shift, to + shift);
     else return;
     wheel.preventDefault();
   };
@@ -59,13 +60,13 @@ function timeline(session: Session): HTMLElement {
   return box;
 }
 
-const session = new Session(JSON.parse(document.getElementById('trace')?.textContent ?? '') as Trace);
+const view = new ViewState(JSON.parse(document.getElementById('trace')?.textContent ?? '') as Trace);
 document.body.append(
-  header(session.trace),
-  element('main', {}, toolbar(session), highlightList(session), timeline(session), legend()),
-  details(session),
+  header(view.trace),
+  element('main', {}, toolbar(view), highlightList(view), timeline(view), legend()),
+  details(view),
 );
 addEventListener('keydown', ({ key, target }) => {
   if (target instanceof HTMLInputElement) return;
-  if (key === 'ArrowLeft' || key === 'ArrowRight') session.stepThroughStates(key === 'ArrowLeft' ? -1 : 1);
+  if (key === 'ArrowLeft' || key === 'ArrowRight') view.stepThroughStates(key === 'ArrowLeft' ? -1 : 1);
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { execa } from 'execa';
 import { parse } from 'yaml';
-import { runMatrix } from '#framework/cli/matrix';
+import { runMatrix } from '#framework/matrix/index';
 import { readMatrix } from '#framework/matrix/file';
 import { publishRound, reportSetupError } from '#framework/report/index';
 import { SetupError } from 'kubeproof';

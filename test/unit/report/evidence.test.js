@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect } from 'chai';
 import { limits } from '#framework/report/evidence/limits';
-import { fromRuntimeFormat, LogTail } from '#framework/report/evidence/log-tail';
+import { fromRuntimeFormat, LogTail } from '#framework/report/evidence/pod-logs';
 import { watchTest } from '#framework/report/index';
 import { Scope, step } from '#framework/scope/index';
 import { record } from 'kubeproof';

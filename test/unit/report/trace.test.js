@@ -1,12 +1,12 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { createJiti } from 'jiti';
-import { fileNameOf } from '#framework/report/text/file-name';
+import { fileNameOf } from '#framework/report/evidence/folder';
 import { tracePage } from '#framework/report/trace/page';
 import { unpack, ValueTable } from '#framework/report/trace/value-table';
 import { rememberSecret } from '#framework/text/index';
 import {
-  biography,
+  objectHistory,
   failed,
   pending,
   ready,
@@ -20,9 +20,9 @@ import {
 const stretches = ({ highlights }) => highlights.map(({ from, to }) => [from - start, to - start]);
 
 describe('the trace', () => {
-  const job = (parallelism) => biography('Job', 'job', { 0: { spec: { parallelism } } });
-  const oldPod = biography('Pod', 'old', { 1: ready, 2000: terminating, 5000: failed }, { owner: 'job' });
-  const newPod = (time) => biography('Pod', 'new', { [time]: pending }, { owner: 'job' });
+  const job = (parallelism) => objectHistory('Job', 'job', { 0: { spec: { parallelism } } });
+  const oldPod = objectHistory('Pod', 'old', { 1: ready, 2000: terminating, 5000: failed }, { owner: 'job' });
+  const newPod = (time) => objectHistory('Pod', 'new', { [time]: pending }, { owner: 'job' });
 
   it('marks pods of a Job that overlap, until the old one has finished', () => {
     const trace = traceOf([newPod(3000), oldPod, job(1)]);
@@ -37,13 +37,15 @@ describe('the trace', () => {
 
   it('marks two pods of one index, whatever the parallelism', () => {
     const metadata = { annotations: { 'batch.kubernetes.io/job-completion-index': '0' } };
-    const pods = ['a', 'b'].map((name) => biography('Pod', name, { 100: { ...ready, metadata } }, { owner: 'job' }));
+    const pods = ['a', 'b'].map((name) =>
+      objectHistory('Pod', name, { 100: { ...ready, metadata } }, { owner: 'job' }),
+    );
     expect(traceOf([job(5), ...pods]).highlights[0].message).to.equal('2 pods of Job job hold index 0 at once');
   });
 
   it("draws an endpoint under its pod, and marks it when it outlives the pod by more than a controller's lag", () => {
-    const pod = biography('Pod', 'web', { 0: ready }, { deletedAt: 4000 });
-    const removedAt = (time) => biography('EndpointSlice', 'slice', { 10: sliceOf('web'), [time]: sliceOf() });
+    const pod = objectHistory('Pod', 'web', { 0: ready }, { deletedAt: 4000 });
+    const removedAt = (time) => objectHistory('EndpointSlice', 'slice', { 10: sliceOf('web'), [time]: sliceOf() });
     const trace = traceOf([removedAt(7000), pod]);
 
     expect(trace.lanes.map(({ name }) => name)).to.eql(['web', 'ip-of-web', 'slice']);
@@ -52,15 +54,15 @@ describe('the trace', () => {
   });
 
   it('puts what the error names first', () => {
-    const pods = ['web-1', 'web-10', 'web-2'].map((name) => biography('Pod', name, { 0: ready }));
+    const pods = ['web-1', 'web-10', 'web-2'].map((name) => objectHistory('Pod', name, { 0: ready }));
     const [first, second] = traceOf(pods, { error: 'web-10: not ready.' }).lanes;
     expect([first.name, first.mentioned, second.mentioned]).to.eql(['web-10', true, false]);
   });
 
   it('keeps objects that own each other', () => {
     const objects = [
-      biography('Thing', 'a', { 0: {} }, { owner: 'b' }),
-      biography('Thing', 'b', { 0: {} }, { owner: 'a' }),
+      objectHistory('Thing', 'a', { 0: {} }, { owner: 'b' }),
+      objectHistory('Thing', 'b', { 0: {} }, { owner: 'a' }),
     ];
     expect(traceOf(objects).lanes).to.have.length(2);
   });
@@ -70,7 +72,7 @@ describe('the trace', () => {
     rememberSecret(secret);
     const logs = [{ title: 'app', text: `is ${secret}` }];
     const trace = traceIn(
-      tracePage(traceOf([biography('Pod', 'web', { 0: { spec: { [secret]: secret } } }, { logs })])),
+      tracePage(traceOf([objectHistory('Pod', 'web', { 0: { spec: { [secret]: secret } } }, { logs })])),
     );
 
     expect(unpack(trace.values, trace.lanes[0].states[0].value).spec).to.eql({ '[redacted]': '[redacted]' });
@@ -98,12 +100,12 @@ describe("the trace's viewer", () => {
   it('steps back past changes that were seen in one millisecond', async () => {
     // dist/ holds the viewer only as a bundle for the browser.
     const jiti = createJiti(import.meta.url, { fsCache: false });
-    const { Session } = await jiti.import('../../../framework/report/viewer/session.ts');
-    const pod = biography('Pod', 'web', { 1: pending, 500: ready, 2000: failed }, { deletedAt: 2000 });
-    const session = new Session(traceOf([pod]));
+    const { ViewState } = await jiti.import('../../../framework/report/viewer/view-state.ts');
+    const pod = objectHistory('Pod', 'web', { 1: pending, 500: ready, 2000: failed }, { deletedAt: 2000 });
+    const view = new ViewState(traceOf([pod]));
 
-    session.stepThroughStates(-1);
-    session.stepThroughStates(-1);
-    expect(session.now.cursor - start).to.equal(1);
+    view.stepThroughStates(-1);
+    view.stepThroughStates(-1);
+    expect(view.now.cursor - start).to.equal(1);
   });
 });

@@ -2,7 +2,7 @@ import type { Lane, Step, Trace } from '../trace/model.js';
 
 export type Tab = 'Changes' | 'Object' | 'Events' | 'Logs';
 
-interface Choices {
+interface ViewSettings {
   /** The stretch of time in view. */
   from: number;
   to: number;
@@ -17,10 +17,10 @@ interface Choices {
 const shortestView = 20;
 
 /** What the reader has chosen to look at. Every part of the page draws itself from this. */
-export class Session {
+export class ViewState {
   readonly whole: { from: number; to: number };
-  now: Readonly<Choices>;
-  private readonly listeners: [(keyof Choices)[], () => void][] = [];
+  now: Readonly<ViewSettings>;
+  private readonly listeners: [(keyof ViewSettings)[], () => void][] = [];
 
   constructor(readonly trace: Trace) {
     // The margin on the right gives room to the states in which the objects were left.
@@ -31,12 +31,12 @@ export class Session {
   }
 
   /** Draws now, and again whenever one of these choices changes. */
-  draw(choices: (keyof Choices)[], draw: () => void): void {
+  draw(choices: (keyof ViewSettings)[], draw: () => void): void {
     this.listeners.push([choices, draw]);
     draw();
   }
 
-  choose(changes: Partial<Choices>): void {
+  choose(changes: Partial<ViewSettings>): void {
     const before = this.now;
     this.now = { ...before, ...changes };
     for (const [choices, draw] of this.listeners) if (choices.some((name) => before[name] !== this.now[name])) draw();

@@ -2,7 +2,7 @@ import type { KubernetesObject } from '@kubernetes/client-node';
 import type { Lane, LaneEvent, Log, Phase } from './model.js';
 
 /** All that is known of one object. */
-export interface Biography<T = KubernetesObject> {
+export interface ObjectHistory<T = KubernetesObject> {
   uid: string;
   kind: string;
   name: string;
@@ -22,7 +22,7 @@ export interface DraftLane extends Omit<Lane, 'states' | 'depth' | 'mentioned'> 
   states: (Phase & { time: number; object: unknown })[];
 }
 
-export function latest<T>({ states }: Biography<T>): T {
+export function latest<T>({ states }: ObjectHistory<T>): T {
   return states.at(-1)!.object;
 }
 
