@@ -1,5 +1,5 @@
 export { watchTest } from './evidence/watch-test.js';
-export { closingLine, closingNotes, failureList, passRateTable, statusColours, testLine } from './results/console.js';
+export { statusColours } from './results/console.js';
 export { appendJobSummary, failureDetails, markdownTable, markdownText } from './results/github.js';
 export { junitXml } from './results/junit.js';
 export {
@@ -23,8 +23,8 @@ export {
   readResults,
   readVersioned,
   reportSetupError,
-  type Round,
   setupErrorResult,
   writeReports,
 } from './results/store.js';
 export { toReportedError } from './results/reported-error.js';
+export { type Ending, RunReporter } from './results/run-reporter.js';
