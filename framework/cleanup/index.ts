@@ -25,5 +25,5 @@ export {
   unlessGone,
 } from './stored-object.js';
 export type { Edit } from './undo-log.js';
-export { logFault, registerUndo, UNINTERRUPTED } from './undo.js';
+export { keepUntilExitOf, logFault, registerUndo, UNINTERRUPTED } from './undo.js';
 export { hasRelease } from './uninstall.js';

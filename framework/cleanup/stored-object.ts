@@ -74,8 +74,8 @@ export function runOf(object: KubernetesObject | undefined): string | undefined 
   return object?.metadata?.labels?.[RUN_LABEL];
 }
 
-export function ownerText(kept = false): string {
-  return JSON.stringify({ version: OWNER_VERSION, ...thisProcess(), kept });
+export function ownerText(kept = false, owner = thisProcess()): string {
+  return JSON.stringify({ version: OWNER_VERSION, ...owner, kept });
 }
 
 /** Marks a new object as this run's. An existing one keeps the marks it has, or its lack of them. */

@@ -5,6 +5,7 @@
 import { setMaxListeners } from 'node:events';
 import { isApiError } from '../api/index.js';
 import type { NodeAccess } from '../nodes/index.js';
+import type { ProcessId } from '../os/index.js';
 import { currentScope, type Resource } from '../scope/index.js';
 import type { Access, ClusterState } from './cluster-state.js';
 import { deleteObject, StuckError } from './deletion.js';
@@ -78,11 +79,16 @@ export function registerUndo(
   return { ...resource, act, save };
 }
 
+let keeper: ProcessId | undefined;
+
+/** Where each test file has a process of its own, what one keeps must outlive the next file's start. */
+export const keepUntilExitOf = (owner: ProcessId): void => void (keeper = owner);
+
 async function keep(state: ClusterState, entry: LogEntry): Promise<void> {
-  await saveEntry({ ...entry, kept: true });
+  await saveEntry({ ...entry, owner: keeper ?? entry.owner, kept: true });
   const { undo } = entry;
   if (undo.type !== 'delete' || undo.ref.kind !== 'Namespace') return;
-  const body = { metadata: { annotations: { [OWNER_ANNOTATION]: ownerText(true) } } };
+  const body = { metadata: { annotations: { [OWNER_ANNOTATION]: ownerText(true, keeper) } } };
   const path = await state.admin.pathOf(undo.ref);
   await state.admin
     .text({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body })

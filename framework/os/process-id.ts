@@ -31,16 +31,16 @@ function startTimeOf(pid: number): string | undefined {
   }
 }
 
+export const processOf = (pid: number): ProcessId => ({
+  // A Mac's host name changes with its network, so there its home folder stands for it.
+  host: hasProc() ? `${hostname()} ${readlinkSync('/proc/self/ns/pid')}` : homedir(),
+  pid,
+  started: startTimeOf(pid) ?? '',
+});
+
 let self: ProcessId | undefined;
 
-export function thisProcess(): ProcessId {
-  return (self ??= {
-    // A Mac's host name changes with its network, so there its home folder stands for it.
-    host: hasProc() ? `${hostname()} ${readlinkSync('/proc/self/ns/pid')}` : homedir(),
-    pid: process.pid,
-    started: startTimeOf(process.pid) ?? '',
-  });
-}
+export const thisProcess = (): ProcessId => (self ??= processOf(process.pid));
 
 /** A process on another host cannot be seen, so it counts as alive. */
 export function isAlive({ host, pid, started }: ProcessId): boolean {

@@ -43,7 +43,9 @@ describe("version 1 of a cluster's state", () => {
     const path = join(t.fake.env.KUBEPROOF_CACHE, 'clusters', NAME, 'cluster.json');
     await writeFileAtomically(path, textOf('cluster.json'));
     await writeRecord({ ...(await readRecord(NAME)), usedAt: 1 });
-    expect(JSON.parse(readFileSync(path, 'utf8'))).to.deep.equal({ ...JSON.parse(textOf('cluster.json')), usedAt: 1 });
+    // The private engine has only images from packages, whatever the record says.
+    const expected = { ...JSON.parse(textOf('cluster.json')), usedAt: 1, fromPackages: true };
+    expect(JSON.parse(readFileSync(path, 'utf8'))).to.deep.equal(expected);
   });
 
   it("finds a killed run's namespace by the owner annotation alone", async () => {
