@@ -1,14 +1,25 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import * as v from 'valibot';
 import { defaultKubernetes } from '../host/index.js';
-import { messageOf } from '../text/index.js';
+import { startOptionFields } from '../kind/index.js';
+import { findMistake, is, messageOf, type Schema } from '../text/index.js';
 
-const START_FLAGS = ['config', 'kubernetes', 'nodeImage', 'fromPackages', 'fresh'];
+/** Checks a flag's text, and gives it back. */
+const checkedBy =
+  (schema: Schema) =>
+  (text: string): string => {
+    const mistake = findMistake('It', text, schema);
+    if (mistake) throw new InvalidArgumentError(`${mistake.problem}.`);
+    return text;
+  };
 
 /** An unset shell variable gives an empty value, which must not quietly mean the default. */
-export function nonEmpty(value: string): string {
-  if (value === '') throw new InvalidArgumentError('It must not be empty.');
-  return value;
-}
+export const nonEmpty = checkedBy(is.name);
+
+export const parseCount = (text: string): number =>
+  Number(checkedBy(v.pipe(v.string(), v.regex(/^[1-9]\d{0,5}$/, 'must be a whole number of at least 1')))(text));
+
+export const parseSeed = checkedBy(v.pipe(v.string(), v.regex(/^-?\d{1,15}$/, 'must be a whole number')));
 
 export function withStartFlags(command: Command): Command {
   return command
@@ -16,27 +27,18 @@ export function withStartFlags(command: Command): Command {
     .option('--kubernetes <version>', `the Kubernetes version (default: ${defaultKubernetes})`, nonEmpty)
     .option('--node-image <image>', 'a kind node image, instead of a version', nonEmpty)
     .option('--from-packages', 'build the node image from packages instead of pulling it')
-    .option('--fresh', 'do not reuse a cluster');
+    .option('--fresh', 'do not reuse a cluster')
+    .option('--skip-startup-check', 'do not wait for a pod to run, where none can before the setup');
 }
 
 export function withCommandFlags(command: Command): Command {
   const existing = (flags: string, help: string): Option =>
-    new Option(flags, help).argParser(nonEmpty).conflicts(START_FLAGS);
+    new Option(flags, help).argParser(nonEmpty).conflicts(Object.keys(startOptionFields));
   return withStartFlags(command)
     .addOption(existing('--kubeconfig <file>', 'use an existing cluster'))
     .addOption(existing('--context <name>', "its context; required if the cluster is not kind's"))
     .option('--artifacts <dir>', 'where reports and evidence go (default: artifacts)', nonEmpty)
     .option('--keep', "leave a failed test's namespace and the setup in place until the next run");
-}
-
-export function parseCount(text: string): number {
-  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError('Give a whole number, 1 or more.');
-  return Number(text);
-}
-
-export function parseSeed(text: string): string {
-  if (!/^-?\d{1,15}$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
-  return text;
 }
 
 export function parsePattern(text: string): string {

@@ -49,11 +49,11 @@ export function createProgram(): Command {
     .action((argv: string[], flags: CommandOptions) => exitWith(execCommand(argv, flags)));
   withStartFlags(program.command('up')).description('start a cluster and keep it, also in CI').action(keepCluster);
 
-  const choice = ['--cluster <name>', "which cluster (default: this project's most recently used)"] as const;
+  const choice = ['--cluster <name>', "which cluster (default: this project's most recently used)", nonEmpty] as const;
   program
     .command('load')
     .description('load a local image into the cluster, and print a reference tagged by its content')
-    .argument('<image>', 'an image that Docker has')
+    .argument('<image>', 'an image that Docker has', nonEmpty)
     .option(...choice)
     .action(async (image: string, flags: ChoiceFlags) => console.log(await loadIntoChosen(image, flags)));
   program

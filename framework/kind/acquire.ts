@@ -5,15 +5,16 @@ import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { ensureNodeImage, requireEngine } from '../host/index.js';
 import { isAlive, thisProcess } from '../os/index.js';
-import { currentScope, type Resource, runScope } from '../scope/index.js';
+import { currentScope, type Resource, runScope, watchMachine } from '../scope/index.js';
 import { formatDuration, progress, SetupError } from '../text/index.js';
 import { createCluster } from './create.js';
+import { excuseWrites, findChangedMount, snapshotMounts } from './mounts.js';
 import { listNodes } from './nodes.js';
 import { type ClusterPlan, planCluster, readRequest, type StartOptions } from './plan.js';
 import { type ClusterRecord, projectFolder, readRecord, stateDirOf, withClusterLock, writeRecord } from './record.js';
 import { removeCluster, retireEngine } from './remove.js';
 import { bootsOf, examine, undoAbandonedFaults } from './reuse.js';
-import { checkStartup } from './startup-check.js';
+import { checkStartupIfPossible } from './startup-check.js';
 
 export interface HeldCluster extends Resource {
   record: ClusterRecord;
@@ -24,23 +25,30 @@ const isCi = (): boolean => !['', '0', 'false'].includes((process.env.CI ?? '').
 async function create(plan: ClusterPlan, lifetime: ClusterRecord['lifetime']): Promise<ClusterRecord> {
   const { name, engine, config } = plan;
   const start = performance.now();
+  const machine = watchMachine();
   let isFinished = false;
   const unlessFinished = currentScope().defer(`remove ${name}`, () => isFinished || removeCluster(plan));
   try {
     await Promise.all([removeCluster(plan), engine.tools.ensure('kind')]);
     await mkdir(stateDirOf(name), { recursive: true, mode: 0o700 });
-    const hasPodNetwork = !config.networking?.disableDefaultCNI;
-    const facts = { name, engine, project: projectFolder(), hasPodNetwork };
+    const mounts = snapshotMounts(config);
+    const facts = { name, engine, project: projectFolder(), hasPodNetwork: false };
     // Written first, so that `down` finds what a kill leaves.
     const record = await writeRecord({ ...facts, lifetime, users: [], usedAt: Date.now() });
     await createCluster(plan);
     const nodes = await listNodes(plan);
-    if (hasPodNetwork) await checkStartup(plan, nodes);
-    const state = hasPodNetwork ? 'is ready' : 'is up, with no pod network (disableDefaultCNI),';
+    const unchecked = await checkStartupIfPossible(plan, nodes);
+    const state = unchecked ? `is up, ${unchecked},` : 'is ready';
     progress(`${name} ${state} after ${formatDuration(performance.now() - start)}`);
     isFinished = true;
-    return { ...record, verifiedBoots: bootsOf(nodes) };
+    return {
+      ...record,
+      hasPodNetwork: !unchecked,
+      verifiedBoots: bootsOf(nodes),
+      mounts: excuseWrites(mounts, 'start-up'),
+    };
   } finally {
+    await machine.close();
     await unlessFinished.close();
   }
 }
@@ -48,17 +56,21 @@ async function create(plan: ClusterPlan, lifetime: ClusterRecord['lifetime']): P
 async function reuseOrCreate(plan: ClusterPlan, fresh: boolean): Promise<ClusterRecord> {
   const found = await readRecord(plan.name);
   if (!found) return create(plan, 'shared');
+  // A record from before mounts were watched has none.
+  const mounts = (found.mounts ??= snapshotMounts(plan.config));
   const users = found.users.filter(isAlive);
   if (users.length > 0) {
     if (fresh) return create({ ...plan, name: `${plan.name}-${randomBytes(2).toString('hex')}` }, 'temporary');
     // A user may have broken it on purpose for a moment, so its health says nothing, unless it is plainly dead.
     if ((await listNodes(found)).some(({ state }) => state !== 'exited')) {
+      const changed = findChangedMount(mounts, { isInUse: true });
+      if (changed) progress(`${found.name} is in use, so it is shared although ${changed}; --fresh makes another`);
       const obstacle = await undoAbandonedFaults(found);
       if (!obstacle) return { ...found, users };
       throw new SetupError(`${found.name} is in use and ${obstacle}`, 'run the command again with --fresh');
     }
   }
-  const verdict = fresh ? 'a fresh one was asked for' : await examine(found);
+  const verdict = fresh ? 'a fresh one was asked for' : (findChangedMount(mounts) ?? (await examine(found)));
   if (typeof verdict !== 'string') return { ...found, users, verifiedBoots: bootsOf(verdict) };
   progress(`replacing ${found.name}: ${verdict}`);
   return create(plan, found.lifetime);
@@ -74,7 +86,7 @@ async function release(name: string, id: string): Promise<void> {
       progress(`removed ${name}`);
       return record;
     }
-    await writeRecord({ ...record, users });
+    await writeRecord({ ...record, users, mounts: record.mounts && excuseWrites(record.mounts, 'use') });
     if (!users.some(({ pid }) => pid === process.pid)) {
       progress(`${name} is kept for the next run; remove it with \`npx kubeproof down\``);
     }

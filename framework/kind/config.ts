@@ -1,13 +1,14 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
+import * as v from 'valibot';
 import { type Document, isMap, isScalar, parseAllDocuments, visit } from 'yaml';
 import { packagePath, readText } from '../os/index.js';
-import { messageOf, SetupError } from '../text/index.js';
+import { findMistake, is, isRecord, listOf, messageOf, oneOf, type Schema, SetupError } from '../text/index.js';
 
 export interface KindNode {
   role?: string;
   image?: string;
-  extraMounts?: { hostPath?: string }[];
+  extraMounts?: { hostPath?: string; readOnly?: boolean }[];
 }
 
 /** The fields that kubeproof looks at. kind checks the rest. */
@@ -16,8 +17,6 @@ export interface KindConfig {
   networking?: { ipFamily?: string; disableDefaultCNI?: boolean };
   kubeadmConfigPatches?: string[];
 }
-
-const HEADER = { kind: 'Cluster', apiVersion: 'kind.x-k8s.io/v1alpha4' };
 
 export const bundledConfig = (name: string): string => packagePath('kind-config', `${name}.yaml`);
 
@@ -62,31 +61,30 @@ function parseConfig(text: string): unknown {
   return values[0];
 }
 
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
+const mappingOf = (entries: v.ObjectEntries): Schema =>
+  v.pipe(v.custom<Record<string, unknown>>(isRecord, 'must be a YAML mapping'), v.looseObject(entries, 'is missing'));
 
-const isListOf = (value: unknown, check: (item: unknown) => boolean): boolean =>
-  value === undefined || value === null || (Array.isArray(value) && value.every(check));
-
-function findMistake(config: unknown): string | undefined {
-  if (!isObject(config)) return 'it is not a YAML mapping';
-  for (const [field, value] of Object.entries(HEADER)) {
-    if (config[field] !== value) return `it must have "${field}: ${value}"`;
-  }
-  const isNode = (node: unknown): boolean => isObject(node) && isListOf(node.extraMounts, isObject);
-  if (!isListOf(config.nodes, isNode)) return '"nodes", and each "extraMounts", must be a list of mappings';
-  if (!isListOf(config.kubeadmConfigPatches, (patch) => typeof patch === 'string')) {
-    return '"kubeadmConfigPatches" must be a list of strings, each starting with "- |"';
-  }
-  return undefined;
-}
+const configSchema = mappingOf({
+  kind: oneOf('Cluster'),
+  apiVersion: oneOf('kind.x-k8s.io/v1alpha4'),
+  nodes: v.nullish(
+    listOf(
+      mappingOf({
+        image: v.nullish(is.text),
+        extraMounts: v.nullish(listOf(mappingOf({ hostPath: v.nullish(is.text) }))),
+      }),
+    ),
+  ),
+  networking: v.nullish(mappingOf({ disableDefaultCNI: v.nullish(is.flag) })),
+  kubeadmConfigPatches: v.nullish(listOf(v.string('must be a string, starting with "- |"'))),
+});
 
 export async function readConfig(path: string): Promise<KindConfig> {
   let config: Partial<KindConfig>;
   try {
     const value = parseConfig(await readText(path));
-    const mistake = findMistake(value);
-    if (mistake) throw new Error(mistake);
+    const mistake = findMistake('', value, configSchema);
+    if (mistake) throw new Error(mistake.problem.replace(/^ /, 'it '));
     config = value as Partial<KindConfig>;
   } catch (error) {
     const fix = `correct it; ${bundledConfig('default')} is an example`;

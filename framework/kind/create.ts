@@ -9,6 +9,7 @@ import { bundledConfig, coreDnsPatch, type KindConfig, tuningPatches } from './c
 import { type ClusterAddress, KIND_CLUSTER_LABEL, kubectlOn } from './nodes.js';
 import type { ClusterPlan } from './plan.js';
 import { kubeconfigOf } from './record.js';
+import { isTimeout, startTimeoutError } from './startup-check.js';
 
 const DRAIN_LIMIT = 20_000;
 
@@ -91,9 +92,19 @@ export async function createCluster(plan: ClusterPlan): Promise<void> {
     progress("Docker's kind network has no IPv6, so this cluster is IPv4 only");
     return runKind(plan, { ...config, networking: { ...config.networking, ipFamily: 'ipv4' } });
   };
+  const since = Date.now();
   const isKnownToLackIpv6 = await mustFallBack();
   let failure = await (isKnownToLackIpv6 ? createIpv4() : runKind(plan, config));
   if (failure && !isKnownToLackIpv6 && (await mustFallBack())) failure = await createIpv4();
+  if (failure && isTimeout(failure)) {
+    const advice = 'if only this config is slow, a flag in its patches may keep a component from starting';
+    throw startTimeoutError(
+      `the cluster from ${plan.configPath} did not start in time`,
+      explainFailure(failure),
+      since,
+      advice,
+    );
+  }
   if (failure) {
     throw new SetupError(
       `kind could not create a cluster from ${plan.configPath}:\n${indent(explainFailure(failure))}`,

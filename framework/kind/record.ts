@@ -1,16 +1,19 @@
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import * as v from 'valibot';
 import { type Engine, restoreEngine, type StoredEngine, storeEngine } from '../host/index.js';
 import {
   cachePath,
-  hasErrorCode,
+  DamagedFileError,
   holdLock,
   type ProcessId,
-  readText,
+  readStoredFile,
+  type StoredFormat,
   variable,
   writeFileAtomically,
 } from '../os/index.js';
-import { SetupError } from '../text/index.js';
+import { is, listOf, progress } from '../text/index.js';
+import type { MountState } from './mounts.js';
 
 const VERSION = 1;
 
@@ -18,7 +21,7 @@ export interface ClusterRecord {
   name: string;
   project: string;
   engine: Engine;
-  /** Whether kind installed its pod network. Without one no pod can run until the user installs their own. */
+  /** False where no pod could be expected to run before the user's setup. Only its API server is then checked. */
   hasPodNetwork: boolean;
   /** `kept` is never removed but by `down`; `temporary` always goes with its last user; `shared` does so in CI. */
   lifetime: 'kept' | 'shared' | 'temporary';
@@ -26,6 +29,8 @@ export interface ClusterRecord {
   verifiedBoots?: string;
   users: (ProcessId & { id: string })[];
   usedAt: number;
+  /** The host's files that it mounts, as they were when it was made. */
+  mounts?: MountState[];
 }
 
 type StoredRecord = Omit<ClusterRecord, 'engine'> & StoredEngine & { version: number };
@@ -34,22 +39,34 @@ export const stateDirOf = (name: string): string => cachePath('clusters', name);
 export const kubeconfigOf = (name: string): string => join(stateDirOf(name), 'kubeconfig');
 const recordPath = (name: string): string => join(stateDirOf(name), 'cluster.json');
 
-/** Nothing, if there is no record or it is damaged: the cluster is then made anew. */
-export async function readRecord(name: string): Promise<ClusterRecord | undefined> {
-  let record: StoredRecord | null;
-  try {
-    record = JSON.parse(await readText(recordPath(name))) as StoredRecord | null;
-  } catch (error) {
-    if (error instanceof SyntaxError || hasErrorCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
-    throw error;
-  }
-  if (Number(record?.version) > VERSION) {
-    throw new SetupError(
-      `${recordPath(name)} was written by a newer kubeproof (format ${record?.version})`,
-      'upgrade kubeproof, or remove that cluster with the version that made it',
-    );
-  }
-  return record?.version === VERSION ? { ...record, engine: restoreEngine(record) } : undefined;
+const FORMAT: StoredFormat = {
+  name: 'cluster record',
+  version: VERSION,
+  schema: v.looseObject(
+    {
+      version: v.literal(VERSION),
+      name: is.name,
+      project: is.name,
+      engine: v.looseObject({ endpoint: is.name }, 'is missing'),
+      users: listOf(v.looseObject({ pid: v.number() }, 'is missing')),
+    },
+    'is missing',
+  ),
+  fix: 'the next run replaces that cluster, and `kubeproof down --all` removes it',
+};
+
+/** A damaged record is named and then counts as absent, so that its cluster is made anew. */
+export function readRecord(name: string): Promise<ClusterRecord | undefined> {
+  return Promise.resolve()
+    .then(() => {
+      const record = readStoredFile<StoredRecord>(recordPath(name), FORMAT);
+      return record && { ...record, engine: restoreEngine(record) };
+    })
+    .catch((error: unknown) => {
+      if (!(error instanceof DamagedFileError)) throw error;
+      progress(error.message);
+      return undefined;
+    });
 }
 
 export async function writeRecord(record: ClusterRecord): Promise<ClusterRecord> {

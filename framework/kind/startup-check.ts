@@ -3,10 +3,13 @@
 import { randomBytes } from 'node:crypto';
 import type { V1PersistentVolumeClaim, V1Pod, V1Volume } from '@kubernetes/client-node';
 import { ProgramError } from '../os/index.js';
+import { overloadDuring } from '../scope/index.js';
 import { indent, messageOf, progress, SetupError } from '../text/index.js';
 import { type ClusterAddress, containerdSetting, kubectlOn, type NodeContainer } from './nodes.js';
+import type { ClusterPlan } from './plan.js';
 
 const LIMIT = '--timeout=180s';
+const AWAITING_CLOUD = 'node.cloudprovider.kubernetes.io/uninitialized';
 const LABEL = 'kubeproof.test/probe';
 const SCRIPT = 'echo ok >/data/probe && until : 3<>/dev/tcp/kubernetes.default/443; do sleep 0.1; done';
 
@@ -80,11 +83,33 @@ async function describeTrouble(cluster: ClusterAddress, pod: string): Promise<st
   return answers.map(({ stdout }) => stdout.trim().split('\n').slice(-20).join('\n')).join('\n\n');
 }
 
+/** kind, kubeadm and kubectl exit 1 whatever went wrong, so only their words tell. */
+export const isTimeout = (output: string): boolean =>
+  /timed out|deadline exceeded|not healthy after|could not find a log line|Client\.Timeout|handshake timeout|i\/o timeout/i.test(
+    output,
+  );
+
+/** `advice` is for a machine that was not overloaded. */
+export function startTimeoutError(problem: string, details: string, since: number, advice: string): SetupError {
+  const overload = overloadDuring(since, Date.now());
+  return new SetupError(
+    [`${problem}:`, indent(details), ...(overload ? [overload] : [])].join('\n'),
+    overload
+      ? 'run it again when the machine is less busy, or give it more cores'
+      : `run it again, then \`kubeproof doctor\`; ${advice}`,
+  );
+}
+
 /** Proves that a pod can run, write to a new volume, resolve a Service's name and connect to it. */
-export async function checkStartup(cluster: ClusterAddress, nodes: NodeContainer[]): Promise<void> {
+export async function checkStartup(
+  cluster: ClusterAddress,
+  nodes: NodeContainer[],
+  knownTaints?: string[],
+): Promise<void> {
   const name = `kubeproof-probe-${randomBytes(3).toString('hex')}`;
+  const since = Date.now();
   progress('checking that a pod can run, get a volume and reach a Service by name');
-  const [image, taints] = await Promise.all([sandboxImage(cluster), ownTaints(cluster)]);
+  const [image, taints] = await Promise.all([sandboxImage(cluster), knownTaints ?? ownTaints(cluster)]);
   const items = [startupClaim(name), startupPod(name, image, taints, { persistentVolumeClaim: { claimName: name } })];
   try {
     await runToSuccess(cluster, name, items);
@@ -96,9 +121,19 @@ export async function checkStartup(cluster: ClusterAddress, nodes: NodeContainer
   } catch (error) {
     if (!(error instanceof ProgramError)) throw error;
     const details = `${error.result.stderr.trim() || messageOf(error)}\n\n${await describeTrouble(cluster, name)}`;
-    throw new SetupError(
-      `in ${cluster.name} a pod could not run, get a volume and reach a Service by name:\n${indent(details.trim())}`,
-      'check the kind config, and run `kubeproof doctor`',
-    );
+    const what = `in ${cluster.name} a pod could not run, get a volume and reach a Service by name`;
+    const optOut = 'if no pod can run before your setup, give --skip-startup-check';
+    if (isTimeout(error.result.stderr)) throw startTimeoutError(`${what} in time`, details.trim(), since, optOut);
+    throw new SetupError(`${what}:\n${indent(details.trim())}`, `run \`kubeproof doctor\`; ${optOut}`);
   }
+}
+
+/** The same for a new cluster, unless no pod can run in it yet. Then it says why. */
+export async function checkStartupIfPossible(plan: ClusterPlan, nodes: NodeContainer[]): Promise<string | undefined> {
+  if (plan.skipStartupCheck) return 'with no start-up check';
+  if (plan.config.networking?.disableDefaultCNI) return 'with no pod network (disableDefaultCNI)';
+  const taints = await ownTaints(plan);
+  if (taints.includes(AWAITING_CLOUD)) return 'with nodes that wait for a cloud provider';
+  await checkStartup(plan, nodes, taints);
+  return undefined;
 }

@@ -1,41 +1,44 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { inspect } from 'node:util';
+import * as v from 'valibot';
 import type { Cluster } from '../cluster/index.js';
-import { isBundledConfig } from '../kind/index.js';
+import { isBundledConfig, startOptionFields, type StartOptions } from '../kind/index.js';
 import { readText } from '../os/index.js';
-import { messageOf, SetupError } from '../text/index.js';
+import { checkSettings, fields, is, isRecord, messageOf, optionsOf, type Schema, SetupError } from '../text/index.js';
+import { connectOptionFields, type ConnectOptions } from './connect.js';
 
 /** The options of `startCluster`, or those of `connectCluster`. */
-export interface ClusterOptions {
-  /** The path of a kind config, or the name of a bundled one. */
-  config?: string;
-  kubernetes?: string;
-  nodeImage?: string;
-  fromPackages?: boolean;
-  fresh?: boolean;
-  kubeconfig?: string;
-  context?: string;
-}
+export interface ClusterOptions extends StartOptions, ConnectOptions {}
 
 /** The default export of `kubeproof.config.ts`. */
 export interface KubeproofConfig {
+  /** The cluster that the tests run on. Flags win over it. */
   cluster?: ClusterOptions;
   /** Installs the system under test, once per run. What it applies is undone after the last test's namespace is gone. */
   setup?: (cluster: Cluster) => unknown;
 }
 
 const FILE_NAMES = ['ts', 'mts', 'js', 'mjs', 'cjs'].map((extension) => `kubeproof.config.${extension}`);
-const CONFIG_TYPES = { cluster: 'object', setup: 'function' };
-const CLUSTER_TYPES: Record<keyof ClusterOptions, string> = {
-  config: 'string',
-  kubernetes: 'string',
-  nodeImage: 'string',
-  fromPackages: 'boolean',
-  fresh: 'boolean',
-  kubeconfig: 'string',
-  context: 'string',
-};
+
+export function namesExistingCluster({ kubeconfig, context }: ClusterOptions): boolean {
+  return kubeconfig !== undefined || context !== undefined;
+}
+
+const clusterOptionFields = { ...startOptionFields, ...connectOptionFields };
+
+/** Of `ClusterOptions`, which may be left out. */
+export const clusterOptionsSchema: Schema = v.pipe(
+  optionsOf(clusterOptionFields),
+  v.check((given) => {
+    const options: ClusterOptions = isRecord(given) ? given : {};
+    return (
+      !namesExistingCluster(options) ||
+      !Object.entries(options).some(([key, value]) => value && key in startOptionFields)
+    );
+  }, 'both names an existing cluster and describes a new one\nfix: give either kubeconfig and context, or the other options'),
+);
+
+const configSchema = fields({ cluster: v.optional(clusterOptionsSchema), setup: v.optional(is.callback) });
 
 function findConfig(folder: string): string | undefined {
   const found = FILE_NAMES.filter((name) => existsSync(join(folder, name)));
@@ -57,32 +60,8 @@ async function importConfig(path: string): Promise<unknown> {
   }
 }
 
-function checkFields(what: string, value: unknown, types: Record<string, string>): void {
-  const known = Object.keys(types).join(', ');
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) {
-    throw new SetupError(`${what} must be an object, not ${inspect(value)}`, `give { ${known} }`);
-  }
-  for (const [name, field] of Object.entries(value)) {
-    if (!Object.hasOwn(types, name)) throw new SetupError(`${what} has an unknown field "${name}"`, `use ${known}`);
-    if (field !== undefined && typeof field !== types[name]) {
-      throw new SetupError(`in ${what}, ${name} is ${inspect(field)}`, `give a value of type ${types[name]}`);
-    }
-  }
-}
-
-export function namesExistingCluster({ kubeconfig, context }: ClusterOptions): boolean {
-  return kubeconfig !== undefined || context !== undefined;
-}
-
 export function checkClusterOptions(what: string, options: ClusterOptions): void {
-  checkFields(what, options, CLUSTER_TYPES);
-  const { config, kubernetes, nodeImage, fromPackages, fresh } = options;
-  if (namesExistingCluster(options) && (config || kubernetes || nodeImage || fromPackages || fresh)) {
-    throw new SetupError(
-      `${what} both names an existing cluster and describes a new one`,
-      'give either kubeconfig and context, or the other options',
-    );
-  }
+  checkSettings(what, options, clusterOptionsSchema, 'cluster');
 }
 
 /** Reads the nearest config file, from `folder` up to its package's root. Paths in it are relative to the file. */
@@ -90,10 +69,9 @@ export async function loadConfig(folder = process.cwd()): Promise<KubeproofConfi
   const path = findConfig(resolve(folder));
   if (!path) return {};
   const exported = await importConfig(path);
-  checkFields(`the export of ${path}`, exported, CONFIG_TYPES);
+  checkSettings(path, exported, configSchema, 'export');
   const { cluster, setup } = exported as KubeproofConfig;
   if (cluster === undefined) return { path, setup };
-  checkClusterOptions(`"cluster" of ${path}`, cluster);
   const resolved = { ...cluster };
   for (const name of ['config', 'kubeconfig'] as const) {
     const value = cluster[name];
@@ -107,8 +85,8 @@ const defined = <T extends object>(options: T): Partial<T> =>
 
 /** Flags win over the config file, and drop whatever in it they contradict. */
 export function mergeClusterOptions(fromFile: ClusterOptions, flags: ClusterOptions): ClusterOptions {
-  const { config, kubernetes, nodeImage, fromPackages, fresh, kubeconfig, context } = flags;
-  const given = defined({ config, kubernetes, nodeImage, fromPackages, fresh, kubeconfig, context });
+  const { kubernetes, nodeImage, fromPackages, kubeconfig } = flags;
+  const given = defined(Object.fromEntries(Object.entries(flags).filter(([key]) => key in clusterOptionFields)));
   if (Object.keys(given).length === 0) return fromFile;
   if (namesExistingCluster(given) !== namesExistingCluster(fromFile)) return given;
   const contradicted = {

@@ -2,21 +2,25 @@ import { createHash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { delimiter } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
+import * as v from 'valibot';
 import { kubeConfigFiles, loadKubeConfig } from '../api/index.js';
 import { type Cluster, openCluster } from '../cluster/index.js';
 import { type Engine, findEngine, isAnswering, toolsOf } from '../host/index.js';
 import { type ClusterAddress, kindProvider, listNodes, readRecord, runOnNode } from '../kind/index.js';
 import type { NodeProvider } from '../nodes/index.js';
 import { cachePath } from '../os/index.js';
-import { SetupError } from '../text/index.js';
+import { checkArguments, checkSettings, is, optionsOf, SetupError } from '../text/index.js';
 import { inheritedCluster } from './inherited.js';
 
+/** Names a cluster that exists already. */
 export interface ConnectOptions {
   /** By default `KUBECONFIG`, then `~/.kube/config`. */
   kubeconfig?: string;
   /** Required for a cluster that is not kind's. */
   context?: string;
 }
+
+export const connectOptionFields = { kubeconfig: is.name, context: is.name };
 
 export interface ExistingCluster {
   kubeConfig: KubeConfig;
@@ -65,6 +69,8 @@ async function providerFor(cluster: ClusterAddress, kubeConfig: KubeConfig): Pro
 
 /** A cluster that exists already. It is never deleted. One that is not kind's must be named by its context. */
 export async function connectCluster(options: ConnectOptions = {}): Promise<Cluster> {
+  checkArguments('connectCluster', arguments, { options: v.unknown() });
+  checkSettings('connectCluster()', options, optionsOf(connectOptionFields), 'options');
   const inherited = inheritedCluster();
   const isBare = options.kubeconfig === undefined && options.context === undefined;
   const source = isBare && inherited && 'context' in inherited ? inherited : options;

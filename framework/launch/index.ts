@@ -1,6 +1,7 @@
 export {
   checkClusterOptions,
   type ClusterOptions,
+  clusterOptionsSchema,
   type KubeproofConfig,
   loadConfig,
   namesExistingCluster,

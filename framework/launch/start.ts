@@ -1,3 +1,4 @@
+import * as v from 'valibot';
 import { type Cluster, openCluster } from '../cluster/index.js';
 import { findEngine } from '../host/index.js';
 import {
@@ -5,12 +6,13 @@ import {
   type ClusterRecord,
   kindProvider,
   kubeconfigOf,
-  undoAbandonedFaults,
   readRecord,
   readRequest,
+  startOptionFields,
   type StartOptions,
+  undoAbandonedFaults,
 } from '../kind/index.js';
-import { SetupError } from '../text/index.js';
+import { checkArguments, checkSettings, optionsOf, SetupError } from '../text/index.js';
 import { connectCluster } from './connect.js';
 import { inheritedCluster } from './inherited.js';
 
@@ -33,6 +35,8 @@ async function openInherited(name: string): Promise<Cluster> {
  * inputs by the same project is reused. Under `kubeproof exec`, a call with no options gives that command's cluster.
  */
 export async function startCluster(options: StartOptions = {}): Promise<Cluster> {
+  checkArguments('startCluster', arguments, { options: v.unknown() });
+  checkSettings('startCluster()', options, optionsOf(startOptionFields), 'options');
   const inherited = inheritedCluster();
   if (inherited && Object.values(options).every((value) => value === undefined)) {
     return 'name' in inherited ? openInherited(inherited.name) : connectCluster(inherited);

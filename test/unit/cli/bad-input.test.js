@@ -35,7 +35,7 @@ describe('kubeproof with bad input', function () {
     ['run --kubeconfig absent', /absent does not exist/],
     ['run --kubeconfig a --fresh', /cannot be used with/],
     ['up --node-image a --kubernetes 1.34.3', /brings its own Kubernetes/],
-    ['up --config=', /must not be empty/],
+    ['up --config=', /not empty/],
     ['exec -- absent', /"absent" is not a program/],
     ['load web', /has no cluster/],
   ]) {
@@ -60,6 +60,11 @@ describe('kubeproof with bad input', function () {
   it('removes a cluster in which no pod can run', async () => {
     host.set({ probeError: 'timed out waiting for the condition' });
     await expectRefusal(['up'], /a pod could not run/);
+  });
+
+  it('says that a start timed out, and does not blame the config', async () => {
+    host.set({ kindError: 'ERROR: failed to init node with kubeadm\nThe API server is not healthy after 4m0.0s' });
+    await expectRefusal(['up'], /did not start in time:[^]*not healthy after[^]*fix: run it again/);
   });
 
   it('says at once that the pod failed', async () => {

@@ -137,13 +137,43 @@ describe('kubeproof on a host with Docker', function () {
     expect(record.engine).to.include({ endpoint, isPrivate: false });
   });
 
+  it('names a damaged record, and replaces its cluster', async () => {
+    await succeed(['up']);
+    const file = host.write(`cache/clusters/${host.records()[0]}/cluster.json`, '{ "version": 1 }');
+    expect((await succeed(['up'])).stderr).to.include(`${file} is damaged`);
+    expect(creations()).to.have.length(2);
+  });
+
+  it('replaces a kept cluster, under the same name, when a file that it mounts has changed', async () => {
+    const nodes = [{ extraMounts: [{ hostPath: host.write('policy.yaml', 'None') }] }];
+    const config = host.write(
+      'kind.yaml',
+      JSON.stringify({ kind: 'Cluster', apiVersion: 'kind.x-k8s.io/v1alpha4', nodes }),
+    );
+    await succeed(['up', '--config', config]);
+    host.write('policy.yaml', 'Metadata');
+    expect((await succeed(['up', '--config', config])).stderr).to.include(
+      'policy.yaml, which its config mounts, has changed',
+    );
+    await succeed(['up', '--config', config]);
+    expect([creations().length, host.records().length]).to.deep.equal([2, 1]);
+  });
+
+  it('runs no pod when told not to, or while the nodes wait for a cloud provider', async () => {
+    host.set({ probeError: 'timed out waiting for the condition' });
+    await succeed(['up', '--skip-startup-check']);
+    expect((await host.kubeproof(['up'])).stderr).to.match(/in time:[^]*fix: run it again/);
+    host.set({ taints: 'node.cloudprovider.kubernetes.io/uninitialized' });
+    expect((await succeed(['up'])).stderr).to.include('wait for a cloud provider');
+  });
+
   it('refuses a record of a newer format, and leaves it alone', async () => {
     await succeed(['up']);
     host.write(`cache/clusters/${host.records()[0]}/cluster.json`, '{ "version": 2 }');
     for (const args of [['up'], ['down', '--all']]) {
       const { exitCode, stderr } = await host.kubeproof(args);
       expect(exitCode).to.equal(2);
-      expect(stderr).to.include('written by a newer kubeproof');
+      expect(stderr).to.include('cluster.json has version 2');
     }
     expect(host.state().clusters).to.have.length(1);
   });

@@ -67,11 +67,11 @@ describe('kind configs', () => {
   });
 
   for (const [contents, cause] of [
-    ['', 'not a YAML mapping'],
+    ['', 'it must be a YAML mapping'],
     ['kind: Cluster', 'apiVersion'],
     [`${HEADER}---\n${HEADER}`, 'more than one'],
-    [`${HEADER}nodes: 3`, '"nodes"'],
-    [`${HEADER}kubeadmConfigPatches: [{kind: A}]`, 'list of strings'],
+    [`${HEADER}nodes: 3`, 'nodes must be a list'],
+    [`${HEADER}kubeadmConfigPatches: [{kind: A}]`, 'kubeadmConfigPatches[0] must be a string'],
     [`${HEADER}kind: Cluster`, 'unique'],
   ]) {
     it(`are refused with "${cause}"`, async () => {
@@ -80,10 +80,4 @@ describe('kind configs', () => {
       expect(error.message).to.include(cause).and.to.include('config.yaml');
     });
   }
-
-  it('are not read for an option that is misspelt', async () => {
-    expect((await readRequest({ version: '1.33.4' }).catch((error) => error)).message).to.include(
-      'not a cluster option',
-    );
-  });
 });

@@ -44,8 +44,8 @@ describe('loadConfig', () => {
   });
 
   const mistakes = {
-    'export default { setUp() {} };': 'unknown field "setUp"',
-    'export default { cluster: { kubernetes: 1.33 } };': 'kubernetes is 1.33',
+    'export default { setUp() {} };': 'setUp is not known\n  fix: did you mean "setup"?',
+    'export default { cluster: { kubernetes: 1.33 } };': 'kubernetes must be a string that is not empty, not 1.33',
     "export default { cluster: { context: 'a', fresh: true } };": 'both names an existing cluster',
     'export default () => ({});': 'must be an object',
     'export default {': 'cannot be loaded',
