@@ -1,8 +1,10 @@
 import type { Finding, KnownBug } from '../support/index.js';
 
 export const phaseIsIgnored = 'unreported: a change of phase causes no sync';
+export const sliceOutlivesSelector = 'kubernetes/kubernetes#118376';
 
 export const knownBugs = [
+  { id: sliceOutlivesSelector, versions: '*', rule: 'slice/pod-gone' },
   // Endpoints and slices each have their own copy of the port look-up, and the first fix reached only one.
   { id: 'kubernetes/kubernetes#127958', versions: '<1.32.0', rule: 'endpoints/sidecar-port' },
   { id: 'kubernetes/kubernetes#128825', versions: '<1.33.0', rule: 'slice/sidecar-port' },

@@ -1,10 +1,29 @@
 import { expect } from 'chai';
-import { uidOf, waitUntilDeleted } from 'kubeproof';
-import type { DefineScenario } from 'kubeproof/mocha';
+import { uidOf } from 'kubeproof';
+import type { DefineScenario, TestContext } from 'kubeproof/mocha';
+import { addScriptedNode, ScriptedPods, withoutKubeProxy } from '../../support/index.js';
+import { sliceOutlivesSelector } from '../known-bugs.js';
 import { callsReach } from '../support/data-plane.js';
 import { JudgedService } from '../support/judged-service.js';
 import { podNamed, startPods } from '../support/pods.js';
 import type { Settings } from '../support/settings.js';
+
+/** Resolves with a Service that listed the pod `a`, then had this change, and then saw the pod deleted. */
+async function losePodAfter(t: TestContext, settings: Settings, change: object): Promise<JudgedService> {
+  const pods = new ScriptedPods(t, await addScriptedNode(t));
+  const changed = await JudgedService.create(t, settings, { name: 'changed', labels: withoutKubeProxy });
+  const witness = await JudgedService.create(t, settings, { name: 'witness', labels: withoutKubeProxy });
+  await pods.create('a');
+  await Promise.all([changed.lists({ a: 'ready' }), witness.lists({ a: 'ready' })]);
+
+  await changed.update(change);
+  // Controllers hear of Services in order: once they act on this change, they know of that one.
+  await witness.update({ ports: [{ port: 81 }] });
+  await witness.lists({ a: '81/TCP' }, { by: 'ports' });
+  await podNamed(t.ns, 'a').delete({ gracePeriodSeconds: 0 });
+  await witness.lists({});
+  return changed;
+}
 
 export function selectionCases(scenario: DefineScenario, settings: Settings): void {
   scenario('follows relabelled pods and a changed selector', async (t) => {
@@ -50,27 +69,20 @@ export function selectionCases(scenario: DefineScenario, settings: Settings): vo
     await callsReach(web, ['a']);
   });
 
-  scenario('leaves everything behind when a Service loses its selector or becomes ExternalName', async (t) => {
-    const web = await JudgedService.create(t, settings);
-    const bare = await JudgedService.create(t, settings, { name: 'bare' });
-    const alias = await JudgedService.create(t, settings, { name: 'alias' });
-    await startPods(t.ns, { a: {} });
-    await Promise.all([web, bare, alias].map((service) => service.lists({ a: 'ready' })));
+  scenario('leaves everything behind when it becomes ExternalName', async (t) => {
+    const alias = await losePodAfter(t, settings, { type: 'ExternalName', externalName: 'example.invalid' });
 
-    await bare.update({ selector: null });
-    await alias.update({ type: 'ExternalName', externalName: 'example.invalid' });
-    // Controllers hear of Services in order: once they act on this change, they know of those two.
-    await web.update({ ports: [{ port: 81 }] });
-    await web.lists({ a: '81/TCP' }, { by: 'ports' });
-    await podNamed(t.ns, 'a').delete();
-    await waitUntilDeleted(podNamed(t.ns, 'a'));
+    await alias.obeysTheRules();
+    for (const family of t.cluster.ipFamilies) expect(alias.slices(family)).to.deep.equal({ a: 'ready' });
+    expect(alias.endpoints()).to.deep.equal({ a: 'ready' });
+  });
 
-    await web.lists({});
-    for (const service of [bare, alias]) {
-      await service.obeysTheRules();
-      for (const family of t.cluster.ipFamilies) expect(service.slices(family)).to.deep.equal({ a: 'ready' });
-      expect(service.endpoints()).to.deep.equal({ a: 'ready' });
-    }
+  scenario('keeps no slice for a pod that is gone after it has lost its selector', async (t) => {
+    const bare = await losePodAfter(t, settings, { selector: null });
+
+    await bare.obeysTheRules([sliceOutlivesSelector]);
+    // Without a selector, the Endpoints object is the user's to keep.
+    expect(bare.endpoints()).to.deep.equal({ a: 'ready' });
   });
 
   scenario('puts back a slice that was edited or deleted by hand', async (t) => {

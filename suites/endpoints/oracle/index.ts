@@ -44,8 +44,9 @@ export function judgeEndpoints(state: EndpointsState, options: EndpointsOracleOp
     .filter((service) => !service.metadata?.deletionTimestamp)
     .flatMap((service) => {
       const mirrors = judgeMirrors(service, state);
-      // The controllers skip these Services, and leave behind whatever they wrote for them earlier.
-      if (!hasSelector(service) || service.spec?.type === 'ExternalName') return mirrors;
+      // The controllers skip these Services. Nothing is routed to the first kind, so what they leave there is harmless.
+      if (service.spec?.type === 'ExternalName') return mirrors;
+      if (!hasSelector(service)) return [...judgeAbandonedSlices(service, state), ...mirrors];
       const slices = judgeSlices(service, state, options.maxEndpointsPerSlice ?? 100);
       return [...slices, ...judgeEndpointsObject(service, state), ...mirrors];
     });
@@ -78,6 +79,17 @@ function judgeSlices(service: V1Service, state: EndpointsState, maxPerSlice: num
     }
   }
   return findings;
+}
+
+/** The slices from when a Service had a selector are still routed to, and a gone pod's address is given to another. */
+function judgeAbandonedSlices(service: V1Service, state: EndpointsState): Finding[] {
+  const pods = new Set(state.pods.map(({ metadata }) => metadata?.uid));
+  return listedInSlices(slicesOf(service, state, sliceController))
+    .filter(({ uid }) => uid !== undefined && !pods.has(uid))
+    .map(({ name, address }) => ({
+      rule: 'slice/pod-gone',
+      message: `${titleOf(service)} has no selector, and its old slice still lists ${name} (${address}), which is gone`,
+    }));
 }
 
 /** Slices exist so that one pod's change costs one write. Give it the states before and after such a change. */

@@ -216,9 +216,19 @@ describe('judgeEndpoints', () => {
     expect(withExtra({ manager: 'mesh.example.com' })).to.deep.equal([]);
   });
 
-  it('skips Services that the controllers skip, whatever they left behind', () => {
+  it('skips Services that the controllers skip, while the pods that they left listed exist', () => {
     for (const spec of [{ selector: undefined }, { selector: {} }, { type: 'ExternalName' }]) {
-      expect(rulesOf({ services: [service(spec)], pods: [], endpoints: [] })).to.deep.equal([]);
+      const pods = [pod('a', { ready: false }), pod('unlisted')];
+      expect(rulesOf({ services: [service(spec)], pods, endpoints: [] })).to.deep.equal([]);
+    }
+  });
+
+  it('finds a pod that is gone in the slices left from a selector, also if another has its name', () => {
+    for (const pods of [[], [pod('a', { metadata: { uid: 'another' } })]]) {
+      const left = (spec) => rulesOf({ services: [service(spec)], pods, endpoints: [] });
+      expect(left({ selector: undefined })).to.deep.equal(['slice/pod-gone']);
+      expect(left({ selector: {} })).to.deep.equal(['slice/pod-gone']);
+      expect(left({ type: 'ExternalName' })).to.deep.equal([]);
     }
   });
 });
