@@ -5,6 +5,7 @@ import { counterScenarios } from './cases/counters.js';
 import { endingScenarios } from './cases/endings.js';
 import { failurePolicyScenarios } from './cases/failure-policies.js';
 import { plans, play } from './cases/generated.js';
+import { indexOverlapScenario } from './cases/index-overlap.js';
 import { replacementScenarios } from './cases/replacement.js';
 import { restartTests } from './cases/restart.js';
 import { suspensionScenarios } from './cases/suspension.js';
@@ -43,6 +44,7 @@ export function jobReplacementSuite(options: JobReplacementSuiteOptions = {}): v
         (t, plan) => runJudged(t, plan.spec, lag, (job) => play(job, plan.operations)),
       );
       failurePolicyScenarios(jobScenario);
+      indexOverlapScenario(jobScenario);
       replacementScenarios(jobScenario);
       counterScenarios(jobScenario);
       endingScenarios(jobScenario);

@@ -8,6 +8,12 @@ export const stuckAfterResume = 'kubernetes/kubernetes#134521';
 /** The count lives in a pod's annotation, and a pod that the controller removes itself hands it to nobody. */
 export const failureCountForgotten = 'unreported: suspension resets an index failure count';
 
+/**
+ * A deleted pod is kept uncounted until its replacement exists. If it succeeds just then, it completes its index, and
+ * the replacement runs on. When that one fails for good, the controller lists the index as failed too.
+ */
+export const indexCountedTwice = 'unreported: an index both completes and fails';
+
 // What goes stale when a status write is refused. Finalizers come off only after that write.
 const staleStatus: JobRule[] = [
   'active-count',
@@ -26,6 +32,7 @@ function rows(id: string, versions: string, rules: JobRule[], matches: (finding:
 
 const inBackOff = ({ during }: JobFinding) => during === 'back-off';
 const saysNoneActive = (finding: JobFinding) => inBackOff(finding) && finding.published === 0;
+const inOverlap = ({ during }: JobFinding) => during === 'index-overlap';
 
 export const knownBugs: KnownBug<JobFinding>[] = [
   ...rows(noneActiveInBackOff, '<1.32.0', ['active-count', 'ready-above-active'], saysNoneActive),
@@ -43,5 +50,15 @@ export const knownBugs: KnownBug<JobFinding>[] = [
     '>=1.31.0',
     ['index-failure-count'],
     ({ during, published }) => during === 'restart-of-index' && published === 0,
+  ),
+  ...rows(indexCountedTwice, '>=1.31.0', ['index-completed-and-failed'], inOverlap),
+  // That status is stored, and can end the Job with an index that never ran.
+  ...rows(indexCountedTwice, '~1.31.0', ['failed-indexes', 'unfounded-outcome'], inOverlap),
+  // From 1.32 the API server refuses that status, and so every later one, conditions included.
+  ...rows(
+    indexCountedTwice,
+    '>=1.32.0',
+    [...staleStatus, 'suspended-condition', 'missing-outcome', 'ended-late'],
+    inOverlap,
   ),
 ];

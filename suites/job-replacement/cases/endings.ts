@@ -74,10 +74,14 @@ export function endingScenarios(scenario: JobScenario): void {
       async (job) => {
         const [terminating] = await job.running(1);
         await job.delete(terminating);
-        await job.podsOnce((pods) => expect(pods.filter(isTracked)).to.have.length(1));
+        await job.podsOnce('the terminating pod still has its finalizer', (pods) =>
+          expect(pods.filter(isTracked)).to.have.length(1),
+        );
 
         await job.deleteJob(propagation);
-        const pods = await job.podsOnce((pods) => expect(pods.filter(isTracked).map(nameOf)).to.eql([]));
+        const pods = await job.podsOnce('no pod has the tracking finalizer', (pods) =>
+          expect(pods.filter(isTracked).map(nameOf)).to.eql([]),
+        );
         expect(pods.filter(isLive)).to.have.length(1);
       },
     );

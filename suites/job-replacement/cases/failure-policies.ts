@@ -17,7 +17,10 @@ export function failurePolicyScenarios(scenario: JobScenario): void {
     async (job) => {
       const [evicted] = await job.running(1);
       await job.evict(evicted);
-      await job.podsOnce(([pod]) => !!pod && conditionOf(pod, 'DisruptionTarget')?.status === 'True');
+      await job.podsOnce(
+        'the evicted pod has DisruptionTarget',
+        ([pod]) => !!pod && conditionOf(pod, 'DisruptionTarget')?.status === 'True',
+      );
       await job.exit(evicted, 1);
       const [deleted] = await job.running(1);
       await job.reports({ active: 1, failed: 0 });
@@ -67,7 +70,7 @@ export function failurePolicyScenarios(scenario: JobScenario): void {
       // A shared back-off would be 20 s by now, and the oracle allows each index 10 s.
       const replacements = await job.running(2);
       expect(replacements.map(failureCountOf)).to.eql([1, 1]);
-      const pods = await job.podsOnce((pods) => pods.length === 4);
+      const pods = await job.podsOnce('both failed pods are replaced', (pods) => pods.length === 4);
       for (const failed of pods.filter(isFinished)) {
         expect(secondsBetween(failed, replacements[indexOf(failed)!]!)).to.be.at.least(10);
       }
@@ -85,7 +88,7 @@ export function failurePolicyScenarios(scenario: JobScenario): void {
       await job.reports({ failed: 1 });
 
       await job.change({ suspend: true });
-      await job.podsOnce((pods) => !pods.some(isActive));
+      await job.podsOnce('no pod is active', (pods) => !pods.some(isActive));
       await job.change({ suspend: false });
       await job.running(1);
     },

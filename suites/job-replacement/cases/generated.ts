@@ -56,8 +56,9 @@ export function plans(fc: typeof FastCheck): FastCheck.Arbitrary<Plan> {
 export async function play(job: DrivenJob, operations: Operation[]): Promise<void> {
   const started = new Set<string>();
   for (const operation of [...operations, { do: 'await replacements' } as const]) {
-    await job.findings();
-    const pods = await job.podsOnce((pods) => pods.filter(isActive).every(isServing));
+    // Once the status is stuck, the controller answers nothing that the rest of the plan would wait for.
+    if ((await job.findings()).some(({ rule }) => rule === 'index-completed-and-failed')) return;
+    const pods = await job.podsOnce('every active pod is Ready', (pods) => pods.filter(isActive).every(isServing));
     for (const pod of pods.filter(isActive)) started.add(uidOf(pod));
     // A pod that was deleted before it listened cannot be told to exit.
     await perform(
@@ -82,6 +83,8 @@ async function awaitReplacements(job: DrivenJob): Promise<void> {
     const now = accountForPods(timeline!, job.lag).at(-1)!;
     if (!openSlotsOf(now, expectedAt(now), job.lag).some(({ dueAt }) => dueAt <= now.time + longestWait)) return;
     const known = new Set(now.records.map(({ pod }) => uidOf(pod)));
-    await job.podsOnce((pods) => pods.some((pod) => !known.has(uidOf(pod))));
+    await job.podsOnce('a pod whose back-off is over is replaced', (pods) =>
+      pods.some((pod) => !known.has(uidOf(pod))),
+    );
   }
 }

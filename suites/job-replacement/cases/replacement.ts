@@ -16,7 +16,7 @@ export function replacementScenarios(scenario: JobScenario): void {
       await job.reports({ failed });
     }
 
-    const [first, second, third] = await job.podsOnce((pods) => pods.length === 3);
+    const [first, second, third] = await job.podsOnce('the third pod exists', (pods) => pods.length === 3);
     expect(secondsBetween(first!, second!)).to.be.at.least(10);
     expect(secondsBetween(second!, third!)).to.be.at.least(20);
   });
@@ -51,7 +51,9 @@ export function replacementScenarios(scenario: JobScenario): void {
 
           const [replacement] = await job.running(1);
           expect(identityOf(replacement)).to.eql(identityOf(old));
-          await job.podsOnce((pods) => expect(pods.filter(isTerminating).map(nameOf)).to.eql([nameOf(old)]));
+          await job.podsOnce('only the old pod is terminating', (pods) =>
+            expect(pods.filter(isTerminating).map(nameOf)).to.eql([nameOf(old)]),
+          );
           await job.reports({ active: 1, failed: 1, terminating: 1 });
         },
       );

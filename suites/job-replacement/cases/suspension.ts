@@ -40,7 +40,9 @@ export function suspensionScenarios(scenario: JobScenario): void {
 
       await job.change({ suspend: false });
       await job.running(1);
-      await job.podsOnce((pods) => expect(pods.filter(isTerminating)).to.have.length(1));
+      await job.podsOnce('the old pod is still terminating', (pods) =>
+        expect(pods.filter(isTerminating)).to.have.length(1),
+      );
     },
   );
 
@@ -53,7 +55,7 @@ export function suspensionScenarios(scenario: JobScenario): void {
         await job.change({ parallelism: 1 });
         await job.reports({ active: 1, failed: 0, terminating: 1 });
 
-        const pods = await job.podsOnce((pods) => pods.some(isTerminating));
+        const pods = await job.podsOnce('the surplus pod is terminating', (pods) => pods.some(isTerminating));
         await job.exit(pods.find(isTerminating)!, 1);
         await job.reports({ active: 1, failed: 0, terminating: 0 });
       },

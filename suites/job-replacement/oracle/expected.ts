@@ -44,6 +44,8 @@ export interface Tally {
   failed: PodRecord[];
   completedIndexes: Set<number>;
   failedIndexes: Set<number>;
+  /** The pods that would fail their index, had another pod not completed it. */
+  overruled: PodRecord[];
 }
 
 export interface Expected extends Tally {
@@ -58,13 +60,16 @@ export function expectedAt(moment: Moment): Expected {
   const successes = records.filter(({ fate }) => fate === 'succeeded').map(({ pod }) => pod);
   const failed = records.filter(({ fate }) => fate === 'failed');
   const completedIndexes = indexesOf(successes.filter((pod) => isInRange(job, pod)));
+  const final = failed.filter((record) => failsItsIndex(job, record));
+  const overruled = final.filter(({ pod }) => completedIndexes.has(indexOf(pod) ?? -1));
   const tally: Tally = {
     active: pods.filter(isActive),
     terminating: pods.filter(isTerminating),
     succeeded: isIndexed(job) ? completedIndexes.size : successes.length,
     failed,
     completedIndexes,
-    failedIndexes: indexesOf(failed.filter((record) => failsItsIndex(job, record)).map(({ pod }) => pod)),
+    failedIndexes: indexesOf(final.filter((record) => !overruled.includes(record)).map(({ pod }) => pod)),
+    overruled,
   };
   const due = dueOutcomes(moment, tally);
   const stopped = due.length > 0 || isEnding(job) || job.spec?.suspend;
@@ -74,6 +79,13 @@ export function expectedAt(moment: Moment): Expected {
 function failsItsIndex(job: V1Job, { pod, abandoned }: PodRecord): boolean {
   if (!backsOffPerIndex(job) || abandoned || !isInRange(job, pod)) return false;
   return failureAction(job, pod) === 'FailIndex' || failureCountOf(pod) >= (job.spec?.backoffLimitPerIndex ?? 0);
+}
+
+/** The overruled failures that the controller trips over: it has not counted them, or lets them fail their index. */
+export function overlapsOf({ job, deleted }: Moment, { overruled }: Tally): V1Pod[] {
+  const published = parseIndexes(job.status?.failedIndexes);
+  const isUnresolved = ({ pod, tracked }: PodRecord) => tracked || published.includes(indexOf(pod) ?? -1);
+  return deleted ? [] : overruled.filter(isUnresolved).map(({ pod }) => pod);
 }
 
 function wantedPods(job: V1Job, { active, succeeded }: Tally): number {

@@ -13,6 +13,7 @@ export type JobRule =
   | 'failed-count'
   | 'completed-indexes'
   | 'failed-indexes'
+  | 'index-completed-and-failed'
   | 'ready-above-active'
   | 'counter-decreased'
   | 'suspended-condition'
@@ -29,8 +30,9 @@ export type JobRule =
  * - `back-off`: it had active pods and was waiting to replace another.
  * - `resume`: it had run before a suspension and had been resumed, which its status did not say yet.
  * - `restart-of-index`: the index's previous pod had been removed by a suspension or a scale-down.
+ * - `index-overlap`: an index had both a success and a final failure, and the controller had not got past that.
  */
-export type JobCircumstance = 'back-off' | 'resume' | 'restart-of-index';
+export type JobCircumstance = 'back-off' | 'resume' | 'restart-of-index' | 'index-overlap';
 
 export interface JobFinding {
   rule: JobRule;

@@ -12,7 +12,7 @@
 import { SetupError } from 'kubeproof';
 import { accountForPods } from './accounting.js';
 import { podViolations, writeViolations } from './event-rules.js';
-import { expectedAt, openSlotsOf, type Moment } from './expected.js';
+import { expectedAt, openSlotsOf, overlapsOf, type Moment } from './expected.js';
 import { isEnding, trueCondition } from './facts.js';
 import type { JobCircumstance, JobFinding, Violation } from './finding.js';
 import { stateViolations } from './state-rules.js';
@@ -92,7 +92,9 @@ function sampleOf(moment: Moment, lag: number): Sample {
   const expected = expectedAt(moment);
   const openSlots = openSlotsOf(moment, expected, lag);
   let circumstance: JobCircumstance | undefined;
-  if (!job.spec?.suspend && trueCondition(job, 'Suspended') && job.status?.startTime && !isEnding(job)) {
+  if (overlapsOf(moment, expected).length > 0) {
+    circumstance = 'index-overlap';
+  } else if (!job.spec?.suspend && trueCondition(job, 'Suspended') && job.status?.startTime && !isEnding(job)) {
     circumstance = 'resume';
   } else if (expected.active.length > 0 && openSlots.some(({ dueAt }) => dueAt > time)) {
     circumstance = 'back-off';

@@ -1,5 +1,14 @@
+import type { V1Job } from '@kubernetes/client-node';
 import { isPodReady, nameOf, uidOf } from 'kubeproof';
-import { isFailure, surplusOf, type Expected, type Moment, type OpenSlot, type PodRecord } from './expected.js';
+import {
+  isFailure,
+  overlapsOf,
+  surplusOf,
+  type Expected,
+  type Moment,
+  type OpenSlot,
+  type PodRecord,
+} from './expected.js';
 import {
   backsOffPerIndex,
   indexesOf,
@@ -24,10 +33,23 @@ export function* stateViolations(moment: Moment, expected: Expected, openSlots: 
     yield { rule: 'finalizer-leak', key: uidOf(record.pod), message };
   }
   if (moment.deleted) return;
-  yield* wrongPods(moment, expected, openSlots);
+  const overlaps = overlapsOf(moment, expected);
+  for (const pod of overlaps) {
+    const message = `index ${indexOf(pod)} is complete, but the failure of its other pod ${nameOf(pod)} fails it too`;
+    yield { rule: 'index-completed-and-failed', key: uidOf(pod), message };
+  }
+  // A controller that takes the Job for failed makes no more pods. That is part of the same finding.
+  const seemsFailed = overlaps.length > 0 && failsWith(moment.job, expected, indexesOf(overlaps).size);
+  yield* wrongPods(moment, expected, seemsFailed ? [] : openSlots);
   yield* wrongCounters(moment, expected, held);
   if (isIndexed(moment.job)) yield* wrongIndexes(moment, expected);
   yield* wrongConditions(moment, expected);
+}
+
+/** Whether the Job would be over if `more` of its indexes had failed. */
+function failsWith({ spec }: V1Job, { failedIndexes, succeeded }: Expected, more: number): boolean {
+  const failed = failedIndexes.size + more;
+  return failed > (spec?.maxFailedIndexes ?? Infinity) || failed + succeeded >= (spec?.completions ?? 0);
 }
 
 // With backoffLimitPerIndex, a failed pod carries its index's failure count, so it stays uncounted until replaced.

@@ -14,7 +14,7 @@ import {
   type View,
 } from 'kubeproof';
 import type { TestContext, TestOptions } from 'kubeproof/mocha';
-import { assertNoFindings } from '../../support/index.js';
+import { addScriptedNode, assertNoFindings } from '../../support/index.js';
 import { knownBugs } from '../known-bugs.js';
 import { backOffAfter } from '../oracle/expected.js';
 import { indexOf, isActive, isLive, trueCondition } from '../oracle/facts.js';
@@ -27,8 +27,9 @@ export const policies = ['TerminatingOrFailed', 'Failed'] as const;
 export const completionModes = ['NonIndexed', 'Indexed'] as const;
 
 /** A Job whose pods run, SIGTERM or not, until they are told an exit code. */
-export function jobManifest(name: string, image: string, spec: JobSpec): V1Job {
+export function jobManifest(name: string, image: string, spec: JobSpec, nodeName?: string): V1Job {
   const podSpec = {
+    nodeName,
     restartPolicy: 'Never',
     // Longer than any scenario holds a pod, so that the kubelet never ends one for it.
     terminationGracePeriodSeconds: 600,
@@ -54,12 +55,14 @@ export class DrivenJob {
     private readonly podHistory: History<V1Pod>,
     private readonly job: Fetch<V1Job>,
     private readonly pods: Fetch<V1Pod>,
+    private readonly isScripted: boolean,
   ) {}
 
-  static async start(ns: Namespace, spec: JobSpec, lag: number): Promise<DrivenJob> {
+  /** With `scriptedNode`, no kubelet runs the pods, and the scenario sets their phases. */
+  static async start(ns: Namespace, spec: JobSpec, lag: number, scriptedNode?: string): Promise<DrivenJob> {
     // Before 1.34, a Job inherits the back-off of an earlier one with its name.
     const name = `job-${++jobsMade}`;
-    const manifest = jobManifest(name, await ns.cluster.fixtureImage(), spec);
+    const manifest = jobManifest(name, await ns.cluster.fixtureImage(), spec, scriptedNode);
     const job = ns.fetch<V1Job>(jobQuery(name));
     const pods = ns.pods({ 'batch.kubernetes.io/job-name': name });
     // A cluster without the feature drops the policy. The Job is still judged by the one that was asked for.
@@ -72,7 +75,7 @@ export class DrivenJob {
       record(pods),
     ]);
     await ns.apply([manifest]);
-    return new DrivenJob(ns, lag, view, history, podHistory, job, pods);
+    return new DrivenJob(ns, lag, view, history, podHistory, job, pods, scriptedNode !== undefined);
   }
 
   /** Waits until exactly `count` pods are active, all Ready. Resolves with them by index, or else by age. */
@@ -103,6 +106,11 @@ export class DrivenJob {
   async exit(pod: V1Pod, code: number): Promise<void> {
     await this.ns.fixture(pod).exit(code);
     await this.view.until(({ pods }) => !pods.some((other) => uidOf(other) === uidOf(pod) && isLive(other)));
+  }
+
+  /** Plays the kubelet's part for a pod on a scripted node. */
+  async setPhase(pod: V1Pod, phase: 'Running' | 'Succeeded' | 'Failed'): Promise<void> {
+    await this.one(pod).patch({ status: { phase } }, { subresource: 'status' });
   }
 
   async change(spec: JobSpec): Promise<void> {
@@ -142,7 +150,7 @@ export class DrivenJob {
   }
 
   /** Resolves with the Job's pods once they pass `check`. */
-  async podsOnce(check: (pods: V1Pod[]) => unknown): Promise<V1Pod[]> {
+  async podsOnce(description: string, check: (pods: V1Pod[]) => unknown): Promise<V1Pod[]> {
     return (await this.view.until(({ pods }) => check(pods))).pods;
   }
 
@@ -157,7 +165,7 @@ export class DrivenJob {
   /** Deletes the Job and its pods, and waits until they are gone. */
   async remove(): Promise<void> {
     await this.job.delete();
-    await this.pods.delete();
+    await this.pods.delete(this.isScripted ? { gracePeriodSeconds: 0 } : {});
     await dismissPods(this.ns, this.view);
   }
 
@@ -214,15 +222,19 @@ async function dismiss(ns: Namespace, pod: V1Pod): Promise<void> {
 
 export type JobScript = (job: DrivenJob, t: TestContext) => Promise<void>;
 
-/** The Job's spec, and the known bug that the script sets out to provoke. */
-export type JobSetting = JobSpec & { provokes?: string };
+export interface JobSetting extends JobSpec {
+  /** The known bug that the script sets out to provoke. */
+  provokes?: string;
+  /** Whether the pods go to a node with no kubelet. */
+  scripted?: boolean;
+}
 
 export type JobScenario = (title: string, setting: JobSetting & Pick<TestOptions, 'needs'>, script: JobScript) => void;
 
 /** Makes a Job, runs `script` on it, deletes it, and has the oracle judge all of that. */
 export async function runJudged(t: TestContext, setting: JobSetting, lag: number, script: JobScript): Promise<void> {
-  const { provokes, ...spec } = setting;
-  const job = await DrivenJob.start(t.ns, spec, lag);
+  const { provokes, scripted, ...spec } = setting;
+  const job = await DrivenJob.start(t.ns, spec, lag, scripted ? await addScriptedNode(t) : undefined);
   const removal = t.defer(() => job.remove());
   try {
     await script(job, t);

@@ -1,7 +1,8 @@
 import { expect } from 'chai';
 import { InconclusiveError, SetupError } from 'kubeproof';
-import { knownBugs } from '#suites/job-replacement/known-bugs';
+import { indexCountedTwice, knownBugs } from '#suites/job-replacement/known-bugs';
 import { judgeJobs } from '#suites/job-replacement/oracle/index';
+import { matchKnownBugs } from '#suites/support/findings';
 import { JobHistory } from '../../support/job-history.js';
 
 const judge = (history) => judgeJobs(history.states, { end: history.time });
@@ -215,6 +216,57 @@ describe('the Job oracle', () => {
       const history = running().change({ suspend: true }).release('a').delete('a').status(waiting);
       history.condition('Suspended').after(8000).change({ suspend: false }).create('b');
       expect(findingsOf(history).flatMap(idsOf)).to.eql(Array(2).fill('kubernetes/kubernetes#134521'));
+    });
+  });
+
+  describe('on an index that both completes and fails', () => {
+    const spec = { completionMode: 'Indexed', backoffLimitPerIndex: 1, backoffLimit: 2 ** 31 - 1 };
+    const completedByDeletedPod = (completions = 2) =>
+      running({ ...spec, completions })
+        .delete('a')
+        .status(waiting)
+        .after(10_000)
+        .create('b', { index: 0, failures: 1 })
+        .exit('a', 0)
+        .release('a')
+        .status({ active: 1, terminating: 0, succeeded: 1, completedIndexes: '0' })
+        .after(8000);
+    const verdictOn = (version, history) => {
+      const { unexplained, knownBugs: seen } = matchKnownBugs(findingsOf(history), knownBugs, version);
+      return { red: unexplained.map(({ rule }) => rule), known: seen.map(({ id }) => id) };
+    };
+    const excused = { red: [], known: [indexCountedTwice] };
+
+    it('accepts a controller that counts the failure and goes on to the next index', () => {
+      const history = counted(completedByDeletedPod().exit('b', 1), 'b', { failed: 1 });
+      expect(rulesOf(history.create('c', { index: 1, failures: 0 }))).to.eql([]);
+    });
+
+    it('names it, and excuses the status that is stuck from then on', () => {
+      const history = completedByDeletedPod().exit('b', 1).after(60_000);
+      expect(rulesOf(history)).to.have.members([
+        'index-completed-and-failed',
+        'finalizer-leak',
+        'active-count',
+        'failed-count',
+      ]);
+      expect(verdictOn('1.34.3', history.change({ suspend: true }))).to.eql(excused);
+    });
+
+    it('excuses the overlap in a stored status only where the API server takes it', () => {
+      const history = completedByDeletedPod().exit('b', 1).status({ failedIndexes: '0' });
+      counted(history.condition('FailureTarget', 'FailedIndexes'), 'b', { active: 0, failed: 1 });
+      history.condition('Failed', 'FailedIndexes');
+      expect(verdictOn('1.31.4', history)).to.eql(excused);
+      expect(verdictOn('1.34.3', history).red).to.eql(['unfounded-outcome']);
+    });
+
+    it('excuses nothing that a stuck status does not explain', () => {
+      const stuck = (completions) => completedByDeletedPod(completions).exit('b', 1).after(8000);
+      expect(verdictOn('1.34.3', stuck(5)).red).to.eql(['missing-pod']);
+      expect(verdictOn('1.34.3', stuck().create('c', { index: 0, failures: 2 })).red).to.eql(['unwanted-pod']);
+      expect(verdictOn('1.34.3', stuck().deleteJob()).red).to.eql(['finalizer-leak']);
+      expect(verdictOn('1.34.3', completedByDeletedPod().ready('b')).red).to.eql(['ready-count']);
     });
   });
 
