@@ -1,11 +1,12 @@
 import { WaitError } from 'kubeproof';
 import { concurrently, disruptive, useCluster, useNamespace, type TestContext } from 'kubeproof/mocha';
-import { assertNoFindings, type KnownBug } from '../support/index.js';
+import { checkArguments, optionsOf, satisfying } from '#arguments';
+import { assertNoFindings, schemas, type KnownBug } from '../support/index.js';
 import { leftAloneCases } from './cases/left-alone.js';
 import { modeCases } from './cases/modes.js';
 import { crowdCase, troubleCases } from './cases/trouble.js';
 import { knownBugs } from './known-bugs.js';
-import type { CniRaceDriver } from './support/driver.js';
+import { driverSchema, type CniRaceDriver } from './support/driver.js';
 import { Race, type Case, type RaceOptions } from './support/race.js';
 import { referenceDriver } from './support/reference-driver.js';
 
@@ -21,6 +22,7 @@ export type {
   RepairSettings,
 } from './oracle/observation.js';
 
+/** The options of `cniRaceSuite`. */
 export interface CniRaceOptions {
   /** The repair system to test. The default is `referenceDriver()`. */
   driver?: CniRaceDriver;
@@ -47,10 +49,14 @@ async function runCase(t: TestContext, { run }: Case, options: RaceOptions, know
 
 /** Registers the mocha tests of the CNI race and its repair. */
 export function cniRaceSuite(options: CniRaceOptions = {}): void {
+  checkArguments('cniRaceSuite', arguments, {
+    options: optionsOf({
+      driver: driverSchema,
+      patience: satisfying((value) => Number.isFinite(value) && Number(value) > 0, 'a positive number of milliseconds'),
+      known: schemas.knownBugs,
+    }),
+  });
   const { driver = referenceDriver(), patience = 120_000, known = knownBugs } = options;
-  if (!Number.isFinite(patience) || patience <= 0) {
-    throw new TypeError(`patience must be a positive number of milliseconds, not ${patience}`);
-  }
   const timeout = 3 * patience + 60_000;
   // The long cases go first. The crowd goes last, since every pod that waits behind it restarts for nothing.
   const cases = [...troubleCases(driver), ...leftAloneCases(driver), ...modeCases(driver), crowdCase];

@@ -1,4 +1,6 @@
 import { concurrently, useNamespace } from 'kubeproof/mocha';
+import { checkArguments, is, optionsOf, wholeNumber } from '#arguments';
+import { schemas } from '../support/index.js';
 import { generatedCases } from './cases/generated.js';
 import { lifecycleCases } from './cases/lifecycle.js';
 import { mirroringCases } from './cases/mirroring.js';
@@ -9,11 +11,28 @@ import { scaleCase, scriptedCases } from './cases/scripted.js';
 import { selectionCases } from './cases/selection.js';
 import { withDefaults, type EndpointsSuiteOptions } from './support/settings.js';
 
-export * from './oracle/index.js';
+export { judgeEndpoints, type EndpointsOracleOptions } from './oracle/index.js';
+export type { EndpointsState } from './oracle/state.js';
+export {
+  expectedBackends,
+  expectedRecords,
+  judgeCalls,
+  judgeDnsAnswer,
+  type ServiceCall,
+  type ServiceTarget,
+} from './oracle/traffic.js';
 export type { EndpointsSuiteOptions };
 
 /** Registers the mocha tests of a Service's slices, Endpoints, routes and DNS records. */
 export function endpointsSuite(options: EndpointsSuiteOptions = {}): void {
+  checkArguments('endpointsSuite', arguments, {
+    options: optionsOf({
+      lag: schemas.lag,
+      maxEndpointsPerSlice: wholeNumber(1),
+      clusterDomain: is.name,
+      seeds: schemas.seeds,
+    }),
+  });
   const chosen = withDefaults(options);
 
   describe('endpoints', () => {

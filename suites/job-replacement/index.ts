@@ -1,5 +1,6 @@
 import { concurrently, useCluster } from 'kubeproof/mocha';
-import { generatedScenarios } from '../support/index.js';
+import { checkArguments, optionsOf, wholeNumber } from '#arguments';
+import { generatedScenarios, schemas } from '../support/index.js';
 import { apiScenarios } from './cases/api.js';
 import { counterScenarios } from './cases/counters.js';
 import { endingScenarios } from './cases/endings.js';
@@ -17,6 +18,7 @@ export { judgeJobs } from './oracle/index.js';
 export type { JobCircumstance, JobFinding, JobOracleOptions, JobRule, JobState, JobVerdict } from './oracle/index.js';
 export { recordJobs, type JobRecording } from './support/record-jobs.js';
 
+/** The options of `jobReplacementSuite`. */
 export interface JobReplacementSuiteOptions {
   /** How long the Job controller may take to react, in milliseconds. The default is 5 s. */
   lag?: number;
@@ -28,6 +30,9 @@ export interface JobReplacementSuiteOptions {
 
 /** Registers the tests of Job pod replacement with mocha. */
 export function jobReplacementSuite(options: JobReplacementSuiteOptions = {}): void {
+  checkArguments('jobReplacementSuite', arguments, {
+    options: optionsOf({ lag: schemas.lag, concurrency: wholeNumber(1), seeds: schemas.seeds }),
+  });
   const { lag = defaultLag, concurrency = 12, seeds = [3, 5, 7] } = options;
   describe('job-replacement', () => {
     useCluster().skipUnless({ kind: true });

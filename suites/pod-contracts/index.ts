@@ -1,6 +1,7 @@
-import { inspect } from 'node:util';
-import { SetupError } from 'kubeproof';
 import { concurrently, useCluster, useNamespace, type DefineScenario } from 'kubeproof/mocha';
+import { checkArguments, checkSettings, optionsOf, wholeNumber } from '#arguments';
+import * as v from 'valibot';
+import { schemas } from '../support/index.js';
 import { admission } from './cases/admission.js';
 import { autoscaling } from './cases/autoscaling.js';
 import { devices } from './cases/devices.js';
@@ -14,25 +15,12 @@ import { rbac } from './cases/rbac.js';
 import { affinity, schedulerCache } from './cases/scheduling.js';
 import { volumes } from './cases/volumes.js';
 
+/** The options of `podContractsSuite`. */
 export interface PodContractsSuiteOptions {
   /** How many scenarios run at once, with up to six pods each. The default is 8. */
   concurrency?: number;
   /** How long the scheduler may take to place a pod whose obstacle has gone, in milliseconds. The default is 20 s. */
   schedulingLag?: number;
-}
-
-function withDefaults(options: PodContractsSuiteOptions): Required<PodContractsSuiteOptions> {
-  const { concurrency = 8, schedulingLag = 20_000, ...others } = options;
-  const [unknown] = Object.keys(others);
-  if (unknown) throw new SetupError(`podContractsSuite has no option "${unknown}"`, 'use concurrency or schedulingLag');
-  if (!Number.isInteger(concurrency) || concurrency < 1) {
-    throw new SetupError(`concurrency is ${inspect(concurrency)}`, 'give a whole number, 1 or more');
-  }
-  // The scheduler's shortest back-off is a second.
-  if (!Number.isFinite(schedulingLag) || schedulingLag < 1_000) {
-    throw new SetupError(`schedulingLag is ${inspect(schedulingLag)}`, 'give milliseconds, 1000 or more');
-  }
-  return { concurrency, schedulingLag };
 }
 
 export { judgePodAddresses, type AddressedPod } from './oracle/index.js';
@@ -42,7 +30,14 @@ const labels = { 'pod-security.kubernetes.io/enforce': 'privileged' };
 
 /** Registers the tests of the contracts that pods rely on with mocha. */
 export function podContractsSuite(options: PodContractsSuiteOptions = {}): void {
-  const { concurrency, schedulingLag } = withDefaults(options);
+  checkSettings(
+    'podContractsSuite()',
+    options,
+    optionsOf({ concurrency: wholeNumber(1), schedulingLag: schemas.lag }),
+    'options',
+  );
+  checkArguments('podContractsSuite', arguments, { options: v.unknown() });
+  const { concurrency = 8, schedulingLag = 20_000 } = options;
 
   describe('pod-contracts', () => {
     // Every case runs the fixture image, which only kind's nodes can be given.

@@ -1,10 +1,13 @@
 import satisfies from 'semver/functions/satisfies.js';
-import validRange from 'semver/ranges/valid.js';
+import { checkSettings } from '#arguments';
+import { schemas } from './schemas.js';
 import type { ClusterContext } from 'kubeproof/mocha';
 
 /** One way in which the cluster broke a rule. */
 export interface Finding {
+  /** The rule's name, as the suite's page lists it. */
   rule: string;
+  /** What was wrong, with the objects' names. */
   message: string;
 }
 
@@ -48,8 +51,9 @@ export function assertNoFindings<F extends Finding>(
 export interface KnownBug<F extends Finding = Finding> {
   /** Such as `kubernetes/kubernetes#139428`. */
   id: string;
-  /** A semver range. */
+  /** The Kubernetes versions that have it, as a semver range. */
   versions: string;
+  /** The rule whose findings it excuses. */
   rule: string;
   /** Narrows the entry to some of the rule's findings. */
   matches?(finding: F): boolean;
@@ -69,9 +73,7 @@ export function matchKnownBugs<F extends Finding>(
   version: string,
   expected: readonly string[] = [],
 ): Verdict<F> {
-  const invalid = table.find(({ versions }) => !versions || validRange(versions) === null);
-  if (invalid)
-    throw new TypeError(`the known bug ${invalid.id} has versions "${invalid.versions}"; give a semver range`);
+  checkSettings('the table of known bugs', table, schemas.knownBugs);
   const unlisted = expected.find((id) => !table.some((bug) => bug.id === id));
   if (unlisted) throw new TypeError(`the test expects ${unlisted}, which is not in its table of known bugs`);
 

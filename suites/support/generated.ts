@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import type { Arbitrary } from 'fast-check';
 import type { DefineScenario, Sandbox, TestContext } from 'kubeproof/mocha';
+import { checkSettings, satisfying } from '#arguments';
 import { FindingsError } from './findings.js';
 
 export type FastCheck = typeof import('fast-check');
@@ -82,8 +83,9 @@ const TIMEOUT = 2 * CASE_TIMEOUT + SHRINK_LIMITS.time;
 function seedToReplay(): number | undefined {
   const text = process.env.KUBEPROOF_SEED?.trim();
   if (!text) return undefined;
-  if (/^-?\d+$/.test(text) && Number.isSafeInteger(Number(text))) return Number(text);
-  throw new TypeError(`KUBEPROOF_SEED is "${text}"; give the whole number that the failure printed`);
+  const seed = satisfying(() => /^-?\d{1,15}$/.test(text), 'the whole number that the failure printed');
+  checkSettings('the environment', text, seed, 'KUBEPROOF_SEED');
+  return Number(text);
 }
 
 function explain<T>(found: Counterexample<T>, seed: number, show: (value: T) => string): Error {

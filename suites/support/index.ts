@@ -2,3 +2,4 @@ export { assertNoFindings, type Finding } from './findings.js';
 export { generatedScenarios } from './generated.js';
 export type { KnownBug } from './findings.js';
 export { addScriptedNode, ScriptedPods, scriptedZone, withoutKubeProxy, type ScriptedPod } from './scripted-node.js';
+export { having, schemas } from './schemas.js';

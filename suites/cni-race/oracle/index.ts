@@ -4,9 +4,11 @@
 // deleted or labelled. The rules here hold the summaries against the mode in force, and then hold the controller's
 // own reports (events and counter) against the summaries, so that a controller cannot pass by claiming success. Calls
 // and permissions are judged by themselves.
+import { checkArguments } from '#arguments';
 import type { Finding } from '../../support/index.js';
 import {
   modeInForce,
+  observationSchema,
   REPAIR_MODES,
   summarizePods,
   validationOf,
@@ -28,6 +30,7 @@ function* judgeCalls({ calls = [] }: RepairObservation): Iterable<Finding> {
 
 /** Judges what a CNI repair system did. It is pure, and shares no code with any controller. */
 export function judgeCniRepair(seen: RepairObservation): Finding[] {
+  checkArguments('judgeCniRepair', arguments, { seen: observationSchema });
   const summaries = summarizePods(seen);
   return [
     ...summaries.flatMap((summary) => [...judgePod(summary, seen)]),

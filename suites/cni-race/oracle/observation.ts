@@ -1,7 +1,11 @@
 import type { CoreV1Event, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import { fields, is, listOf, nonEmptyListOf, oneOf, wholeNumber, type Schema } from '#arguments';
+import * as v from 'valibot';
+import { having, schemas } from '../../support/index.js';
 
 /** In order of precedence. */
 export const REPAIR_MODES = ['repair', 'delete', 'label'] as const;
+/** What a controller does with a broken pod. */
 export type RepairMode = (typeof REPAIR_MODES)[number];
 
 /** The names by which a repair system knows a broken pod, and by which it shows what it did. */
@@ -10,11 +14,13 @@ export interface RepairContract {
   annotation: string;
   /** The init container that checks the redirection, and its exit code when there is none. */
   validation: { container: string; exitCode: number };
+  /** The label that label mode sets. */
   label: { key: string; value: string };
   /** The reason of the event that each mode writes, if it writes one. */
   events: Partial<Record<RepairMode, string>>;
 }
 
+/** How a repair controller is configured. */
 export interface RepairSettings {
   /** The enabled modes; with none, repair is off. */
   modes: RepairMode[];
@@ -24,15 +30,21 @@ export interface RepairSettings {
   untaint?: boolean;
 }
 
+/** One sample of the repair counter. */
 export interface RepairCount {
+  /** The mode that it counts. */
   type: string;
+  /** The outcome that it counts, such as `success`. */
   result: string;
+  /** How many there have been. */
   value: number;
 }
 
 /** What was seen, once the system has had its time. Each optional part is judged only if it is given. */
 export interface RepairObservation {
+  /** The system's names. */
   contract: RepairContract;
+  /** The settings that the controller ran with. */
   settings: RepairSettings;
   /** The nodes on which the repair controller ran. */
   nodes: string[];
@@ -40,6 +52,7 @@ export interface RepairObservation {
   changes: { type: 'added' | 'modified' | 'deleted'; object: V1Pod }[];
   /** The UIDs of pods that the test deleted itself. */
   deletedByTest?: string[];
+  /** The events of the pods' namespace. */
   events?: CoreV1Event[];
   /** The repair counter's samples. Leave them out if the controller was restarted. */
   counts?: RepairCount[];
@@ -48,6 +61,29 @@ export interface RepairObservation {
   /** What the controller's account may do in the first of the enabled modes, as in `patch pods/status`. */
   access?: { permission: string; allowed: boolean }[];
 }
+
+export const modeSchema = oneOf(...REPAIR_MODES);
+
+export const contractSchema = fields({
+  annotation: is.name,
+  validation: fields({ container: is.name, exitCode: wholeNumber(1, 255) }),
+  label: fields({ key: is.name, value: is.text }),
+  events: fields(Object.fromEntries(REPAIR_MODES.map((mode) => [mode, v.optional(is.name)]))),
+});
+
+const optionalListOf = (item: Schema): Schema => v.optional(listOf(item));
+
+export const observationSchema = fields({
+  contract: contractSchema,
+  settings: fields({ modes: listOf(modeSchema), message: v.optional(is.text), untaint: v.optional(is.flag) }),
+  nodes: nonEmptyListOf(is.name),
+  changes: listOf(having({ type: oneOf('added', 'modified', 'deleted'), object: schemas.object })),
+  deletedByTest: optionalListOf(is.name),
+  events: optionalListOf(having({ involvedObject: having({}) })),
+  counts: optionalListOf(having({ type: is.text, result: is.text, value: v.number('must be a number') })),
+  calls: optionalListOf(fields({ pod: is.name, ip: is.name, redirected: is.flag, error: v.optional(is.text) })),
+  access: optionalListOf(fields({ permission: is.name, allowed: is.flag })),
+});
 
 export function modeInForce({ modes }: RepairSettings): RepairMode | undefined {
   return REPAIR_MODES.find((mode) => modes.includes(mode));

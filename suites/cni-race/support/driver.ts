@@ -1,11 +1,23 @@
 import type { V1Pod, V1PodTemplateSpec, V1PolicyRule, V1Role, V1RoleBinding } from '@kubernetes/client-node';
 import type { CallResult, Fetch, Resource } from 'kubeproof';
 import type { TestContext } from 'kubeproof/mocha';
-import { modeInForce, type RepairContract, type RepairMode, type RepairSettings } from '../oracle/observation.js';
+import { fields, is, listOf } from '#arguments';
+import * as v from 'valibot';
+import { having } from '../../support/index.js';
+import {
+  contractSchema,
+  modeInForce,
+  modeSchema,
+  type RepairContract,
+  type RepairMode,
+  type RepairSettings,
+} from '../oracle/observation.js';
 
 /** Connects the suite to a CNI repair system. */
 export interface CniRaceDriver {
+  /** The system's name, for the tests' titles. */
   name: string;
+  /** The names by which it knows a broken pod, and shows what it did. */
   contract: RepairContract;
   /** The repair counter, with the labels `type` and `result`, and the agent's port that serves it at `/metrics`. */
   counter: { name: string; port: number };
@@ -18,6 +30,16 @@ export interface CniRaceDriver {
   /** Resolves with the plugin out of the chain. Everything is undone with the current test. */
   open(t: TestContext, node: string): Promise<RepairSystem>;
 }
+
+export const driverSchema = having({
+  name: is.name,
+  contract: contractSchema,
+  counter: fields({ name: is.name, port: is.port }),
+  sideBySide: is.flag,
+  ownAccess: listOf(modeSchema),
+  taint: v.optional(is.name),
+  open: is.callback,
+});
 
 /** A repair system, as one test sees it. */
 export interface RepairSystem {

@@ -2,7 +2,15 @@ import type { V1ConfigMap, V1DaemonSet, V1Pod } from '@kubernetes/client-node';
 import { fixtureContainer, SetupError, waitUntilDeleted, type Namespace } from 'kubeproof';
 import { editNodeFile, removeDaemonSet } from 'kubeproof/faults';
 import type { TestContext } from 'kubeproof/mocha';
-import { REPAIR_MODES, type RepairContract, type RepairMode, type RepairSettings } from '../oracle/observation.js';
+import { checkArguments, fields, is } from '#arguments';
+import * as v from 'valibot';
+import {
+  modeSchema,
+  REPAIR_MODES,
+  type RepairContract,
+  type RepairMode,
+  type RepairSettings,
+} from '../oracle/observation.js';
 import { controllerRules, grant, type CniRaceDriver, type RepairSystem } from './driver.js';
 import { placementOn } from './workloads.js';
 
@@ -68,6 +76,7 @@ export function istioAgentFor(
   };
 }
 
+/** The options of `istioDriver`. */
 export interface IstioDriverOptions {
   /** Where `istio-cni-node` is installed. The default is `istio-system`. */
   namespace?: string;
@@ -139,12 +148,18 @@ async function open(t: TestContext, node: string, home: Namespace, installedMode
   };
 }
 
-/** An installed Istio in sidecar mode. It is written from Istio's source, and has not yet been run against Istio. */
+/** An installed Istio in sidecar mode.  */
 export function istioDriver(options: IstioDriverOptions = {}): CniRaceDriver {
+  checkArguments('istioDriver', arguments, {
+    options: v.optional(
+      fields({
+        namespace: v.exactOptional(is.name),
+        installedMode: v.optional(modeSchema),
+        untaint: v.optional(is.flag),
+      }),
+    ),
+  });
   const { namespace = 'istio-system', installedMode = 'repair', untaint = false } = options;
-  if (!REPAIR_MODES.includes(installedMode)) {
-    throw new TypeError(`there is no mode "${installedMode}"; use one of ${REPAIR_MODES.join(', ')}`);
-  }
   return {
     name: 'Istio',
     contract: ISTIO_CONTRACT,

@@ -2,6 +2,7 @@ import type { V1DaemonSet, V1EnvVar, V1PodTemplateSpec } from '@kubernetes/clien
 import { fixtureContainer, waitUntilDeleted, type Namespace } from 'kubeproof';
 import { editNodeFile } from 'kubeproof/faults';
 import type { TestContext } from 'kubeproof/mocha';
+import { checkArguments, oneOf, optionsOf } from '#arguments';
 import { REPAIR_MODES, type RepairSettings } from '../oracle/observation.js';
 import { controllerRules, grant, rule, type CniRaceDriver, type RepairSystem } from './driver.js';
 import { placementOn } from './workloads.js';
@@ -68,6 +69,7 @@ function agentDaemonSet(image: string, node: string, settings: RepairSettings, d
 
 const DEFECTS = ['repair-does-nothing', 'repair-one-family', 'deletes-healthy-pods'] as const;
 
+/** The options of `referenceDriver`. */
 export interface ReferenceDriverOptions {
   /** A deliberate bug in the controller, to see the suite fail. */
   defect?: (typeof DEFECTS)[number];
@@ -114,9 +116,7 @@ async function open(t: TestContext, node: string, { defect }: ReferenceDriverOpt
 
 /** kubeproof's own repair system. Each test installs one, which acts only on the pods of that test that opt in. */
 export function referenceDriver(options: ReferenceDriverOptions = {}): CniRaceDriver {
-  if (options.defect !== undefined && !DEFECTS.includes(options.defect)) {
-    throw new TypeError(`there is no defect "${options.defect}"; use one of ${DEFECTS.join(', ')}`);
-  }
+  checkArguments('referenceDriver', arguments, { options: optionsOf({ defect: oneOf(...DEFECTS) }) });
   return {
     name: 'the reference system',
     contract: {

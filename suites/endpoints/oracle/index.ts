@@ -7,6 +7,7 @@
 // The oracle knows nothing of time. Its caller judges every state, and keeps the findings that outlast a lag. That is
 // why a message holds nothing that changes while its mismatch lasts.
 import type { V1Endpoints, V1EndpointSlice, V1Service } from '@kubernetes/client-node';
+import { checkArguments, optionsOf, wholeNumber } from '#arguments';
 import type { Finding } from '../../support/index.js';
 import { compareMembers, listedInSlices, listedInSubsets, mergePorts, type Listed } from './compare.js';
 import { describePort, expectedInEndpoints, expectedInSlices, type Member } from './expected.js';
@@ -16,20 +17,12 @@ import {
   mirrorController,
   sliceController,
   slicesOf,
+  stateSchema,
   titleOf,
   type EndpointsState,
 } from './state.js';
 
-export type { EndpointsState } from './state.js';
-export {
-  expectedBackends,
-  expectedRecords,
-  judgeCalls,
-  judgeDnsAnswer,
-  type ServiceCall,
-  type ServiceTarget,
-} from './traffic.js';
-
+/** The options of `judgeEndpoints`. */
 export interface EndpointsOracleOptions {
   /** The controller manager's `--max-endpoints-per-slice`. The default is 100. */
   maxEndpointsPerSlice?: number;
@@ -40,6 +33,10 @@ export interface EndpointsOracleOptions {
  * Controllers take a moment, so a finding matters only if it lasts; its message stays the same while it does.
  */
 export function judgeEndpoints(state: EndpointsState, options: EndpointsOracleOptions = {}): Finding[] {
+  checkArguments('judgeEndpoints', arguments, {
+    state: stateSchema,
+    options: optionsOf({ maxEndpointsPerSlice: wholeNumber(1) }),
+  });
   return state.services
     .filter((service) => !service.metadata?.deletionTimestamp)
     .flatMap((service) => {

@@ -1,14 +1,29 @@
 import { isIPv6, SocketAddress } from 'node:net';
 import type { V1Endpoints, V1EndpointSlice, V1Node, V1Pod, V1Service } from '@kubernetes/client-node';
+import { having, schemas } from '../../support/index.js';
 
 /** What the oracle looks at: the objects at one moment, from one namespace or many. */
 export interface EndpointsState {
+  /** The Services to judge. */
   services: V1Service[];
+  /** Every pod of their namespaces. */
   pods: V1Pod[];
+  /** Every Node of the cluster. */
   nodes: V1Node[];
+  /** The Services' EndpointSlices. */
   slices: V1EndpointSlice[];
+  /** The Services' Endpoints. */
   endpoints: V1Endpoints[];
 }
+
+const { objects } = schemas;
+export const stateSchema = having({
+  services: objects,
+  pods: objects,
+  nodes: objects,
+  slices: objects,
+  endpoints: objects,
+});
 
 export const sliceController = 'endpointslice-controller.k8s.io';
 export const mirrorController = 'endpointslicemirroring-controller.k8s.io';

@@ -1,23 +1,35 @@
 import type { V1Service } from '@kubernetes/client-node';
-import type { Finding } from '../../support/index.js';
+import { checkArguments, fields, is, listOf } from '#arguments';
+import * as v from 'valibot';
+import { having, schemas, type Finding } from '../../support/index.js';
 import { expectedInSlices } from './expected.js';
-import { canonical, type EndpointsState } from './state.js';
+import { canonical, stateSchema, type EndpointsState } from './state.js';
 
 /** One call on a fresh connection: who answered, or why nobody did. */
 export interface ServiceCall {
+  /** The name of the pod that answered. */
   pod?: string;
+  /** Why there was no answer. */
   error?: string;
 }
 
+/** One way to reach a Service. */
 export interface ServiceTarget {
+  /** The Service, as the API server has it. */
   service: V1Service;
+  /** The IP family of the calls or records. */
   family: 'IPv4' | 'IPv6';
   /** The name of the Service's port. The default is its first. */
   port?: string;
 }
 
+const targetSchema = fields({ service: schemas.object, family: schemas.family, port: v.optional(is.name) });
+const optionalText = v.optional(is.text);
+
 /** The names of the pods that calls should reach: the ready ones, or failing that the serving, terminating ones. */
-export function expectedBackends(state: EndpointsState, { service, family, port }: ServiceTarget): string[] {
+export function expectedBackends(state: EndpointsState, target: ServiceTarget): string[] {
+  checkArguments('expectedBackends', arguments, { state: stateSchema, target: targetSchema });
+  const { service, family, port } = target;
   const portName = port ?? service.spec?.ports?.[0]?.name;
   const members = [...expectedInSlices(service, state, family).members.values()].filter(({ ports }) =>
     ports.some(({ name }) => name === portName),
@@ -29,6 +41,11 @@ export function expectedBackends(state: EndpointsState, { service, family, port 
 
 /** Calls must reach every backend and nobody else, and none may fail. With no backends, each must be refused. */
 export function judgeCalls(where: string, backends: string[], calls: ServiceCall[]): Finding[] {
+  checkArguments('judgeCalls', arguments, {
+    where: is.name,
+    backends: listOf(is.name),
+    calls: listOf(having({ pod: optionalText, error: optionalText })),
+  });
   const findings: Finding[] = [];
   const report = (rule: string, problem: string) => findings.push({ rule, message: `${where}: ${problem}` });
   const share = (some: ServiceCall[]) => `${some.length} of ${calls.length} calls`;
@@ -57,21 +74,29 @@ export function judgeCalls(where: string, backends: string[], calls: ServiceCall
 }
 
 /** A headless Service's A or AAAA records: its ready addresses, or under `hostname` those of the pods with that name. */
-export function expectedRecords(
-  state: EndpointsState,
-  { service, family }: ServiceTarget,
-  hostname?: string,
-): string[] {
+export function expectedRecords(state: EndpointsState, target: ServiceTarget, hostname?: string): string[] {
+  checkArguments('expectedRecords', arguments, {
+    state: stateSchema,
+    target: targetSchema,
+    hostname: v.optional(is.name),
+  });
+  const { service, family } = target;
   return [...expectedInSlices(service, state, family).members.values()]
     .filter((member) => member.ready && (hostname === undefined || member.hostname === hostname))
     .map(({ address }) => address);
 }
 
+/** The result of `probe.resolve()` must hold exactly `records`. With none, the name must not resolve. */
 export function judgeDnsAnswer(
   name: string,
   records: string[],
   answer: { answers: string[]; error?: string },
 ): Finding[] {
+  checkArguments('judgeDnsAnswer', arguments, {
+    name: is.name,
+    records: listOf(is.name),
+    answer: having({ answers: listOf(is.name), error: optionalText }),
+  });
   const list = (ips: string[]) => `[${[...new Set(ips.map(canonical))].sort().join(', ')}]`;
   // Only these two errors say that there is no record. A timeout says nothing.
   const isAnswer = answer.error === undefined || ['ENOTFOUND', 'ENODATA'].includes(answer.error);

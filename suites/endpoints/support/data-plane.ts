@@ -2,7 +2,7 @@
 import { expect } from 'chai';
 import { isApiError, retry, type Cluster } from 'kubeproof';
 import type { Finding } from '../../support/index.js';
-import { expectedBackends, expectedRecords, judgeCalls, judgeDnsAnswer, type ServiceCall } from '../oracle/index.js';
+import { expectedBackends, expectedRecords, judgeCalls, judgeDnsAnswer, type ServiceCall } from '../oracle/traffic.js';
 import { familyOf, titleOf } from '../oracle/state.js';
 import type { JudgedService } from './judged-service.js';
 

@@ -82,7 +82,7 @@ export class JudgedService {
 
   /** Waits until the controllers agree with the oracle. Resolves with the findings that known bugs explain. */
   async obeysTheRules(provokedBugs?: string[]): Promise<Finding[]> {
-    const judge = (state: EndpointsState) => judgeEndpoints((this.state = state), this.settings);
+    const judge = (state: EndpointsState) => this.judge((this.state = state));
     const due = Date.now() + this.settings.lag;
     for (let round = 1; ; round++) {
       const lasting = await this.view.lasting(judge, { lag: this.settings.lag, key: ({ message }) => message });
@@ -98,7 +98,7 @@ export class JudgedService {
 
   /** Waits until nothing is wrong, not even what a known bug explains. */
   async recovers(): Promise<void> {
-    const isRight = (state: EndpointsState) => expect(judgeEndpoints(state, this.settings)).to.deep.equal([]);
+    const isRight = (state: EndpointsState) => expect(this.judge(state)).to.deep.equal([]);
     await this.view.until(isRight, { timeout: this.settings.lag });
   }
 
@@ -129,6 +129,10 @@ export class JudgedService {
 
   report(findings: Finding[], provokedBugs?: string[]): void {
     assertNoFindings(this.t, findings, { known: knownBugs, expect: provokedBugs });
+  }
+
+  private judge(state: EndpointsState): Finding[] {
+    return judgeEndpoints(state, { maxEndpointsPerSlice: this.settings.maxEndpointsPerSlice });
   }
 }
 

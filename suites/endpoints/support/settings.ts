@@ -1,11 +1,11 @@
-import { inspect } from 'node:util';
 import type { Namespace } from 'kubeproof';
 import type { EndpointsOracleOptions } from '../oracle/index.js';
 
+/** The options of `endpointsSuite`. */
 export interface EndpointsSuiteOptions extends EndpointsOracleOptions {
   /** How long slices, Endpoints or routes may trail the pods, in milliseconds. The default is 15 s. */
   lag?: number;
-  /** The default is `cluster.local`. */
+  /** The DNS suffix of the Services' names. The default is `cluster.local`. */
   clusterDomain?: string;
   /** The seeds of the generated scenarios in the default run. */
   seeds?: readonly number[];
@@ -24,16 +24,6 @@ export function withDefaults(options: EndpointsSuiteOptions): Required<Endpoints
     clusterDomain = 'cluster.local',
     // Each of these has every kind of operation.
     seeds = [5, 9, 11],
-    ...unknown
   } = options;
-  const refuse = (problem: string): never => {
-    throw new TypeError(`endpointsSuite(${inspect(options)}): ${problem}`);
-  };
-  if (Object.keys(unknown).length > 0) refuse('the options are lag, maxEndpointsPerSlice, clusterDomain and seeds');
-  if (!Number.isFinite(lag) || lag < 1000) refuse('lag is in milliseconds, and must be at least 1000');
-  if (!Number.isInteger(maxEndpointsPerSlice) || maxEndpointsPerSlice < 1) {
-    refuse('maxEndpointsPerSlice must be a whole number of at least 1');
-  }
-  if (!Array.isArray(seeds) || !seeds.every(Number.isSafeInteger)) refuse('seeds must be an array of whole numbers');
   return { lag, maxEndpointsPerSlice, clusterDomain, seeds };
 }

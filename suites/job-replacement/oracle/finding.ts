@@ -34,8 +34,11 @@ export type JobRule =
  */
 export type JobCircumstance = 'back-off' | 'resume' | 'restart-of-index' | 'index-overlap';
 
+/** One way in which the Job controller broke a rule. */
 export interface JobFinding {
+  /** The rule that was broken. */
   rule: JobRule;
+  /** What was wrong, with the Job's name and the time. */
   message: string;
   /** The Job's name. */
   job: string;

@@ -9,7 +9,9 @@
 //
 // The controller takes a moment, so a disagreement is a finding only if its span outlasts the lag. This file measures
 // the spans, and notes what the Job was going through, which is how known-bugs.ts tells one bug from another.
-import { SetupError } from 'kubeproof';
+import { checkArguments, checkSettings, listOf, optionsOf, satisfying } from '#arguments';
+import * as v from 'valibot';
+import { having, schemas } from '../../support/index.js';
 import { accountForPods } from './accounting.js';
 import { podViolations, writeViolations } from './event-rules.js';
 import { expectedAt, openSlotsOf, overlapsOf, type Moment } from './expected.js';
@@ -23,8 +25,11 @@ export type { JobState } from './timeline.js';
 
 export const defaultLag = 5000;
 
+const stateSchema = having({ time: schemas.time, value: having({ jobs: schemas.objects, pods: schemas.objects }) });
+
 const seconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`;
 
+/** The options of `judgeJobs`. */
 export interface JobOracleOptions {
   /** How long the controller may take to react, and how far apart the two watches may be. Default: 5 s. */
   lag?: number;
@@ -32,7 +37,9 @@ export interface JobOracleOptions {
   end?: number;
 }
 
+/** What `judgeJobs` makes of a history. */
 export interface JobVerdict {
+  /** The rules that were broken, in order of time. */
   findings: JobFinding[];
   /** Violations still within the lag when the history ends. Judge a longer history to decide them. */
   pending: JobFinding[];
@@ -43,14 +50,14 @@ export interface JobVerdict {
  * Jobs started; one that does not, or that holds no Job, is an InconclusiveError.
  */
 export function judgeJobs(history: Iterable<JobState>, options: JobOracleOptions = {}): JobVerdict {
+  checkArguments('judgeJobs', arguments, {
+    history: satisfying((value) => typeof value === 'object' && Symbol.iterator in Object(value), 'a list of states'),
+    options: optionsOf({ lag: v.unknown(), end: schemas.time }),
+  });
   const states = [...history];
   const { lag = defaultLag, end = states.at(-1)?.time ?? 0 } = options;
-  if (!Number.isFinite(lag) || lag < 1000) {
-    throw new SetupError(
-      `a lag of ${lag} ms cannot be met: the Job controller batches events for a second`,
-      'give the lag in milliseconds, 1000 or more',
-    );
-  }
+  checkSettings('judgeJobs()', lag, schemas.lag, 'options.lag');
+  checkArguments('judgeJobs', [states], { history: listOf(stateSchema) });
   const verdicts = timelinesOf(states, end, lag / 10).map((timeline) => judgeJob(accountForPods(timeline, lag), lag));
   const inOrder = (findings: JobFinding[]) => findings.sort((a, b) => a.time - b.time);
   return {

@@ -25,6 +25,11 @@ import type { Violation } from './finding.js';
 
 /** Where the Job and its pods disagree at this moment. Each is allowed for as long as the lag. */
 export function* stateViolations(moment: Moment, expected: Expected, openSlots: OpenSlot[]): Iterable<Violation> {
+  const overlaps = overlapsOf(moment, expected);
+  for (const pod of overlaps) {
+    const message = `index ${indexOf(pod)} is complete, but the failure of its other pod ${nameOf(pod)} fails it too`;
+    yield { rule: 'index-completed-and-failed', key: uidOf(pod), message };
+  }
   const held = heldForReplacement(moment, expected);
   for (const record of moment.records) {
     if (!record.tracked || !(moment.deleted || (record.fate && !held.includes(record)))) continue;
@@ -33,11 +38,6 @@ export function* stateViolations(moment: Moment, expected: Expected, openSlots: 
     yield { rule: 'finalizer-leak', key: uidOf(record.pod), message };
   }
   if (moment.deleted) return;
-  const overlaps = overlapsOf(moment, expected);
-  for (const pod of overlaps) {
-    const message = `index ${indexOf(pod)} is complete, but the failure of its other pod ${nameOf(pod)} fails it too`;
-    yield { rule: 'index-completed-and-failed', key: uidOf(pod), message };
-  }
   // A controller that takes the Job for failed makes no more pods. That is part of the same finding.
   const seemsFailed = overlaps.length > 0 && failsWith(moment.job, expected, indexesOf(overlaps).size);
   yield* wrongPods(moment, expected, seemsFailed ? [] : openSlots);

@@ -3,7 +3,9 @@ import { InconclusiveError, uidOf } from 'kubeproof';
 
 /** Jobs and pods as two watches showed them at one time: an item of a joined view's `states()`. */
 export interface JobState {
+  /** When the state began, in milliseconds. */
   time: number;
+  /** Every Job and pod that existed then. */
   value: { jobs: V1Job[]; pods: V1Pod[] };
 }
 

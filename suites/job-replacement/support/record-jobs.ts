@@ -1,18 +1,31 @@
 import type { V1Job } from '@kubernetes/client-node';
 import { join, retry, type Namespace, type Resource, type View } from 'kubeproof';
+import { checkArguments, checkSettings, isRecord, optionsOf, satisfying } from '#arguments';
+import * as v from 'valibot';
+import { schemas } from '../../support/index.js';
 import { defaultLag, judgeJobs, type JobFinding, type JobState } from '../oracle/index.js';
 
+/** A namespace's Jobs and pods, as they have changed since `recordJobs`. */
 export interface JobRecording extends Resource {
   /** What the oracle finds in everything so far. Violations that are still within the lag are waited out. */
   findings(): Promise<JobFinding[]>;
 }
 
 /** Records a namespace's Jobs and pods for the oracle. Call it before the Jobs are created. */
-export async function recordJobs(ns: Namespace, { lag = defaultLag }: { lag?: number } = {}): Promise<JobRecording> {
+export async function recordJobs(ns: Namespace, options: { lag?: number } = {}): Promise<JobRecording> {
+  checkArguments('recordJobs', arguments, {
+    ns: satisfying((value) => isRecord(value) && 'cluster' in value && 'pods' in value, 'a namespace, such as t.ns'),
+    options: optionsOf({ lag: v.unknown() }),
+  });
+  const { lag = defaultLag } = options;
+  checkSettings('recordJobs()', lag, schemas.lag, 'options.lag');
   const jobs = ns.fetch<V1Job>({ apiVersion: 'batch/v1', kind: 'Job' });
   const view = await join({ jobs, pods: ns.pods() }, (sets) => sets);
   return {
-    findings: () => decidedFindings(view, lag),
+    async findings() {
+      checkArguments('recording.findings', arguments, {});
+      return decidedFindings(view, lag);
+    },
     close: () => view.close(),
     [Symbol.asyncDispose]: () => view.close(),
   };

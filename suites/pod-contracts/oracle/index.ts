@@ -3,9 +3,12 @@
 import { isIPv6 } from 'node:net';
 import type { V1Pod } from '@kubernetes/client-node';
 import { nameOf } from 'kubeproof';
-import type { Finding } from '../../support/index.js';
+import { checkArguments, fields, is, listOf, nonEmptyListOf } from '#arguments';
+import { schemas, type Finding } from '../../support/index.js';
 
+/** A running pod, and the addresses that it sees itself. */
 export interface AddressedPod {
+  /** The pod, as the API server has it. */
   pod: V1Pod;
   /** The container's own view: every address but loopback and link-local ones. */
   seen: string[];
@@ -17,6 +20,10 @@ const asSet = (items: readonly string[]): string => items.toSorted().join(', ') 
 
 /** Judges running pods of a cluster with these IP families. */
 export function judgePodAddresses(pods: AddressedPod[], families: readonly string[]): Finding[] {
+  checkArguments('judgePodAddresses', arguments, {
+    pods: nonEmptyListOf(fields({ pod: schemas.object, seen: listOf(is.name) })),
+    families: nonEmptyListOf(schemas.family),
+  });
   const findings: Finding[] = [];
   for (const { pod, seen } of pods) {
     const ips = listed(pod);

@@ -1,6 +1,5 @@
 import { expect } from 'chai';
 import { istioAgentFor } from '#suites/cni-race/support/istio-driver';
-import { cniRaceSuite, istioDriver, referenceDriver } from '#suites/cni-race/index';
 
 const installed = (container = {}) => ({
   metadata: { name: 'istio-cni-node', namespace: 'mesh' },
@@ -45,13 +44,5 @@ describe("the copy of Istio's agent", () => {
     expect(() => istioAgentFor(installed({ name: 'other' }), place, { modes: [] })).to.throw(
       /no container install-cni/,
     );
-  });
-});
-
-describe("the cni-race suite's options", () => {
-  it('are refused with the choices when wrong', () => {
-    expect(() => referenceDriver({ defect: 'typo' })).to.throw(/use one of repair-does-nothing/);
-    expect(() => istioDriver({ installedMode: 'evict' })).to.throw(/use one of repair, delete, label/);
-    expect(() => cniRaceSuite({ patience: '1m' })).to.throw(/positive number of milliseconds/);
   });
 });

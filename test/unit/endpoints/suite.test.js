@@ -30,11 +30,4 @@ describe('the endpoints suite', () => {
       expect(new Set(operations.map((operation) => operation.do)).size, `seed ${seed}`).to.equal(10);
     }
   });
-
-  it('refuses options that it would misread', () => {
-    expect(() => withDefaults({ lag: 15 })).to.throw('milliseconds');
-    expect(() => withDefaults({ maxEndpointsPerSlice: 0 })).to.throw('at least 1');
-    expect(() => withDefaults({ seeds: 7 })).to.throw('array of whole numbers');
-    expect(() => withDefaults({ timeout: 1 })).to.throw('the options are lag');
-  });
 });

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { expectedBackends, expectedRecords, judgeCalls, judgeDnsAnswer } from '#suites/endpoints/oracle/index';
+import { expectedBackends, expectedRecords, judgeCalls, judgeDnsAnswer } from '#suites/endpoints/oracle/traffic';
 import { pod, service, state } from '../../support/endpoints-objects.js';
 
 const target = { service: service(), family: 'IPv4' };
