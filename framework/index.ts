@@ -35,6 +35,8 @@ export {
 } from './cluster/index.js';
 export {
   type Check,
+  type CheckOptions,
+  type EventuallyOptions,
   type History,
   HistoryError,
   InconclusiveError,

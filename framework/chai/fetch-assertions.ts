@@ -1,6 +1,19 @@
-import { inspect } from 'node:util';
 import type { KubernetesObject } from '@kubernetes/client-node';
+import * as v from 'valibot';
+import {
+  conditionsOf,
+  CRD,
+  DAEMON_SET,
+  DEPLOYMENT,
+  isKind,
+  JOB,
+  NODE,
+  POD,
+  SERVICE,
+  STATEFUL_SET,
+} from '../objects/index.js';
 import type { WaitOptions } from '../scope/index.js';
+import { ArgumentError, checkArguments, mapOf, optionsOf, waitOptions, wholeNumber } from '../text/index.js';
 import {
   type CountOptions,
   everyObject,
@@ -20,33 +33,21 @@ import {
 import type { Fetch } from '../watch/index.js';
 import { diffPart, matchesPart } from './partial-match.js';
 
-type Wait = (fetch: Fetch, options: CountOptions) => Promise<KubernetesObject[]>;
-
-const COUNTED: Record<string, Wait> = {
-  Pod: waitUntilPodsAreReady,
-  Service: waitUntilEndpointsAreReady,
-  Node: waitUntilNodesAreReady,
-};
-
-const UNCOUNTED: Record<string, Wait> = {
-  Deployment: waitUntilRolledOut,
-  StatefulSet: waitUntilRolledOut,
-  DaemonSet: waitUntilRolledOut,
-  CustomResourceDefinition: (fetch, options) => waitUntilCondition(fetch, 'Established', options),
-};
-
 export function waitUntilReady(fetch: Fetch, options: CountOptions = {}): Promise<KubernetesObject[]> {
-  const { kind } = fetch.query;
-  const counted = COUNTED[kind];
-  if (counted) return counted(fetch, options);
-  if (options.count !== undefined)
-    throw new TypeError(`ready takes a count for pods, Services and nodes, not for ${kind}`);
-  if (kind === 'Job') throw new TypeError("a Job is never ready; use .to.have.condition('Complete')");
-  return UNCOUNTED[kind]?.(fetch, options) ?? waitUntilCondition(fetch, 'Ready', options);
+  const { query } = fetch;
+  if (isKind(query, POD)) return waitUntilPodsAreReady(fetch, options);
+  if (isKind(query, SERVICE)) return waitUntilEndpointsAreReady(fetch, options);
+  if (isKind(query, NODE)) return waitUntilNodesAreReady(fetch, options);
+  const { count, ...rest } = options;
+  if (count !== undefined)
+    throw new ArgumentError(`ready takes a count for pods, Services and nodes, not for ${query.kind}`);
+  if (isKind(query, JOB)) throw new ArgumentError("a Job is never ready; use .to.have.condition('Complete')");
+  if (isKind(query, DEPLOYMENT, STATEFUL_SET, DAEMON_SET)) return waitUntilRolledOut(fetch, rest);
+  return waitUntilCondition(fetch, isKind(query, CRD) ? 'Established' : 'Ready', rest);
 }
 
 export function waitUntilCount(fetch: Fetch, count: number, options: WaitOptions = {}): Promise<KubernetesObject[]> {
-  if (!Number.isInteger(count) || count < 0) throw new TypeError(`count takes a whole number, not ${inspect(count)}`);
+  checkArguments('count', [...arguments].slice(1), { count: wholeNumber(), options: optionsOf(waitOptions) });
   const rule: Rule<KubernetesObject> = (objects) => {
     const listed = objects.map((object) => ({ object }));
     return objects.length === count ? met(objects) : unmet(String(count), String(objects.length), listed);
@@ -54,13 +55,27 @@ export function waitUntilCount(fetch: Fetch, count: number, options: WaitOptions
   return waitFor(fetch, `number ${count}`, rule, options);
 }
 
+const somePart = v.pipe(
+  mapOf(v.unknown()),
+  v.check((part) => Object.keys(part as object).length > 0, 'is empty, but takes the fields that an object must have'),
+);
+const partParameters = { part: somePart, options: optionsOf(waitOptions) };
+
+/** Why `object` does not have `part`. A status or a condition that was written for an earlier spec does not count. */
+function mismatchesOf(object: KubernetesObject, part: KubernetesObject): Obstacle[] {
+  if (!matchesPart(object, part)) return [{ object, why: `- expected, + found\n${diffPart(object, part)}` }];
+  if (!('status' in part)) return [];
+  const current = conditionsOf(object).filter((one) => !isStale(object, one.observedGeneration));
+  const needsOldCondition = conditionsOf(part).length > 0 && !matchesPart(current, conditionsOf(part));
+  return isStale(object) || needsOldCondition ? [staleObstacle(object)] : [];
+}
+
 export function waitUntilMatching(fetch: Fetch, part: object, options: WaitOptions = {}): Promise<KubernetesObject[]> {
-  if (typeof part !== 'object' || part === null || Array.isArray(part) || Object.keys(part).length === 0) {
-    throw new TypeError(`matchObject takes the fields that each object must have, not ${inspect(part)}`);
-  }
-  const obstaclesOf = (object: KubernetesObject): Obstacle[] => {
-    if (!matchesPart(object, part)) return [{ object, why: `- expected, + found\n${diffPart(object, part)}` }];
-    return 'status' in part && isStale(object) ? [staleObstacle(object)] : [];
-  };
-  return waitFor(fetch, 'match', everyObject('every object matching', obstaclesOf), options);
+  checkArguments('matchObject', [...arguments].slice(1), partParameters);
+  return waitFor(
+    fetch,
+    'match',
+    everyObject('every object matching', (object) => mismatchesOf(object, part)),
+    options,
+  );
 }

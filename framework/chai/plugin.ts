@@ -1,19 +1,22 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { type Check, History, HistoryError } from '../history/index.js';
-import { startStep, type WaitOptions } from '../scope/index.js';
+import { type Check, History, HistoryError, Timeline } from '../history/index.js';
+import { startStep } from '../scope/index.js';
+import * as v from 'valibot';
+import { ArgumentError, checkArguments, mapOf } from '../text/index.js';
 import { type CountOptions, WaitError, waitUntil, waitUntilCondition } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
-import type { ConditionOptions } from './assertion-types.js';
 import { waitUntilCount, waitUntilMatching, waitUntilReady } from './fetch-assertions.js';
 
 type Objects = KubernetesObject[];
 type Assert = (subject: unknown, ...parameters: never[]) => Promise<unknown>;
+type Method = (this: object, ...parameters: unknown[]) => unknown;
 
 /** The part of chai that the plugin uses, which is the same from chai 4 on. */
 interface ChaiLike {
   Assertion: {
-    addMethod(name: string, method: (this: object, ...parameters: unknown[]) => unknown): void;
+    addMethod(name: string, method: Method): void;
     addProperty(name: string, getter: (this: object) => unknown): void;
+    overwriteMethod(name: string, wrap: (original: Method) => Method): void;
   };
 }
 
@@ -23,12 +26,14 @@ interface ChaiUtilsLike {
 
 function fetchIn(subject: unknown): Fetch {
   if (subject instanceof Fetch) return subject as Fetch;
-  throw new TypeError("this assertion takes a Fetch, as in expect(ns.pods('app=web')), not a History or the objects");
+  throw new ArgumentError(
+    "this assertion takes a Fetch, as in expect(ns.pods('app=web')), not a History or the objects",
+  );
 }
 
 function historyIn(subject: unknown): History<KubernetesObject> {
   if (subject instanceof History) return subject as History<KubernetesObject>;
-  throw new TypeError('this assertion takes a History, as in expect(await record(pods))');
+  throw new ArgumentError('this assertion takes a History, as in expect(await record(pods))');
 }
 
 /**
@@ -49,23 +54,67 @@ function mustBeAwaited<T>(title: string, result: () => Promise<T>): Pick<Promise
   };
 }
 
+// Each passes on all of its arguments, so that the function behind it refuses those that it does not understand.
 const METHODS: Record<string, Assert> = {
-  count: (subject, count: number, options?: WaitOptions) => waitUntilCount(fetchIn(subject), count, options),
-  condition: (subject, type: string, options?: ConditionOptions) => waitUntilCondition(fetchIn(subject), type, options),
-  matchObject: (subject, part: object, options?: WaitOptions) => waitUntilMatching(fetchIn(subject), part, options),
-  reach: (subject, check: Check<Objects>, options?: WaitOptions) =>
-    subject instanceof History ? subject.eventually(check, options) : waitUntil(fetchIn(subject), check, options),
-  always: (subject, check: Check<Objects>, options?: WaitOptions) => historyIn(subject).always(check, options),
-  never: (subject, check: Check<Objects>, options?: WaitOptions) => historyIn(subject).never(check, options),
-  holdFor: (subject, duration: number, check: Check<Objects>, options?: WaitOptions) =>
-    historyIn(subject).holdsFor(duration, check, options),
+  count: (subject, ...rest: [number]) => waitUntilCount(fetchIn(subject), ...rest),
+  condition: (subject, ...rest: [string]) => waitUntilCondition(fetchIn(subject), ...rest),
+  matchObject: (subject, ...rest: [object]) => waitUntilMatching(fetchIn(subject), ...rest),
+  reach: (subject, ...rest: [Check<Objects>]) =>
+    subject instanceof History ? subject.eventually(...rest) : waitUntil(fetchIn(subject), ...rest),
+  always: (subject, ...rest: [Check<Objects>]) => historyIn(subject).always(...rest),
+  never: (subject, ...rest: [Check<Objects>]) => historyIn(subject).never(...rest),
+  holdFor: (subject, ...rest: [number, Check<Objects>]) => historyIn(subject).holdsFor(...rest),
 };
 
+// Unless negated, these pass only for somebody who does mean the handle.
+const ABOUT_THE_HANDLE = ['instanceof', 'instanceOf', 'equal', 'equals', 'eq', 'eql', 'property'];
+
+/** A Fetch, a history and a view hold no objects, so `exist`, `ok` or `not.empty` would be true whatever the cluster holds. */
+function refuseChaisOwn({ Assertion }: ChaiLike, utils: ChaiUtilsLike): void {
+  let meansHandle = false;
+  for (const name of ABOUT_THE_HANDLE) {
+    Assertion.overwriteMethod(
+      name,
+      (original) =>
+        function (...parameters) {
+          const before = meansHandle;
+          meansHandle = !utils.flag(this, 'negate');
+          try {
+            return original.apply(this, parameters);
+          } finally {
+            meansHandle = before;
+          }
+        },
+    );
+  }
+  // Every assertion of `expect`, `should` and `assert` ends in this method.
+  const prototype = (Assertion as unknown as { prototype: { assert: Method } }).prototype;
+  const { assert } = prototype;
+  prototype.assert = function (...parameters) {
+    const subject = utils.flag(this, 'object');
+    if (meansHandle || !(subject instanceof Fetch || subject instanceof Timeline))
+      return assert.apply(this, parameters);
+    const fix =
+      subject instanceof Fetch
+        ? 'await expect(fetch).to.have.count(n), or assert on `await fetch.list()`'
+        : 'await one of its checks, such as always(check) or eventually(check)';
+    throw new ArgumentError(
+      `chai's own assertions would judge the handle of ${subject.toString()}, and never ask the cluster\n  fix: ${fix}`,
+    );
+  };
+}
+
 /** `chai.use(kubeproofChai)` adds assertions on a `Fetch` and a `History`. Each of them must be awaited. */
-export function kubeproofChai({ Assertion }: ChaiLike, utils: ChaiUtilsLike): void {
+export function kubeproofChai(chai: ChaiLike, utils: ChaiUtilsLike): void {
+  if (typeof chai?.Assertion?.addMethod !== 'function' || typeof utils?.flag !== 'function') {
+    throw new ArgumentError('kubeproofChai(): it is for chai to call\n  fix: write use(kubeproofChai)');
+  }
+  const { Assertion } = chai;
+  refuseChaisOwn(chai, utils);
+
   function subjectOf(assertion: object, name: string): unknown {
     if (!utils.flag(assertion, 'negate')) return utils.flag(assertion, 'object');
-    throw new TypeError(
+    throw new ArgumentError(
       `.not.${name} would pass when nothing matches or nothing has happened yet; assert what should be true instead`,
     );
   }
@@ -101,8 +150,16 @@ export function kubeproofChai({ Assertion }: ChaiLike, utils: ChaiUtilsLike): vo
     const start = (options?: CountOptions): Promise<Objects> => withMessage(this, waitUntilReady(fetch, options));
     let result: Promise<Objects> | undefined;
     const awaitable = mustBeAwaited(titleOf(fetch, 'ready'), () => (result ??= start()));
-    const call = (options?: CountOptions): unknown => {
-      result = start(options);
+    const call = (...given: [CountOptions?]): unknown => {
+      try {
+        checkArguments('ready', given, { options: v.optional(mapOf(v.unknown())) });
+        result = start(...given);
+      } catch (error) {
+        // Ends the step, which would otherwise be reported as a forgotten await.
+        result = Promise.resolve([]);
+        void awaitable.then();
+        throw error;
+      }
       return awaitable;
     };
     return Object.assign(call, awaitable);

@@ -83,7 +83,7 @@ export class Cluster {
   }
 
   pods(namespace: string, selector?: Selector): Fetch<V1Pod> {
-    return this.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod', namespace, selector });
+    return this.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod', namespace, ...(selector !== undefined && { selector }) });
   }
 
   fetch<T extends KubernetesObject = KubernetesObject>(query: Query): Fetch<T> {

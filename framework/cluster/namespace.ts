@@ -52,7 +52,7 @@ export class Namespace {
   }
 
   pods(selector?: Selector): Fetch<V1Pod> {
-    return this.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod', selector });
+    return this.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod', ...(selector !== undefined && { selector }) });
   }
 
   fetch<T extends KubernetesObject = KubernetesObject>(query: Omit<Query, 'namespace'>): Fetch<T> {

@@ -1,8 +1,24 @@
 import { inspect } from 'node:util';
-import { messageOf } from '../text/index.js';
+import type { WaitOptions } from '../scope/index.js';
+import { ArgumentError, is, messageOf, plural, waitOptions } from '../text/index.js';
 
 /** Passes by returning `true` or a chai assertion that did not throw. */
 export type Check<V> = (value: V) => unknown;
+
+/** The options of whatever takes a check. */
+export interface CheckOptions extends WaitOptions {
+  /** What the check requires, such as `'two pods serve'`. A failure shows it instead of the check's source. */
+  description?: string;
+}
+
+/** The options of whatever waits for a check to pass. */
+export interface EventuallyOptions extends CheckOptions {
+  /** Lets the check pass while nothing matches, which it otherwise cannot: `every` is true of a misspelt selector. */
+  allowEmpty?: boolean;
+}
+
+export const checkOptions = { ...waitOptions, description: is.name };
+export const eventuallyOptions = { ...checkOptions, allowEmpty: is.flag };
 
 export interface Outcome {
   passed: boolean;
@@ -22,27 +38,41 @@ function mismatchOf(error: Error & { actual?: unknown; expected?: unknown; showD
   return `${message}\nexpected ${show(expected)}\nactual   ${show(actual)}`;
 }
 
-export function evaluate<V>(check: Check<V>, value: V): Outcome {
+/** Whole objects are listed by whoever reports the failure. A view's derived value is shown here. */
+function describeValue(value: unknown): string {
+  const areObjects = Array.isArray(value) && value.every((one) => isObject(one) && 'metadata' in one);
+  return areObjects
+    ? plural(value.length, 'object')
+    : inspect(value, { depth: 2, maxArrayLength: 10, breakLength: 100 });
+}
+
+/** Throws an `ArgumentError` for a check that could not pass in any state, so that nobody waits for it. */
+export function evaluate<V>(check: Check<V>, value: V, description?: string): Outcome {
   const failed = (detail: string, broken: boolean): Outcome => ({ passed: false, detail, broken });
   let result: unknown;
   try {
     result = check(value);
   } catch (error) {
+    if (error instanceof ArgumentError) throw error;
     const isAssertion = error instanceof Error && error.name === 'AssertionError';
     return isAssertion ? failed(mismatchOf(error), false) : failed(`the check threw: ${messageOf(error)}`, true);
   }
   if (isObject(result) && typeof result.then === 'function') {
     // Its outcome is reported as this misuse, and must not also end the process.
     Promise.resolve(result).catch(() => undefined);
-    return failed('the check returned a promise; it must be synchronous (retry takes asynchronous ones)', true);
+    throw new ArgumentError(
+      'the check returned a promise; it must be synchronous\n  fix: remove `async`, or use retry.until',
+    );
   }
   if (result === true || (isObject(result) && '__flags' in result)) return { passed: true, detail: '', broken: false };
-  if (result === false) return failed('the check returned false', false);
+  if (result === false)
+    return failed(description ? `this is not true of ${describeValue(value)}` : 'the check returned false', false);
   return failed(`the check returned ${inspect(result, { depth: 0 })}; return a boolean or a chai assertion`, true);
 }
 
-/** A check's source on one line, which is usually the best name that it has. */
-export function describeCheck(check: Check<never>): string {
+/** Its description, or else its source on one line. */
+export function describeCheck(check: Check<never>, description?: string): string {
+  if (description) return description;
   const source = String(check).replace(/\s+/g, ' ');
   return source.length > 160 ? `${source.slice(0, 160)}…` : source;
 }

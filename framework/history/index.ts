@@ -1,5 +1,13 @@
-export { type Check, describeCheck, evaluate } from './check.js';
+export {
+  type Check,
+  type CheckOptions,
+  checkOptions,
+  describeCheck,
+  evaluate,
+  type EventuallyOptions,
+  eventuallyOptions,
+} from './check.js';
 export { History, record } from './history.js';
 export { HistoryError, InconclusiveError, type RecordOptions } from './recording.js';
-export { DEFAULT_TIMEOUT, type Moment } from './timeline.js';
+export { DEFAULT_TIMEOUT, type Moment, Timeline } from './timeline.js';
 export { join, type Joined, type LagOptions, View } from './view.js';

@@ -2,9 +2,10 @@
 // A `Cursor` rebuilds the states from them, and `statesAround` prints the few that a failure shows.
 import { EventEmitter, once } from 'node:events';
 import type { KubernetesObject } from '@kubernetes/client-node';
+import * as v from 'valibot';
 import { summarize, uidOf } from '../objects/index.js';
 import { abortable, currentScope, type Resource } from '../scope/index.js';
-import { firstOf, formatDuration, indent } from '../text/index.js';
+import { firstOf, formatDuration, indent, optionsOf, waitOptions, wholeNumber } from '../text/index.js';
 import { type Change, type Fetch, ObjectSet, type Observation, observe } from '../watch/index.js';
 
 /** A recorded state broke a rule, or an awaited one never came. */
@@ -12,9 +13,13 @@ export class HistoryError extends Error {
   override readonly name: string = 'HistoryError';
 }
 
-/** States are missing that could hide a violation, so the check can neither pass nor name one. */
+/** The check can neither pass nor accuse: states are missing, or what it found may be due to an overloaded machine. */
 export class InconclusiveError extends HistoryError {
   override readonly name = 'InconclusiveError';
+  /** From `view.lasting`, the findings that overload may explain. It is empty when the cause is another. */
+  findings: unknown[] = [];
+  /** Beside `findings`, those that lasted with no overload. */
+  confirmed: unknown[] = [];
 }
 
 /** One step from a state to the next. */
@@ -26,10 +31,16 @@ export interface Entry {
   gap?: string;
 }
 
+/** The limits of a history or a view. */
 export interface RecordOptions {
   /** How much JSON may be kept: 256 MiB by default. Past it, every check rejects. */
   maxBytes?: number;
 }
+
+export const recordOptions = optionsOf({
+  ...waitOptions,
+  maxBytes: v.union([wholeNumber(1), v.literal(Infinity)], 'must be a number of bytes'),
+});
 
 const DEFAULT_MAX_BYTES = 256 * 2 ** 20;
 
@@ -39,6 +50,8 @@ export class Recording {
   readonly resource: Resource;
   /** The index of the first entry after which every fetch has a state. */
   start = -1;
+  /** The index of the first entry in which anything matched. */
+  firstMatch = Infinity;
   private readonly observations: Observation<KubernetesObject>[] = [];
   private readonly news = new EventEmitter().setMaxListeners(0);
   private readonly silent: Set<string>;
@@ -103,6 +116,7 @@ export class Recording {
       const problem = `the history of ${this.title} passed its limit of ${maxBytes} bytes`;
       return this.stop(new InconclusiveError(`${problem}\n  fix: narrow the selector, or raise maxBytes`));
     }
+    if (entry.changes.length > 0) this.firstMatch = Math.min(this.firstMatch, this.entries.length);
     this.entries.push(entry);
     if (this.silent.delete(entry.source) && this.silent.size === 0) this.start = this.entries.length - 1;
     this.news.emit('change');

@@ -6,18 +6,28 @@ import {
   captureCallSite,
   type Deadline,
   describeLimit,
+  overloadDuring,
   type Resource,
   startDeadline,
   step,
   type WaitOptions,
 } from '../scope/index.js';
-import { indent, messageOf, terminalText } from '../text/index.js';
-import { type Check, describeCheck, evaluate } from './check.js';
+import { checkArguments, is, optionsOf, waitOptions, indent, messageOf, terminalText } from '../text/index.js';
+import {
+  type Check,
+  describeCheck,
+  evaluate,
+  type EventuallyOptions,
+  eventuallyOptions,
+  type Outcome,
+} from './check.js';
 import { Cursor, HistoryError, InconclusiveError, type Recording, type Sets, statesAround } from './recording.js';
 
+/** One state of a history or a view. */
 export interface Moment<V> {
   /** When it was seen, in milliseconds since the epoch. */
   time: number;
+  /** The matching objects, or a view's value. */
   value: V;
 }
 
@@ -29,6 +39,15 @@ export const DEFAULT_TIMEOUT = 60_000;
 // Judging a long history must not hold up the watches, or their events would be stamped late.
 const LONGEST_TURN = 10;
 
+const NOTHING_MATCHED: Outcome = {
+  passed: false,
+  detail: 'nothing has matched yet (that passes only with allowEmpty)',
+  broken: false,
+};
+
+export const waitParameters = { options: optionsOf(waitOptions) };
+export const eventuallyParameters = { check: is.callback, options: optionsOf(eventuallyOptions) };
+
 /** What histories and views share: a recording, read as a sequence of values. */
 export abstract class Timeline<V> implements Resource {
   /** @internal */
@@ -39,7 +58,8 @@ export abstract class Timeline<V> implements Resource {
   ) {}
 
   /** Every state up to the call. Rejects as inconclusive if some are missing. */
-  states(options: WaitOptions = {}): Promise<Iterable<Moment<V>>> {
+  async states(options: WaitOptions = {}): Promise<Iterable<Moment<V>>> {
+    checkArguments('states', arguments, waitParameters);
     return this.judge('states', options, async ({ signal }) => {
       const end = await this.recording.catchUp(signal);
       this.rejectGaps(0, end);
@@ -47,23 +67,27 @@ export abstract class Timeline<V> implements Resource {
     });
   }
 
-  /** Passes on the first state, past or future, that passes `check`, and resolves with it. */
-  eventually(check: Check<V>, options: WaitOptions = {}): Promise<V> {
+  /** Resolves with the first state, past or future, that passes `check`. States before anything matched do not count. */
+  async eventually(check: Check<V>, options: EventuallyOptions = {}): Promise<V> {
+    checkArguments('eventually', arguments, eventuallyParameters);
     return this.judge(
       'eventually',
       options,
-      async (deadline) => (await this.seek(check, this.recording.start, deadline)).value,
+      async (deadline) => (await this.seek(check, options, this.recording.start, deadline)).value,
     );
   }
 
+  /** Stops recording. Checks reject from then on. */
   close(): Promise<void> {
     return this.recording.resource.close();
   }
 
+  /** The same as `close()`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
 
+  /** Such as `the history of pods app=web in shop`. */
   toString(): string {
     return `the history of ${this.recording.title}`;
   }
@@ -93,13 +117,24 @@ export abstract class Timeline<V> implements Resource {
     return undefined;
   }
 
+  /** @internal Judges a state for a check that looks for one, and so must not be content with a misspelt selector. */
+  protected outcomeAt({ index, value }: State<V>, check: Check<V>, options: EventuallyOptions): Outcome {
+    const isVacuous = index < this.recording.firstMatch && !options.allowEmpty;
+    return isVacuous ? NOTHING_MATCHED : evaluate(check, value, options.description);
+  }
+
   /** @internal The first state from `from` on that passes, waiting for it if need be. */
-  protected async seek(check: Check<V>, from: number, deadline: Deadline): Promise<State<V>> {
+  protected async seek(
+    check: Check<V>,
+    options: EventuallyOptions,
+    from: number,
+    deadline: Deadline,
+  ): Promise<State<V>> {
     const { recording } = this;
     const cursor = new Cursor(recording.entries);
     let detail = '';
-    const passes = ({ value }: State<V>): boolean => {
-      const outcome = evaluate(check, value);
+    const passes = (state: State<V>): boolean => {
+      const outcome = this.outcomeAt(state, check, options);
       detail = outcome.detail;
       return outcome.passed;
     };
@@ -113,21 +148,27 @@ export abstract class Timeline<V> implements Resource {
     } catch (error) {
       if (!deadline.expired) throw error;
       this.rejectGaps(from, recording.entries.length);
-      const trouble = recording.trouble ? `\n${messageOf(recording.trouble)}` : '';
+      const causes = causesOfDelay(recording, deadline);
       const headline = `never passed the check in ${describeLimit(deadline)}`;
-      throw this.violation(headline, check, detail + trouble, recording.entries.length - 1, 'last');
+      throw this.violation(
+        headline,
+        describeCheck(check, options.description),
+        [detail, ...causes].join('\n'),
+        recording.entries.length - 1,
+        'last',
+      );
     }
   }
 
   /** @internal */
   protected violation(
     headline: string,
-    check: Check<V>,
+    check: string,
     detail: string,
     index: number,
     label = 'VIOLATION',
   ): HistoryError {
-    const body = [`check  ${describeCheck(check)}`, detail, '', statesAround(this.recording, index, label)].join('\n');
+    const body = [`check  ${check}`, detail, '', statesAround(this.recording, index, label)].join('\n');
     return new HistoryError(terminalText(`${this.recording.title} ${headline}\n\n${indent(body)}\n`));
   }
 
@@ -143,7 +184,11 @@ export abstract class Timeline<V> implements Resource {
   }
 }
 
-export async function underDeadline<R>(
+function causesOfDelay({ trouble }: Recording, deadline: Deadline): string[] {
+  return [trouble, overloadDuring(Date.now() - deadline.elapsed(), Date.now())].filter(Boolean).map(messageOf);
+}
+
+async function underDeadline<R>(
   recording: Recording,
   name: string,
   options: WaitOptions,
@@ -157,7 +202,8 @@ export async function underDeadline<R>(
     } catch (error) {
       if (error instanceof HistoryError) throw atCallSite(error);
       if (!deadline.expired) throw error;
-      const why = recording.trouble ? `: ${messageOf(recording.trouble)}` : '';
+      const causes = causesOfDelay(recording, deadline);
+      const why = causes.length > 0 ? `: ${causes.join('\n')}` : '';
       const problem = `"${name}" could not be decided in ${describeLimit(deadline)}${why}`;
       throw atCallSite(new InconclusiveError(`the history of ${recording.title} is inconclusive: ${problem}`));
     } finally {

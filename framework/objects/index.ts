@@ -14,5 +14,13 @@ export {
   nameOf,
   uidOf,
 } from './readers.js';
-export { matchesSelector, parseSelector, type Selector, SelectorError, selectorOf, selectorText } from './selector.js';
+export {
+  aSelector,
+  matchesSelector,
+  parseSelector,
+  type Selector,
+  SelectorError,
+  selectorOf,
+  selectorText,
+} from './selector.js';
 export { summarize } from './summary.js';

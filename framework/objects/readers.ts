@@ -1,19 +1,64 @@
+// Given a list, a promise or a Fetch, a reader would find no fields and answer "no", and `never(isServing)` would pass. So
+// the readers refuse those. They run for each object at each change, and are handed to `filter` and `some` with their
+// extra arguments, which is why they make this one cheap test instead of using a schema.
+import { inspect } from 'node:util';
 import type { KubernetesObject, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import { ArgumentError, isRecord } from '../text/index.js';
+import { CRON_JOB, DAEMON_SET, DEPLOYMENT, isKind, JOB, POD, REPLICA_SET, SERVICE, STATEFUL_SET } from './kinds.js';
 
 /** What the conditions of all kinds have in common. */
 export interface Condition {
+  /** Such as `Ready` or `Available`. */
   type: string;
+  /** `True`, `False` or `Unknown`. */
   status: string;
+  /** Why, as one word for programs. */
   reason?: string;
+  /** Why, for people. */
   message?: string;
+  /** The `metadata.generation` that it was written for. */
   observedGeneration?: number;
 }
 
-export const nameOf = (object: KubernetesObject): string => object.metadata?.name ?? '';
+// The keys that give away a promise, a typed client's list, a Fetch and a history.
+const NOT_AN_OBJECT = ['then', 'items', 'query', 'recording'];
 
-export const uidOf = (object: KubernetesObject): string => object.metadata?.uid ?? '';
+export function assertObject(reader: string, object: KubernetesObject): void {
+  if (object?.metadata?.name !== undefined) return;
+  if (isRecord(object) && !NOT_AN_OBJECT.some((key) => key in object)) return;
+  const problem = `${reader}(): takes one object, not ${inspect(object, { depth: -1 })}`;
+  // An object that is not there yet may still come, so a wait goes on.
+  if (object === undefined || object === null) throw new TypeError(problem);
+  const fix = Array.isArray(object)
+    ? `apply it to each, as in objects.some((one) => ${reader}(one))`
+    : 'pass an object that was read, as from `await fetch.get()`';
+  throw new ArgumentError(`${problem}\n  fix: ${fix}`);
+}
 
-export const isTerminating = (object: KubernetesObject): boolean => Boolean(object.metadata?.deletionTimestamp);
+function assertPod(reader: string, pod: V1Pod): void {
+  assertObject(reader, pod);
+  if (pod.kind === 'Pod' || !isKind(pod, JOB, CRON_JOB, DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, SERVICE))
+    return;
+  throw new ArgumentError(`${reader}(): takes a pod, not a ${pod.kind}\n  fix: fetch its pods, or use hasCondition`);
+}
+
+/** The object's `metadata.name`. */
+export function nameOf(object: KubernetesObject): string {
+  assertObject('nameOf', object);
+  return object.metadata?.name ?? '';
+}
+
+/** The object's `metadata.uid`, which tells it from an earlier one of the same name. */
+export function uidOf(object: KubernetesObject): string {
+  assertObject('uidOf', object);
+  return object.metadata?.uid ?? '';
+}
+
+/** Its deletion has been asked for, and it still exists. */
+export function isTerminating(object: KubernetesObject): boolean {
+  assertObject('isTerminating', object);
+  return Boolean(object.metadata?.deletionTimestamp);
+}
 
 export function byName(a: KubernetesObject, b: KubernetesObject): number {
   return nameOf(a) < nameOf(b) ? -1 : nameOf(a) > nameOf(b) ? 1 : 0;
@@ -23,23 +68,49 @@ export function conditionsOf(object: KubernetesObject): Condition[] {
   return (object as { status?: { conditions?: Condition[] } }).status?.conditions ?? [];
 }
 
-export function conditionOf(object: KubernetesObject, type: string): Condition | undefined {
-  return conditionsOf(object).find((condition) => condition.type === type);
+function findCondition(reader: string, object: KubernetesObject, type: string): Condition | undefined {
+  assertObject(reader, object);
+  if (typeof type === 'string' && type !== '') return conditionsOf(object).find((one) => one.type === type);
+  throw new ArgumentError(
+    `${reader}(): type must be a condition's type, not ${inspect(type)}\n  fix: call it as ${reader}(object, 'Ready')`,
+  );
 }
 
-export const hasCondition = (object: KubernetesObject, type: string): boolean =>
-  conditionOf(object, type)?.status === 'True';
+/** The condition of this type, whatever its status and generation. */
+export function conditionOf(object: KubernetesObject, type: string): Condition | undefined {
+  return findCondition('conditionOf', object, type);
+}
+
+/** The condition of this type is `True`, and does not say that it was written for an earlier generation. */
+export function hasCondition(object: KubernetesObject, type: string): boolean {
+  const condition = findCondition('hasCondition', object, type);
+  if (condition?.status !== 'True') return false;
+  // Deleting a pod raises its generation, and its conditions still hold.
+  return (condition.observedGeneration ?? Infinity) >= (object.metadata?.generation ?? 0) || isKind(object, POD);
+}
 
 /** The pod's Ready condition, which stays true for a while after its deletion. */
-export const isPodReady = (pod: V1Pod): boolean => hasCondition(pod, 'Ready');
+export function isPodReady(pod: V1Pod): boolean {
+  assertPod('isPodReady', pod);
+  return conditionOf(pod, 'Ready')?.status === 'True';
+}
 
-export const isFinished = (pod: V1Pod): boolean => pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
+/** The pod has succeeded or failed. */
+export function isFinished(pod: V1Pod): boolean {
+  assertPod('isFinished', pod);
+  return pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
+}
 
 /** Ready, and neither terminating nor finished. */
-export const isServing = (pod: V1Pod): boolean => isPodReady(pod) && !isTerminating(pod) && !isFinished(pod);
+export function isServing(pod: V1Pod): boolean {
+  assertPod('isServing', pod);
+  return isPodReady(pod) && !isTerminating(pod) && !isFinished(pod);
+}
 
-/** The primary address first. */
-export function ipsOf({ status }: V1Pod): string[] {
+/** The pod's addresses, the primary one first. */
+export function ipsOf(pod: V1Pod): string[] {
+  assertPod('ipsOf', pod);
+  const { status } = pod;
   return status?.podIPs?.map(({ ip }) => ip) ?? (status?.podIP ? [status.podIP] : []);
 }
 

@@ -1,10 +1,26 @@
 import type { V1LabelSelector } from '@kubernetes/client-node';
+import * as v from 'valibot';
+import { checkArguments, is, mapOf, satisfying, type Schema } from '../text/index.js';
 
 export type Labels = Readonly<Record<string, string>>;
 
 /** kubectl's `-l` syntax, or labels that must all be equal. */
 export type Selector = string | Labels;
 
+const textOrMapOf = (label: Schema): Schema => v.lazy((value) => (typeof value === 'string' ? is.text : mapOf(label)));
+// A value that is no string is left to the parser, whose error is a `SelectorError`.
+const matchParameters = { selector: v.optional(textOrMapOf(v.unknown())), labels: v.optional(mapOf(is.text)) };
+
+/** A selector that narrows something. An empty one would match everything, which is said by leaving it out. */
+export const aSelector: Schema = v.pipe(
+  satisfying(
+    (value) => (typeof value === 'string' ? value.trim() !== '' : Object.keys(value ?? {}).length > 0),
+    "a selector such as 'app=web' or { app: 'web' }\nfix: to match everything, leave the selector out",
+  ),
+  textOrMapOf(is.text),
+);
+
+/** A selector is not in kubectl's syntax, or has a key or value that no label can have. */
 export class SelectorError extends Error {
   override readonly name = 'SelectorError';
 }
@@ -65,7 +81,9 @@ export function parseSelector(selector: Selector = ''): Requirement[] {
   return text ? text.split(COMMA_OUTSIDE_BRACKETS).map((term) => parseTerm(text, term.trim())) : [];
 }
 
+/** Whether `labels` satisfy `selector`. As in Kubernetes, no selector or an empty one matches all labels. */
 export function matchesSelector(selector: Selector | undefined, labels: Labels | undefined): boolean {
+  checkArguments('matchesSelector', arguments, matchParameters);
   return parseSelector(selector).every((requirement) => requirement(labels ?? {}));
 }
 

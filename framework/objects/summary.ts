@@ -1,6 +1,15 @@
 import type { KubernetesObject, V1EndpointSlice, V1Pod, V1Secret } from '@kubernetes/client-node';
 import { plural } from '../text/index.js';
-import { conditionsOf, containerStatusesOf, isFinished, isPodReady, isTerminating, nameOf } from './readers.js';
+import { ENDPOINT_SLICE, isKind, POD } from './kinds.js';
+import {
+  assertObject,
+  conditionsOf,
+  containerStatusesOf,
+  isFinished,
+  isPodReady,
+  isTerminating,
+  nameOf,
+} from './readers.js';
 
 const COUNTERS =
   'replicas updatedReplicas readyReplicas desiredNumberScheduled numberReady active ready terminating succeeded failed';
@@ -42,13 +51,14 @@ function statusFacts(object: KubernetesObject): string[] {
 }
 
 function factsOf(object: KubernetesObject): string[] {
-  if (object.kind === 'Pod') return podFacts(object);
-  if (object.kind === 'EndpointSlice') return sliceFacts(object as V1EndpointSlice);
+  if (isKind(object, POD)) return podFacts(object);
+  if (isKind(object, ENDPOINT_SLICE)) return sliceFacts(object as V1EndpointSlice);
   const { data } = object as V1Secret;
   return data ? [`keys ${Object.keys(data).join(', ')}`] : statusFacts(object);
 }
 
 /** An object on one line. It never includes a Secret's values. */
 export function summarize(object: KubernetesObject): string {
+  assertObject('summarize', object);
   return [nameOf(object), ...factsOf(object), isTerminating(object) ? 'terminating' : ''].filter(Boolean).join('  ');
 }

@@ -4,9 +4,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import pRetry, { AbortError, type RetryContext } from 'p-retry';
-import { abortable, assertDuration, captureCallSite, startDeadline, step, type WaitOptions } from '../scope/index.js';
-import { firstOf, formatDuration, indent, messageOf, plural, terminalText } from '../text/index.js';
+import { abortable, captureCallSite, overloadDuring, startDeadline, step, type WaitOptions } from '../scope/index.js';
+import {
+  ArgumentError,
+  checkArguments,
+  is,
+  optionsOf,
+  satisfying,
+  waitOptions,
+  wholeNumber,
+  firstOf,
+  formatDuration,
+  indent,
+  messageOf,
+  plural,
+  terminalText,
+} from '../text/index.js';
 
+/** How long, and how often, to try. */
 export interface RetryOptions extends WaitOptions {
   /** A fixed pause between attempts. By default it starts at 10 ms and doubles to 160 ms. */
   delay?: number;
@@ -18,6 +33,7 @@ export interface RetryOptions extends WaitOptions {
   title?: string;
 }
 
+/** What each attempt is given. */
 export interface Attempt {
   /** Aborts at the deadline. Pass it on, so that a hung call is cut off. */
   signal: AbortSignal;
@@ -30,6 +46,7 @@ export class PermanentError extends Error {
   override readonly name = 'PermanentError';
 }
 
+/** The attempts did not succeed. It counts each distinct error, and has the last as its `cause`. */
 export class RetryError extends Error {
   override readonly name = 'RetryError';
 }
@@ -66,23 +83,25 @@ const FIRST_DELAY = 10;
 const LONGEST_DELAY = 160;
 const NOT_CONVERGED = new Error('more successes in a row are needed');
 
-const isPermanent = (error: unknown): boolean => error instanceof PermanentError || error instanceof AbortError;
+const isPermanent = (error: unknown): boolean =>
+  error instanceof PermanentError || error instanceof ArgumentError || error instanceof AbortError;
 
-function validate({ delay = 0, converge = 1, maxAttempts = Infinity }: RetryOptions): void {
-  assertDuration('delay', delay);
-  if (!Number.isInteger(converge) || converge < 1) {
-    throw new TypeError(`converge must be a whole number of at least 1, not ${inspect(converge)}`);
-  }
-  if (typeof maxAttempts !== 'number' || !(maxAttempts >= converge)) {
-    throw new TypeError(
-      `maxAttempts must be at least ${converge}, or success is impossible; it is ${inspect(maxAttempts)}`,
-    );
-  }
-}
+const retryOptions = {
+  ...waitOptions,
+  delay: is.duration,
+  converge: wholeNumber(1),
+  maxAttempts: satisfying(
+    (value) => value === Infinity || (Number.isInteger(value) && Number(value) > 0),
+    'a whole number of at least 1',
+  ),
+  title: is.name,
+};
 
-async function untilSuccess<T>(fn: (attempt: Attempt) => T | Promise<T>, options: RetryOptions = {}): Promise<T> {
-  validate(options);
+async function makeAttempts<T>(fn: (attempt: Attempt) => T | Promise<T>, options: RetryOptions): Promise<T> {
   const { delay, converge = 1, maxAttempts = Infinity, title = 'retry' } = options;
+  if (maxAttempts < converge) {
+    throw new ArgumentError(`maxAttempts must be at least ${converge}, or success is impossible; it is ${maxAttempts}`);
+  }
   const atCallSite = captureCallSite();
   const deadline = startDeadline(options, DEFAULT_TIMEOUT);
   const { signal } = deadline;
@@ -119,10 +138,12 @@ async function untilSuccess<T>(fn: (attempt: Attempt) => T | Promise<T>, options
       : attempts >= maxAttempts
         ? 'ran out of attempts'
         : 'met a permanent error';
+    const overload = deadline.expired && overloadDuring(Date.now() - deadline.elapsed(), Date.now());
     const lines = [
       ...(inAttempt ? [`attempt ${attempts} had not finished`] : []),
       ...(streak > 0 ? [`the last ${streak} succeeded, but ${converge} in a row are needed`] : []),
       ...errors.lines(),
+      ...(overload ? [overload] : []),
     ];
     const headline = `${title} ${why} after ${plural(attempts, 'attempt')} in ${formatDuration(deadline.elapsed())}`;
     return new RetryError(terminalText(`${headline}\n\n${indent(lines.join('\n'))}\n`), { cause: errors.last });
@@ -144,10 +165,27 @@ async function untilSuccess<T>(fn: (attempt: Attempt) => T | Promise<T>, options
   return step(title, run, 'wait').finally(() => deadline.cancel());
 }
 
-async function until(fn: (attempt: Attempt) => boolean | Promise<boolean>, options?: RetryOptions): Promise<void> {
-  await untilSuccess(async (attempt) => {
-    const result: unknown = await fn(attempt);
-    if (result !== true) throw new Error(`returned ${inspect(result)}, not true`);
+async function untilSuccess<T>(fn: (attempt: Attempt) => T | Promise<T>, options: RetryOptions = {}): Promise<T> {
+  checkArguments('retry.untilSuccess', arguments, { fn: is.callback, options: optionsOf(retryOptions) });
+  return makeAttempts(fn, options);
+}
+
+async function until(
+  check: (attempt: Attempt) => unknown,
+  options: RetryOptions & { description?: string } = {},
+): Promise<void> {
+  checkArguments('retry.until', arguments, {
+    check: is.callback,
+    options: optionsOf({ ...retryOptions, description: is.name }),
+  });
+  await makeAttempts(async (attempt) => {
+    const result: unknown = await check(attempt);
+    if (result === true) return;
+    throw new Error(
+      result === false && options.description
+        ? `not yet true: ${options.description}`
+        : `returned ${inspect(result)}, not true`,
+    );
   }, options);
 }
 

@@ -1,12 +1,15 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { uidOf } from '../objects/index.js';
 
+/** What happened to one object. */
 export interface Change<T> {
   /** When it was seen, in milliseconds since the epoch. */
   time: number;
   /** Entering and leaving the selector count as `added` and `deleted`. */
   type: 'added' | 'modified' | 'deleted';
+  /** As it was after the change, or last seen. */
   object: T;
+  /** As it was before, unless it was added. */
   previous?: T;
 }
 

@@ -6,6 +6,7 @@
 // list, which is quick when they are few. A replay swaps the watch for a short one, whose bookmark comes after a second.
 // When the server no longer has the events, as after its restart, a long backfill is tried. If that is too costly or
 // the revisions are compacted, subscribers are told of the gap and start again from a list.
+import { setMaxListeners } from 'node:events';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { type ApiClient, isApiError, isTransient } from '../api/index.js';
 import { asError } from '../text/index.js';
@@ -79,6 +80,7 @@ export class SharedWatch<T extends KubernetesObject> {
     private readonly collection: Collection,
     private readonly onEnd: () => void,
   ) {
+    setMaxListeners(0, this.lifetime.signal);
     this.listing = new ReconnectPolicy(api);
     this.watching = new ReconnectPolicy(api);
   }
@@ -105,6 +107,7 @@ export class SharedWatch<T extends KubernetesObject> {
   /** Resolves once every change committed before this call has been passed on, or a gap has. */
   async catchUp(caller: AbortSignal): Promise<void> {
     const signal = AbortSignal.any([caller, this.lifetime.signal]);
+    setMaxListeners(0, signal);
     const query = { fieldSelector: 'metadata.name=only-the-version-is-needed' };
     const { version: goal } = await this.list(this.listing, query, signal);
     for (let effort: Effort = 'quick'; isAfter(goal, this.version ?? ''); effort = 'long') {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { KubeConfig } from '@kubernetes/client-node';
 import { ApiClient } from '#framework/api/index';
-import { Fetch } from '#framework/watch/index';
+import { Fetch, queryOf } from '#framework/watch/index';
 
 const resources = ['Pod', 'ConfigMap', 'Secret', 'Event'].map((kind) => ({
   kind,
@@ -42,7 +42,7 @@ export class ScriptedApi {
   }
 
   pods(selector, name) {
-    return new Fetch(this.client, { apiVersion: 'v1', kind: 'Pod', namespace: 'test', selector, name });
+    return new Fetch(this.client, queryOf({ apiVersion: 'v1', kind: 'Pod', namespace: 'test', selector, name }));
   }
 
   count(type) {

@@ -210,7 +210,7 @@ describe('a joined view', () => {
   it('does not let until pass on the past', async () => {
     t.api.lagging = true;
     put('ask', 'a');
-    await view.eventually(isEmpty);
+    await view.eventually(isEmpty, { allowEmpty: true });
     expect((await rejectionOf(view.until(isEmpty, { timeout: 300 }))).message).to.include('never passed');
   });
 });
