@@ -26,4 +26,4 @@ export {
 } from './stored-object.js';
 export type { Edit } from './undo-log.js';
 export { keepUntilExitOf, logFault, registerUndo, UNINTERRUPTED } from './undo.js';
-export { hasRelease } from './uninstall.js';
+export { releaseRecords } from './uninstall.js';

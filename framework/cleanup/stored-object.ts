@@ -3,6 +3,7 @@ import { randomInt } from 'node:crypto';
 import type { KubernetesObject, V1ObjectMeta } from '@kubernetes/client-node';
 import { type ApiClient, isApiError, isTransient, rememberSecretsIn, UnknownKindError } from '../api/index.js';
 import { fromJson } from '../manifests/index.js';
+import { isKind, JOB, NAMESPACE, type OfKind, REPLICATION_CONTROLLER } from '../objects/index.js';
 import { thisProcess } from '../os/index.js';
 import { PermanentError, retry } from '../retry/index.js';
 import { runId } from '../scope/index.js';
@@ -64,14 +65,14 @@ export function unlessGone(error: unknown): undefined {
   throw error;
 }
 
-/** On everything that a run creates. */
+/** On everything that a run creates: as a label, or as an annotation where a label would change the object. */
 export const RUN_LABEL = 'kubeproof.test/run';
 /** On its namespaces: the process to ask about before collecting one. */
 export const OWNER_ANNOTATION = 'kubeproof.test/owner';
 export const OWNER_VERSION = 1;
 
 export function runOf(object: KubernetesObject | undefined): string | undefined {
-  return object?.metadata?.labels?.[RUN_LABEL];
+  return object?.metadata?.labels?.[RUN_LABEL] ?? object?.metadata?.annotations?.[RUN_LABEL];
 }
 
 export function ownerText(kept = false, owner = thisProcess()): string {
@@ -79,12 +80,15 @@ export function ownerText(kept = false, owner = thisProcess()): string {
 }
 
 /** Marks a new object as this run's. An existing one keeps the marks it has, or its lack of them. */
-export function marked(kind: string, metadata: V1ObjectMeta, existing?: KubernetesObject): V1ObjectMeta {
+export function marked(kind: OfKind, metadata: V1ObjectMeta, existing?: KubernetesObject): V1ObjectMeta {
   const run = existing ? runOf(existing) : runId;
   if (run === undefined) return metadata;
+  // With no labels of their own, the server gives these kinds those of their pod template.
+  if (isKind(kind, JOB, REPLICATION_CONTROLLER) && Object.keys(metadata.labels ?? {}).length === 0)
+    return { ...metadata, annotations: { ...metadata.annotations, [RUN_LABEL]: run } };
   const labels = { ...metadata.labels, [RUN_LABEL]: run };
   const owner = existing ? existing.metadata?.annotations?.[OWNER_ANNOTATION] : ownerText();
-  if (kind !== 'Namespace' || owner === undefined) return { ...metadata, labels };
+  if (!isKind(kind, NAMESPACE) || owner === undefined) return { ...metadata, labels };
   return { ...metadata, labels, annotations: { ...metadata.annotations, [OWNER_ANNOTATION]: owner } };
 }
 

@@ -28,11 +28,13 @@ import {
   type Manifest,
   placeManifests,
   type Placement,
+  type ReadOptions,
   replaceImages,
   sendApply,
   waitUntilUsable,
   withOrigin,
 } from '../manifests/index.js';
+import { isKind, NAMESPACE } from '../objects/index.js';
 import { currentScope, type Resource, type WaitOptions, within } from '../scope/index.js';
 import { messageOf, plural } from '../text/index.js';
 
@@ -56,6 +58,11 @@ export type Applied<T = KubernetesObject> = T[] & Resource;
 export interface Destination extends Placement {
   /** Told of each namespace that is made or filled. */
   onNamespace(name: string): void;
+}
+
+/** The options of `manifestsFrom` and `readManifests`. */
+export function readingOf({ state }: Access, { recursive, signal }: ApplyFileOptions): ReadOptions {
+  return { recursive, signal, kubectl: () => state.tool('kubectl') };
 }
 
 export async function applyManifests<T>(
@@ -123,21 +130,21 @@ async function applyOne(
     await awaitGone(state.admin, ref, { uid: before.metadata.uid, timeout: Infinity, signal });
     before = await readStored(state.admin, ref, signal);
   }
-  const body = { ...object, metadata: marked(kind, { ...metadata, name: ref.name }, before) };
+  const body = { ...object, metadata: marked(ref, { ...metadata, name: ref.name }, before) };
   if (options.dryRun) return sendApply(client, path, body, options);
 
   signal.throwIfAborted();
   const send = () => sendApply(client, path, body, { force: options.force, signal: UNINTERRUPTED });
-  const home = kind === 'Namespace' ? ref.name : ref.namespace;
+  const home = isKind(ref, NAMESPACE) ? ref.name : ref.namespace;
   if (home) listener.onNamespace(home);
   const answer = await (before ? change(access, ref, before, send) : create(access, ref, send));
-  await waitUntilUsable(state.admin, kind, ref.name, signal);
+  await waitUntilUsable(state.admin, body, signal);
   return answer;
 }
 
 function create(access: Access, ref: Ref, send: () => Promise<string>): Promise<string> {
   // What was applied before a namespace may be needed to finalize its contents.
-  const afterwards = ref.kind === 'Namespace' ? () => awaitNamespaces(access.state, {}, [ref.name]) : undefined;
+  const afterwards = isKind(ref, NAMESPACE) ? () => awaitNamespaces(access.state, {}, [ref.name]) : undefined;
   return registerUndo(access, { type: 'delete', ref }, afterwards).act(send);
 }
 
@@ -181,9 +188,8 @@ export async function createNamespace(access: Access, options: NamespaceOptions)
       signal.throwIfAborted();
       const name = generateName(namePrefix(prefix));
       const body = {
-        apiVersion: 'v1',
-        kind: 'Namespace',
-        metadata: marked('Namespace', { name, labels, annotations }),
+        ...NAMESPACE,
+        metadata: marked(NAMESPACE, { name, labels, annotations }),
       };
       const request = { method: 'POST', path: '/api/v1/namespaces', query: { fieldManager: FIELD_MANAGER }, body };
       try {
@@ -194,7 +200,7 @@ export async function createNamespace(access: Access, options: NamespaceOptions)
         if (isApiError(error, 409) && error.reason === 'AlreadyExists') continue;
         throw error;
       }
-      await waitUntilUsable(access.state.admin, 'Namespace', name, signal);
+      await waitUntilUsable(access.state.admin, body, signal);
       return name;
     }
   });

@@ -17,7 +17,7 @@ import { currentScope, type WaitOptions, within } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 import { waitUntilPodsAreReady } from '../wait/index.js';
 import type { Fetch, Query } from '../watch/index.js';
-import { type Applied, type ApplyFileOptions, applyManifests, type ApplyOptions } from './apply.js';
+import { type Applied, type ApplyFileOptions, applyManifests, type ApplyOptions, readingOf } from './apply.js';
 import { createNamespace, type NamespaceOptions } from './apply.js';
 import { Namespace } from './namespace.js';
 
@@ -95,7 +95,12 @@ export class Cluster {
     input: ManifestInput,
     options: ApplyOptions & DefaultNamespace = {},
   ): Promise<Applied<T>> {
-    return applyManifests(this.#access, manifestsFrom(input), this.#destination(options), options);
+    return applyManifests(
+      this.#access,
+      await manifestsFrom(input, readingOf(this.#access, options)),
+      this.#destination(options),
+      options,
+    );
   }
 
   /** The same for a file, a folder or a kustomize folder. */
@@ -103,10 +108,7 @@ export class Cluster {
     path: string | URL,
     options: ApplyFileOptions & DefaultNamespace = {},
   ): Promise<Applied<T>> {
-    const manifests = await readManifests(path, {
-      ...options,
-      kubectl: () => this.#access.state.tool('kubectl'),
-    });
+    const manifests = await readManifests(path, readingOf(this.#access, options));
     return applyManifests(this.#access, manifests, this.#destination(options), options);
   }
 

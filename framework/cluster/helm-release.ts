@@ -1,130 +1,234 @@
+// A Helm release from install to close. helm itself does all the writing, so a chart behaves as it does for its users.
+//
+// helm never removes hooks, kept objects and what came from crds/. So before each install or upgrade the chart is
+// rendered, and each such object is looked up. One that is absent is written into the release's undo, and one that is
+// there gets an undo that restores it, since helm may replace it. A hook whose name cannot be foreseen is added once
+// helm has run.
 import type { KubernetesObject } from '@kubernetes/client-node';
+import * as v from 'valibot';
 import {
   type Access,
-  registerUndo,
-  hasRelease,
-  UndoGroup,
+  type Edit,
+  keyOf,
+  marked,
   prepareForChanges,
   readStored,
+  type Ref,
+  registerUndo,
+  releaseRecords,
   RUN_LABEL,
+  UndoGroup,
+  UNINTERRUPTED,
 } from '../cleanup/index.js';
 import {
-  assertReleaseName,
-  crdsIn,
-  helmFor,
+  aPath,
+  type Chart,
+  type ChartObject,
+  Helm,
   type HelmOptions,
-  type Manifest,
-  parseManifests,
-  runWithChart,
+  HookLogs,
+  isHook,
+  isKept,
+  NO_HELM_TIMEOUT,
+  waitUntilUsable,
 } from '../manifests/index.js';
-import { readLogs } from '../pods/index.js';
-import { type Resource, resourceOf, runId, type WaitOptions, within } from '../scope/index.js';
-import { indent, messageOf, SetupError, terminalText } from '../text/index.js';
-import { waitUntilRolledOut } from '../wait/index.js';
+import { CRD, DAEMON_SET, DEPLOYMENT, isKind, nameOf, STATEFUL_SET } from '../objects/index.js';
+import { currentScope, type Resource, resourceOf, runId, type WaitOptions, within } from '../scope/index.js';
+import { checkArguments, is, listOf, mapOf, optionsOf, SetupError, waitOptions } from '../text/index.js';
+import { waitUntilRolledOut as waitUntilSettled } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
-import { applyManifests, type Destination } from './apply.js';
+import type { Destination } from './apply.js';
 
+/** An installed chart. It is uninstalled when its test ends, or on `close()`. */
 export interface HelmRelease extends Resource {
+  /** The release's name. */
   readonly name: string;
-  /** Options that are left out stay as they were; `values` replaces the earlier ones as a whole. */
+  /** Runs `helm upgrade`. Options that are left out stay as they were; `values` replaces the earlier ones as a whole. */
   upgrade(options?: HelmOptions & { chart?: string | URL }): Promise<void>;
   /** Waits for the release's workloads, then runs the chart's tests. Resolves with their output and logs. */
   test(options?: WaitOptions): Promise<string>;
 }
 
-const ROLLS_OUT = ['Deployment', 'StatefulSet', 'DaemonSet'];
+export const helmOptions = {
+  ...waitOptions,
+  values: mapOf(v.unknown()),
+  valuesFiles: listOf(is.name),
+  version: is.name,
+};
 
 export async function installRelease(
-  outer: Access,
+  access: Access,
   destination: Destination,
-  release: string,
+  name: string,
   chart: string | URL,
-  options: HelmOptions,
+  { timeout, signal, ...settings }: HelmOptions,
 ): Promise<HelmRelease> {
-  assertReleaseName(release);
-  const { namespace } = destination;
-  const access = { ...outer, undos: new UndoGroup(`the release ${release}`, outer.undos) };
-  const { state } = access;
-  const helm = helmFor(access, namespace);
-  const label = `--labels=${RUN_LABEL}=${runId}`;
-  let current = { chart, values: options.values, valuesFiles: options.valuesFiles, version: options.version };
-
-  const applyMissingCrds = async (signal: AbortSignal) => {
-    const command = ['template', '--include-crds', '--dry-run=server'];
-    const rendered = await runWithChart(helm, command, release, chart, { ...options, signal }).catch(() => {
-      // The install that follows gives the same error, or shows that the chart needs its CRDs in order to render.
-      signal.throwIfAborted();
-      return '';
-    });
-    const missing = [];
-    for (const crd of crdsIn(rendered, String(chart))) {
-      const ref = { ...crd.object, name: crd.object.metadata.name ?? '' };
-      if (!(await readStored(state.admin, ref, signal))) missing.push(crd);
-    }
-    if (missing.length > 0) await applyManifests(access, missing, destination, { signal });
-  };
-
-  await prepareForChanges(state);
-  await within(`helm install ${release}`, options, async (signal) => {
-    if (await hasRelease(state, { namespace, release })) {
-      throw new SetupError(
-        `the Helm release ${release} exists already in ${namespace}`,
-        'choose another name, or upgrade() it',
-      );
-    }
-    destination.onNamespace(namespace);
-    await applyMissingCrds(signal);
-    await registerUndo(access, { type: 'uninstall', namespace, release }).act(() =>
-      runWithChart(helm, ['install', label], release, chart, { ...options, signal }),
-    );
-  });
-
-  const upgrade: HelmRelease['upgrade'] = (changes = {}) =>
-    within(`helm upgrade ${release}`, changes, async (signal) => {
-      const next = { ...current, ...changes };
-      await runWithChart(helm, ['upgrade', '--reset-values', label], release, next.chart, { ...next, signal });
+  const helm = new Helm(access, destination.namespace, name);
+  await prepareForChanges(access.state);
+  const release = new Release(access, helm, destination);
+  let current: Chart = { ...settings, chart };
+  await release.deploy('install', current, { timeout, signal });
+  return {
+    ...resourceOf(() => release.access.undos.close()),
+    name,
+    async upgrade(options = {}) {
+      checkArguments('release.upgrade', arguments, { options: optionsOf({ ...helmOptions, chart: aPath }) });
+      const { timeout, signal, chart = current.chart, ...changes } = options;
+      const next = { ...current, ...changes, chart };
+      await release.deploy('upgrade', next, { timeout, signal });
       current = next;
-    });
-
-  const test: HelmRelease['test'] = async (waitOptions = {}) => {
-    const read = (what: string) =>
-      within(`helm get ${what} ${release}`, waitOptions, (signal) => helm(['get', what, release], { signal }));
-    const hooks = parseManifests(await read('hooks'), `the hooks of ${release}`);
-    if (!hooks.some(({ object }) => isTestHook(object))) {
-      throw new SetupError(`the chart of ${release} has no tests`, 'add a pod with the annotation helm.sh/hook: test');
-    }
-    for (const { object } of parseManifests(await read('manifest'), `the release ${release}`)) {
-      const { apiVersion, kind, metadata } = object;
-      if (!ROLLS_OUT.includes(kind) || !apiVersion.startsWith('apps/')) continue;
-      const query = { apiVersion, kind, name: metadata.name, namespace: metadata.namespace ?? namespace };
-      await waitUntilRolledOut(new Fetch(access.client, query), waitOptions);
-    }
-    return within(`helm test ${release}`, waitOptions, (signal) => runTests(access, namespace, release, hooks, signal));
+    },
+    async test(options = {}) {
+      checkArguments('release.test', arguments, { options: optionsOf(waitOptions) });
+      return release.test(options);
+    },
   };
-
-  return { ...resourceOf(() => access.undos.close()), name: release, upgrade, test };
 }
 
-function isTestHook({ metadata }: KubernetesObject): boolean {
-  return /(^|,)\s*test(-success)?\s*(,|$)/.test(metadata?.annotations?.['helm.sh/hook'] ?? '');
+function registerUninstall(access: Access, { namespace, release }: Helm) {
+  const leftBehind: Ref[] = [];
+  return { leftBehind, undo: registerUndo(access, { type: 'uninstall', namespace, release, leftBehind }) };
 }
 
-// helm's own --logs fails a passed test whose hook is not a pod, or is deleted on success.
-async function runTests(access: Access, namespace: string, release: string, hooks: Manifest[], signal: AbortSignal) {
-  const readHookLogs = async () => {
-    const pods = hooks.filter(({ object }) => object.kind === 'Pod' && isTestHook(object));
-    const logs = pods.map(async ({ object: { metadata } }) => {
-      const log = await readLogs({ api: access.client, namespace, name: metadata.name ?? '' }, { signal }).catch(
-        messageOf,
-      );
-      return `log of ${metadata.name}:\n${indent(log.trimEnd())}`;
+const createdAt = ({ metadata }: KubernetesObject) => new Date(metadata?.creationTimestamp ?? 0).getTime();
+
+interface Finding {
+  isFromCrds?: boolean;
+  /** For an object that is looked up after helm has run. */
+  isOurs?: (found: KubernetesObject) => boolean;
+}
+
+class Release {
+  readonly access: Access;
+  /** The release, its CRDs, and its hooks outside its namespace. */
+  private readonly onClose: ReturnType<typeof registerUninstall>;
+  /** The rest, which a test may look for after `close()` as it would after `helm uninstall`. */
+  private readonly onScopeEnd: ReturnType<typeof registerUninstall>;
+  private readonly tracked = new Set<string>();
+  /** The objects that were there before, and that the running command may replace. */
+  private readonly atRisk: { ref: Ref; edit: Edit; undo: ReturnType<typeof registerUndo> }[] = [];
+
+  constructor(
+    outer: Access,
+    private readonly helm: Helm,
+    private readonly destination: Destination,
+  ) {
+    this.access = { ...outer, undos: new UndoGroup(`the release ${helm.release}`, outer.undos) };
+    this.onScopeEnd = registerUninstall(outer, helm);
+    this.onClose = registerUninstall(this.access, helm);
+  }
+
+  async deploy(verb: 'install' | 'upgrade', chart: Chart, options: WaitOptions): Promise<void> {
+    const { helm } = this;
+    const { state, client } = this.access;
+    const logs = new HookLogs(client, helm.namespace, verb);
+    let hooks: ChartObject[] = [];
+    let running: Promise<unknown> | undefined;
+
+    const deploy = async (signal: AbortSignal) => {
+      if (verb === 'install' && (await releaseRecords(state, helm)).length > 0) {
+        const problem = `the Helm release ${helm.release} exists already in ${helm.namespace}`;
+        throw new SetupError(problem, 'choose another name, or upgrade() it');
+      }
+      this.destination.onNamespace(helm.namespace);
+      const { crds, templates } = await helm.preview(verb, chart, signal);
+      hooks = templates?.filter((object) => isHook(object)) ?? [];
+      for (const object of crds) await this.track(object, signal, { isFromCrds: true });
+      for (const object of [...hooks, ...(templates?.filter(isKept) ?? [])]) await this.track(object, signal);
+
+      const flags = [`--labels=${RUN_LABEL}=${runId}`, NO_HELM_TIMEOUT];
+      if (verb === 'upgrade') flags.push('--reset-values');
+      const command = () => helm.runWithChart([verb, ...flags], chart, signal);
+      const takeStock = async () => {
+        await this.noteChanges();
+        if (!templates || hooks.length > 0) hooks = await this.findHooks(templates !== undefined);
+      };
+      // After a failure, the command's own error says more than one from taking stock.
+      const failed = (error: unknown) => takeStock().finally(() => Promise.reject(error as Error));
+      await (running = this.onClose.undo.act(() => logs.during(hooks, command).then(takeStock, failed)));
+
+      for (const crd of [...crds, ...(templates ?? [])].filter((object) => isKind(object, CRD)))
+        if (await readStored(state.admin, this.refOf(crd), signal)) await waitUntilUsable(state.admin, crd, signal);
+    };
+    await within(`helm ${verb} ${helm.release}`, options, deploy).catch(async (error: unknown) => {
+      if (!running || options.signal?.aborted || currentScope().signal.aborted) throw error;
+      await Promise.allSettled([running]);
+      throw await logs.explain(error, hooks);
     });
-    return (await Promise.all(logs)).join('\n');
-  };
-  try {
-    return `${await helmFor(access, namespace)(['test', release], { signal })}${await readHookLogs()}`;
-  } catch (cause) {
-    signal.throwIfAborted();
-    throw new Error(terminalText(`${messageOf(cause)}\n${await readHookLogs()}`), { cause });
+  }
+
+  async test(options: WaitOptions): Promise<string> {
+    const { helm } = this;
+    const { client } = this.access;
+    const [objects, hooks] = await within(`helm get ${helm.release}`, options, (signal) =>
+      Promise.all([helm.get('manifest', signal), helm.get('hooks', signal)]),
+    );
+    if (!hooks.some((hook) => isHook(hook, 'test'))) {
+      const fix = 'add a pod with the annotation helm.sh/hook: test';
+      throw new SetupError(`the chart of ${helm.release} has no tests`, fix);
+    }
+    for (const workload of objects.filter((object) => isKind(object, DEPLOYMENT, STATEFUL_SET, DAEMON_SET)))
+      await waitUntilSettled(new Fetch(client, this.refOf(workload)), options);
+
+    const logs = new HookLogs(client, helm.namespace, 'test');
+    const runTests = (signal: AbortSignal) =>
+      this.onClose.undo.act(() => logs.during(hooks, () => helm.run(['test', helm.release, NO_HELM_TIMEOUT], signal)));
+    const output = await within(`helm test ${helm.release}`, options, runTests).catch(async (error: unknown) => {
+      throw options.signal?.aborted || currentScope().signal.aborted ? error : await logs.explain(error, hooks);
+    });
+    return output + (await logs.read(hooks));
+  }
+
+  /** The namespace is ignored for a kind that has none, and that kind may not exist yet. */
+  private refOf(object: ChartObject): Ref {
+    const { apiVersion, kind, metadata } = object;
+    return { apiVersion, kind, name: nameOf(object), namespace: metadata.namespace || this.helm.namespace };
+  }
+
+  /** Puts on disk what is to become of an object that `helm uninstall` will not remove. */
+  private async track(object: ChartObject, signal: AbortSignal, { isFromCrds, isOurs }: Finding = {}) {
+    const { admin } = this.access.state;
+    const ref = this.refOf(object);
+    if (!ref.name || this.tracked.has(keyOf(ref))) return;
+    this.tracked.add(keyOf(ref));
+    const before = await readStored(admin, ref, signal);
+    if (!before || isOurs?.(before)) {
+      const isNamespaced = (await admin.resource(ref).catch(() => undefined))?.namespaced;
+      const isInside = isNamespaced && ref.namespace === this.helm.namespace;
+      const staysLonger = isHook(object) ? isInside : !isFromCrds;
+      (staysLonger ? this.onScopeEnd : this.onClose).leftBehind.push(ref);
+      await (staysLonger ? this.onScopeEnd.undo.act(() => Promise.resolve()) : this.onClose.undo.save());
+    } else if (!isOurs && isHook(object)) {
+      const [edit, place] = [{ before }, { ...ref, namespace: before.metadata?.namespace }];
+      const undo = registerUndo(this.access, { type: 'restore', ref: place, edits: [edit], recreate: true });
+      this.atRisk.push({ ref: place, edit, undo });
+      await undo.act(() => Promise.resolve());
+    }
+  }
+
+  /** Records what helm did to the objects at risk, so that others' later changes to them are not taken back. */
+  private async noteChanges(): Promise<void> {
+    const { admin } = this.access.state;
+    for (const { ref, edit, undo } of this.atRisk.splice(0)) {
+      edit.after = await readStored(admin, ref, UNINTERRUPTED);
+      await undo.save();
+      // If a run made the original, that run's clean-up knows the replacement only by its marks.
+      const metadata = marked(ref, {}, edit.before);
+      if (!edit.after || Object.keys(metadata).length === 0) continue;
+      const request = { method: 'PATCH', contentType: 'application/merge-patch+json', signal: UNINTERRUPTED };
+      await admin.text({ ...request, path: await admin.pathOf(ref), body: { metadata } });
+    }
+  }
+
+  /** The hooks as helm rendered them. Without a preview, nothing tells a new object from one that helm replaced. */
+  private async findHooks(wasPreviewed: boolean): Promise<ChartObject[]> {
+    const signal = AbortSignal.timeout(30_000);
+    const records = await releaseRecords(this.access.state, this.helm, runId, signal);
+    if (records.length === 0) return [];
+    const hooks = await this.helm.get('hooks', signal);
+    const installedAt = Math.min(...records.map(createdAt));
+    const isNew = (found: KubernetesObject) => wasPreviewed && createdAt(found) >= installedAt;
+    for (const hook of hooks) await this.track(hook, signal, { isOurs: isNew });
+    return hooks;
   }
 }

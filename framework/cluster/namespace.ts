@@ -26,7 +26,14 @@ import {
 } from '../pods/index.js';
 import { currentScope, type WaitOptions } from '../scope/index.js';
 import type { Fetch, Query } from '../watch/index.js';
-import { type Applied, type ApplyFileOptions, applyManifests, type ApplyOptions, type Destination } from './apply.js';
+import {
+  type Applied,
+  type ApplyFileOptions,
+  applyManifests,
+  type ApplyOptions,
+  readingOf,
+  type Destination,
+} from './apply.js';
 import type { Cluster } from './cluster.js';
 import { controlFixture, type FixtureControl } from './fixture/fixture.js';
 import { isGone, type Probe, startProbe } from './fixture/probe.js';
@@ -61,15 +68,17 @@ export class Namespace {
 
   /** Server-side apply of YAML, JSON or objects. */
   async apply<T = KubernetesObject>(input: ManifestInput, options: ApplyOptions = {}): Promise<Applied<T>> {
-    return applyManifests(this.#access, manifestsFrom(input), this.#destination, options);
+    return applyManifests(
+      this.#access,
+      await manifestsFrom(input, readingOf(this.#access, options)),
+      this.#destination,
+      options,
+    );
   }
 
   /** The same for a file, a folder or a kustomize folder. */
   async applyFile<T = KubernetesObject>(path: string | URL, options: ApplyFileOptions = {}): Promise<Applied<T>> {
-    const manifests = await readManifests(path, {
-      ...options,
-      kubectl: () => this.#access.state.tool('kubectl'),
-    });
+    const manifests = await readManifests(path, readingOf(this.#access, options));
     return applyManifests(this.#access, manifests, this.#destination, options);
   }
 

@@ -3,8 +3,15 @@
 // then sorted by dependency, and sent one object at a time. The server's own caches may lag behind an object that it
 // has just stored, so a refusal which an earlier object of the batch explains is tried again.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { V1CustomResourceDefinition, V1ServiceAccount } from '@kubernetes/client-node';
+import type {
+  KubernetesObject,
+  V1APIResourceList,
+  V1CustomResourceDefinition,
+  V1ServiceAccount,
+} from '@kubernetes/client-node';
 import { type ApiClient, isApiError, UnknownKindError } from '../api/index.js';
+import { CRD, groupKindOf, isKind, NAMESPACE, nameOf, SERVICE_ACCOUNT } from '../objects/index.js';
+import { retry } from '../retry/index.js';
 import { isRecord, SetupError } from '../text/index.js';
 import { waitUntil, waitUntilCrdsAreEstablished } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
@@ -86,7 +93,7 @@ function definitionOf(
   batch: Manifest[],
 ): V1CustomResourceDefinition | undefined {
   return batch
-    .filter(({ object }) => object.kind === 'CustomResourceDefinition')
+    .filter(({ object }) => isKind(object, CRD))
     .map(({ object }) => object as Partial<V1CustomResourceDefinition>)
     .filter((crd): crd is V1CustomResourceDefinition => crd.spec?.names?.kind === kind)
     .find(({ spec }) => spec.versions?.some(({ name }) => `${spec.group}/${name}` === apiVersion));
@@ -94,46 +101,51 @@ function definitionOf(
 
 const BEFORE_WORKLOADS = [
   'Namespace',
-  'CustomResourceDefinition',
-  'PriorityClass',
-  'RuntimeClass',
-  'StorageClass',
-  'IngressClass',
+  'CustomResourceDefinition.apiextensions.k8s.io',
+  'PriorityClass.scheduling.k8s.io',
+  'RuntimeClass.node.k8s.io',
+  'StorageClass.storage.k8s.io',
+  'IngressClass.networking.k8s.io',
   'ResourceQuota',
   'LimitRange',
-  'NetworkPolicy',
+  'NetworkPolicy.networking.k8s.io',
   'ServiceAccount',
   'Secret',
   'ConfigMap',
   'PersistentVolume',
   'PersistentVolumeClaim',
-  'ClusterRole',
-  'Role',
-  'ClusterRoleBinding',
-  'RoleBinding',
+  'ClusterRole.rbac.authorization.k8s.io',
+  'Role.rbac.authorization.k8s.io',
+  'ClusterRoleBinding.rbac.authorization.k8s.io',
+  'RoleBinding.rbac.authorization.k8s.io',
   'Service',
 ];
 
 /** These send requests to a workload, which must therefore exist first. */
-const SERVED_BY_WORKLOADS = ['APIService', 'MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'];
+const SERVED_BY_WORKLOADS = [
+  'APIService.apiregistration.k8s.io',
+  'MutatingWebhookConfiguration.admissionregistration.k8s.io',
+  'ValidatingWebhookConfiguration.admissionregistration.k8s.io',
+];
 
 /** Dependencies first, otherwise as written. Custom resources come last, so they go before their operator does. */
 export function inDependencyOrder(manifests: Manifest[]): Manifest[] {
   return manifests.toSorted((a, b) => rankOf(a) - rankOf(b));
 }
 
-function rankOf({ object: { apiVersion, kind } }: Manifest): number {
-  const isBuiltIn = /^([^.]*|[^.]+\.k8s\.io\/.*|rbac\.authorization\.k8s\.io\/.*)$/.test(apiVersion);
+function rankOf({ object }: Manifest): number {
+  const kind = groupKindOf(object);
+  const isBuiltIn = /^([^.]*|[^.]+\.k8s\.io\/.*|rbac\.authorization\.k8s\.io\/.*)$/.test(object.apiVersion);
   if (!isBuiltIn) return BEFORE_WORKLOADS.length + 2;
   if (SERVED_BY_WORKLOADS.includes(kind)) return BEFORE_WORKLOADS.length + 1;
   return BEFORE_WORKLOADS.includes(kind) ? BEFORE_WORKLOADS.indexOf(kind) : BEFORE_WORKLOADS.length;
 }
 
 const LAG_POLL = 100;
-// What the API server says while it has not yet caught up with an object of this kind.
+// What the API server says while it has not yet caught up with an object of this kind. It gives these no code.
 const LAG_MESSAGES = new Map([
-  ['PriorityClass', /no PriorityClass with name/],
-  ['RuntimeClass', /RuntimeClass .* not found/],
+  ['PriorityClass.scheduling.k8s.io', /no PriorityClass with name/],
+  ['RuntimeClass.node.k8s.io', /RuntimeClass .* not found/],
   ['ResourceQuota', /status unknown for quota/],
   ...SERVED_BY_WORKLOADS.map((kind): [string, RegExp] => [
     kind,
@@ -151,8 +163,8 @@ export async function despiteLag<T>(
 ): Promise<T> {
   const isLag = (error: unknown) =>
     error instanceof UnknownKindError || isApiError(error, 404)
-      ? Boolean(definitionOf(object, batch)) && !error.message.startsWith('namespaces ')
-      : isApiError(error) && batch.some((other) => LAG_MESSAGES.get(other.object.kind)?.test(error.message));
+      ? Boolean(definitionOf(object, batch)) && !(isApiError(error) && error.details?.kind === 'namespaces')
+      : isApiError(error) && batch.some((other) => LAG_MESSAGES.get(groupKindOf(other.object))?.test(error.message));
   for (; ; await sleep(LAG_POLL, undefined, { signal })) {
     try {
       return await work();
@@ -174,7 +186,7 @@ export async function withOrigin<T>(manifest: Manifest, work: () => Promise<T>):
     if (isApiError(error) || error instanceof UnknownKindError) {
       const { message } = error;
       error.message = `${describeManifest(manifest)}: ${message}`;
-      if (isApiError(error, 409) && message.includes('conflict'))
+      if (isApiError(error) && error.details?.causes?.some(({ reason }) => reason === 'FieldManagerConflict'))
         error.message += '\n  fix: pass { force: true } to take these fields over';
       error.stack = error.stack?.replace(message, () => error.message);
     }
@@ -200,16 +212,29 @@ export function sendApply(
 }
 
 /** Waits until other objects can depend on this one. */
-export async function waitUntilUsable(api: ApiClient, kind: string, name: string, signal?: AbortSignal): Promise<void> {
-  if (kind === 'CustomResourceDefinition') {
-    await waitUntilCrdsAreEstablished(new Fetch(api, { apiVersion: 'apiextensions.k8s.io/v1', kind, name }), {
-      signal,
-    });
-  } else if (kind === 'Namespace') {
-    const account = { apiVersion: 'v1', kind: 'ServiceAccount', namespace: name, name: 'default' };
+export async function waitUntilUsable(api: ApiClient, object: KubernetesObject, signal?: AbortSignal): Promise<void> {
+  const name = nameOf(object);
+  if (isKind(object, CRD)) {
+    const crds = new Fetch<V1CustomResourceDefinition>(api, { ...CRD, name });
+    await waitUntilCrdsAreEstablished(crds, { signal });
+    await waitUntilDiscovered(api, await crds.get(), signal);
+  } else if (isKind(object, NAMESPACE)) {
+    const account = { ...SERVICE_ACCOUNT, namespace: name, name: 'default' };
     const path = await api.pathOf(account);
     // It comes within milliseconds, whereas the list that starts a wait can spend 100 ms on being consistent.
     for (let look = 0; look < QUICK_LOOKS; look++) if (await api.text({ path, signal }).catch(() => '')) return;
     await waitUntil(new Fetch<V1ServiceAccount>(api, account), () => true, { signal });
+  }
+}
+
+// The server lists a kind, and serves it, a moment after it has called the CRD established.
+async function waitUntilDiscovered(api: ApiClient, { spec }: V1CustomResourceDefinition, signal?: AbortSignal) {
+  for (const { name } of spec.versions.filter(({ served }) => served)) {
+    const path = `/apis/${spec.group}/${name}`;
+    const isListed = async () => {
+      const { resources } = await api.request<V1APIResourceList>({ path, signal });
+      return resources.some(({ kind }) => kind === spec.names.kind);
+    };
+    await retry.until(isListed, { title: `listing ${spec.names.kind} in ${path}`, signal });
   }
 }

@@ -1,68 +1,150 @@
+// The helm command, aimed at one release of one cluster. cluster/helm-release.ts installs with it, and
+// cleanup/uninstall.ts removes.
 import { fileURLToPath } from 'node:url';
+import type { V1APIGroupList, V1CustomResourceDefinition } from '@kubernetes/client-node';
 import type { ApiClient, Identity } from '../api/index.js';
-import { runProgram } from '../os/index.js';
+import { CRD, isKind } from '../objects/index.js';
+import { ProgramError, runProgram } from '../os/index.js';
 import type { WaitOptions } from '../scope/index.js';
-import { SetupError } from '../text/index.js';
+import { progress, SetupError } from '../text/index.js';
 import { toJson } from './json.js';
 import type { Manifest } from './manifest.js';
-import { parseManifests } from './yaml.js';
+import { parseManifests, splitDocuments } from './yaml.js';
 
+/** What a chart is installed with. */
 export interface HelmOptions extends WaitOptions {
-  /** They override `valuesFiles`. */
+  /** The chart's values. They override `valuesFiles`. */
   values?: object;
+  /** Files of values, of which the later ones override the earlier. */
   valuesFiles?: readonly string[];
-  /** Of a chart from a repository. */
+  /** The version of a chart from a repository. */
   version?: string;
 }
 
-/** Runs helm against one namespace of one cluster, and resolves with what it printed. */
-export type Helm = (args: string[], options: { signal: AbortSignal; input?: string }) => Promise<string>;
+export interface Chart extends Omit<HelmOptions, keyof WaitOptions> {
+  chart: string | URL;
+}
 
-interface HelmCaller {
-  state: { admin: ApiClient; kubeconfigPath: string; tool(name: 'helm'): Promise<string> };
+export type ChartObject = Manifest['object'];
+
+interface Caller {
+  state: { admin: ApiClient; version: string; kubeconfigPath: string; tool(name: 'helm' | 'kubectl'): Promise<string> };
   identity?: Identity;
 }
 
 // helm lets these override the kubeconfig, which would aim it at another cluster or hide its releases from clean-up.
 const HELM_OVERRIDES = ['KUBEAPISERVER', 'KUBETOKEN', 'KUBECAFILE', 'KUBEASUSER', 'KUBEASGROUPS', 'DRIVER'];
+/** The caller's timeout ends a hook, and not helm's five minutes. */
+export const NO_HELM_TIMEOUT = '--timeout=24h';
 
-export function helmFor({ state, identity }: HelmCaller, namespace: string): Helm {
-  const flags = [
-    `--kube-context=${state.admin.login.context}`,
-    `--namespace=${namespace}`,
-    ...(identity ? [`--kube-as-user=${identity.user}`] : []),
-    ...(identity?.groups ?? []).map((group) => `--kube-as-group=${group}`),
-  ];
-  const unset = Object.fromEntries(HELM_OVERRIDES.map((name) => [`HELM_${name}`, undefined]));
-  const env = { ...unset, KUBECONFIG: state.kubeconfigPath };
-  return async (args, options) =>
-    (await runProgram(await state.tool('helm'), [...flags, ...args], { ...options, env })).stdout;
+export class Helm {
+  constructor(
+    private readonly caller: Caller,
+    readonly namespace: string,
+    readonly release: string,
+  ) {
+    if (/^[a-z\d]([a-z\d.-]{0,51}[a-z\d])?$/.test(release)) return;
+    const fix = 'use up to 53 lower-case letters, digits and dashes';
+    throw new SetupError(`"${release}" is not a Helm release name`, fix);
+  }
+
+  /** Resolves with what helm printed. */
+  async run(args: string[], signal: AbortSignal, input?: string): Promise<string> {
+    const { state, identity } = this.caller;
+    const flags = [
+      `--kube-context=${state.admin.login.context}`,
+      `--namespace=${this.namespace}`,
+      ...(identity ? [`--kube-as-user=${identity.user}`] : []),
+      ...(identity?.groups ?? []).map((group) => `--kube-as-group=${group}`),
+    ];
+    const unset = Object.fromEntries(HELM_OVERRIDES.map((name) => [`HELM_${name}`, undefined]));
+    const env = { ...unset, KUBECONFIG: state.kubeconfigPath };
+    return (await runProgram(await state.tool('helm'), [...flags, ...args], { signal, input, env })).stdout;
+  }
+
+  /** Runs a command that takes a release, a chart and values. */
+  runWithChart(command: string[], chart: Chart, signal: AbortSignal): Promise<string> {
+    // helm splits this flag's value at commas, by the rules of CSV.
+    const values = [...(chart.valuesFiles ?? []), '-'].map((file) => `--values="${file.replaceAll('"', '""')}"`);
+    const args = [...command, ...values, ...versionOf(chart), '--', this.release, locationOf(chart)];
+    return this.run(args, signal, toJson(chart.values ?? {}));
+  }
+
+  /** The objects of the installed release. */
+  async get(part: 'manifest' | 'hooks', signal: AbortSignal): Promise<ChartObject[]> {
+    return this.objectsIn(splitDocuments(await this.run(['get', part, this.release], signal)), signal);
+  }
+
+  /**
+   * What an install or upgrade is about to make: the objects of the crds/ folders, and those of the templates unless
+   * they cannot be rendered yet. If the chart is broken, the real command will say so.
+   */
+  async preview(
+    verb: 'install' | 'upgrade',
+    chart: Chart,
+    signal: AbortSignal,
+  ): Promise<{ crds: ChartObject[]; templates?: ChartObject[] }> {
+    const { admin, version } = this.caller.state;
+    const { groups } = await admin.request<V1APIGroupList>({ path: '/apis', signal });
+    const served = groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion));
+    const mode = verb === 'install' ? '--include-crds' : '--is-upgrade';
+    const render = (apis: string[], ...flags: string[]) => {
+      const cluster = [`--kube-version=${version}`, ...apis.map((api) => `--api-versions=${api}`)];
+      return this.runWithChart(['template', mode, ...cluster, ...flags], chart, signal).catch(unlessRefused);
+    };
+
+    let rendered = await render(served, '--dry-run=server');
+    if (rendered === undefined) {
+      // The templates may need the chart's own CRDs, which the server does not have yet.
+      const show = ['show', 'crds', ...versionOf(chart), '--', locationOf(chart)];
+      const shown = verb === 'install' && (await this.run(show, signal).catch(unlessRefused));
+      const crds = await this.objectsIn(splitCrdFiles(shown || ''), signal);
+      rendered = await render([...served, ...crds.flatMap(apisOf)]);
+      if (rendered === undefined) return { crds };
+    }
+    const files = rendered.split(/^(?=# Source: )/m);
+    const isCrdFile = (file: string) => /^# Source: (?!.*\/templates\/).*\/crds\//.test(file);
+    return {
+      crds: await this.objectsIn(files.filter(isCrdFile).flatMap(splitDocuments), signal),
+      templates: await this.objectsIn(files.filter((file) => !isCrdFile(file)).flatMap(splitDocuments), signal),
+    };
+  }
+
+  // helm has the last word on its own documents, so one that cannot be read here stops neither it nor clean-up.
+  private async objectsIn(documents: string[], signal: AbortSignal): Promise<ChartObject[]> {
+    const options = { signal, kubectl: () => this.caller.state.tool('kubectl') };
+    const objects = [];
+    for (const text of documents) {
+      const source = /^# Source: (.*)/m.exec(text)?.[1] ?? `the release ${this.release}`;
+      const manifests = await parseManifests(text, source, options).catch((error: unknown) => {
+        if (!(error instanceof SetupError)) throw error;
+        progress(`an object of the release ${this.release} is left to helm alone: ${error.problem}`);
+        return [];
+      });
+      objects.push(...manifests.map(({ object }) => object));
+    }
+    return objects;
+  }
 }
 
-export function assertReleaseName(release: string): void {
-  if (/^[a-z\d]([a-z\d.-]{0,51}[a-z\d])?$/.test(release)) return;
-  throw new SetupError(`"${release}" is not a Helm release name`, 'use up to 53 lower-case letters, digits and dashes');
+const versionOf = ({ version }: Chart) => (version ? [`--version=${version}`] : []);
+const locationOf = ({ chart }: Chart) => (chart instanceof URL ? fileURLToPath(chart) : chart);
+
+function unlessRefused(error: unknown): undefined {
+  if (error instanceof ProgramError) return undefined;
+  throw error;
 }
 
-/** Runs a helm command that takes a release, a chart and values. */
-export function runWithChart(
-  helm: Helm,
-  command: string[],
-  release: string,
-  chart: string | URL,
-  { values = {}, valuesFiles = [], version, signal }: HelmOptions & { signal: AbortSignal },
-): Promise<string> {
-  // helm splits this flag's value at commas, by the rules of CSV.
-  const flags = [...valuesFiles, '-'].map((file) => `--values="${file.replaceAll('"', '""')}"`);
-  if (version) flags.push(`--version=${version}`);
-  const location = chart instanceof URL ? fileURLToPath(chart) : chart;
-  return helm([...command, ...flags, '--', release, location], { signal, input: toJson(values) });
+// Helm 3's `show crds` prints one file after another with no `---` between them.
+function splitCrdFiles(text: string): string[] {
+  return splitDocuments(text).flatMap((document) => {
+    const firstKey = /^\w+:/m.exec(document)?.[0];
+    return firstKey ? document.split(new RegExp(`^(?=${firstKey})`, 'm')) : document;
+  });
 }
 
-/** The objects from the crds/ folders in the output of `helm template --include-crds`. helm never removes those. */
-export function crdsIn(rendered: string, chart: string): Manifest[] {
-  return rendered
-    .split(/^(?=# Source: )/m)
-    .filter((part) => /^# Source: (?!.*\/templates\/).*\/crds\//.test(part))
-    .flatMap((part) => parseManifests(part, `the CRDs of ${chart}`));
+function apisOf(object: ChartObject): string[] {
+  const { spec } = isKind(object, CRD) ? (object as Partial<V1CustomResourceDefinition>) : {};
+  const versions = spec?.versions?.map(({ name }) => `${spec.group}/${name}`) ?? [];
+  return versions.flatMap((version) => [version, `${version}/${spec?.names?.kind}`]);
 }

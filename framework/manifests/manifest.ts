@@ -1,5 +1,5 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { isRecord, SetupError } from '../text/index.js';
+import { isRecord, SetupError, startOf } from '../text/index.js';
 
 /** Any object of the API, as it is written in a manifest. */
 export type AnyObject = KubernetesObject & Record<string, unknown>;
@@ -21,7 +21,8 @@ export function toManifests(
   originOf?: (item: object) => string | undefined,
 ): Manifest[] {
   if (!isRecord(value)) {
-    const found = Array.isArray(value) ? 'a sequence' : `the ${typeof value} ${String(value).slice(0, 60)}`;
+    const text = value === undefined || value === null ? '' : `the ${typeof value} `;
+    const found = Array.isArray(value) ? 'a sequence' : text + startOf(String(value), 60);
     throw new SetupError(
       `${origin}: expected a Kubernetes object, found ${found}`,
       'write each object as a mapping with apiVersion and kind; to read a path, use applyFile()',
@@ -62,6 +63,11 @@ function checked(object: Record<string, unknown>, origin: string): Manifest {
   requireText('metadata.name', name);
   if (metadata.namespace !== undefined && metadata.namespace !== null && metadata.namespace !== '') {
     requireText('metadata.namespace', metadata.namespace);
+  }
+  // Our marks are merged into these, which would hide a wrong type from the server.
+  for (const field of ['labels', 'annotations']) {
+    if (isRecord(metadata[field] ?? {})) continue;
+    throw new SetupError(`${origin}: metadata.${field} of ${subject} is not a mapping`, 'write each as key: value');
   }
   return { object: object as Manifest['object'], origin };
 }

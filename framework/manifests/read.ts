@@ -4,24 +4,32 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { KubernetesObject } from '@kubernetes/client-node';
+import { isKind } from '../objects/index.js';
 import { decodeText, runProgram } from '../os/index.js';
-import { isRecord, messageOf, SetupError } from '../text/index.js';
+import { isRecord, messageOf, satisfying, SetupError } from '../text/index.js';
 import { type AnyObject, type Manifest, toManifests } from './manifest.js';
-import { parseManifests, refuseOversized } from './yaml.js';
+import { parseManifests, type ParseOptions, refuseOversized } from './yaml.js';
 
 /** YAML or JSON text, an object, or several of either. */
 export type ManifestInput = string | KubernetesObject | AnyObject | readonly (string | KubernetesObject | AnyObject)[];
 
+export const aPath = satisfying(
+  (value) => (value instanceof URL ? value.protocol === 'file:' : typeof value === 'string' && value !== ''),
+  'a path or a file: URL',
+);
+
+const NETWORK_POLICY = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy' };
+const LIMIT_RANGE = { apiVersion: 'v1', kind: 'LimitRange' };
 const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
-export function manifestsFrom(input: ManifestInput): Manifest[] {
-  const items: unknown[] = [input].flat();
-  const manifests = items.flatMap((item, index) => {
+export async function manifestsFrom(input: ManifestInput, options: ParseOptions = {}): Promise<Manifest[]> {
+  const manifests = [];
+  for (const [index, item] of [input].flat().entries()) {
     const position = Array.isArray(input) ? ` ${index + 1}` : '';
-    if (typeof item === 'string') return parseManifests(item, `inline YAML${position}`);
-    return toManifests(item, `inline object${position}`).map(withWireNames);
-  });
-  return atLeastOne(manifests, 'the input');
+    if (typeof item === 'string') manifests.push(await parseManifests(item, `inline YAML${position}`, options));
+    else manifests.push(toManifests(item, `inline object${position}`).map(withWireNames));
+  }
+  return atLeastOne(manifests.flat(), 'the input');
 }
 
 // client-node's types put an underscore before the two field names that are keywords in its generator.
@@ -36,13 +44,12 @@ function withWireNames({ object, origin }: Manifest): Manifest {
     });
     return { ...object, spec: { ...spec, [list]: items } };
   };
-  if (object.kind === 'NetworkPolicy') return { object: rename('ingress', 'from'), origin };
-  return { object: object.kind === 'LimitRange' ? rename('limits', 'default') : object, origin };
+  if (isKind(object, NETWORK_POLICY)) return { object: rename('ingress', 'from'), origin };
+  return { object: isKind(object, LIMIT_RANGE) ? rename('limits', 'default') : object, origin };
 }
 
-interface ReadOptions {
+export interface ReadOptions extends ParseOptions {
   recursive?: boolean;
-  signal?: AbortSignal;
   kubectl: () => Promise<string>;
 }
 
@@ -62,7 +69,7 @@ async function readPath(path: string, options: ReadOptions): Promise<Manifest[]>
   if (stats.isDirectory()) return readFolder(path, options);
   if (KUSTOMIZATIONS.includes(basename(path))) return kustomize(dirname(path), options);
   refuseOversized(path, stats.size);
-  return parseManifests(decodeManifest(await readFile(path), path), path);
+  return parseManifests(decodeManifest(await readFile(path), path), path, options);
 }
 
 function decodeManifest(bytes: Buffer, path: string): string {
@@ -92,7 +99,7 @@ async function readFolder(folder: string, options: ReadOptions): Promise<Manifes
 async function kustomize(folder: string, { kubectl, signal }: ReadOptions): Promise<Manifest[]> {
   const result = await runProgram(await kubectl(), ['kustomize', resolve(folder)], { signal, check: false });
   if (result.exitCode !== 0) throw new SetupError(`kustomize cannot build ${folder}: ${result.stderr.trim()}`);
-  return parseManifests(result.stdout, `${folder} (kustomize output)`);
+  return parseManifests(result.stdout, `${folder} (kustomize output)`, { kubectl, signal });
 }
 
 function atLeastOne(manifests: Manifest[], source: string, fix?: string): Manifest[] {

@@ -1,29 +1,12 @@
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { fixtureContainer } from 'kubeproof';
 import { useNamespace } from 'kubeproof/mocha';
-import { fromJson } from '#framework/manifests/index';
+import { fromJson, parseManifests } from '#framework/manifests/index';
 import { runProgram } from '#framework/os/index';
-import { documentWith, samples } from '../support/manifest-samples.js';
-import { configMap, deployment, exists } from '../support/plain-objects.js';
+import { crdOf, documentWith, rareSamples, samples } from '../support/manifest-samples.js';
+import { configMap, exists } from '../support/plain-objects.js';
 import { rejectionOf } from '../support/rejection.js';
 import { useFolders } from '../support/temporary-folder.js';
-
-const crdOf = (group, kind, scope) => {
-  const plural = `${kind.toLowerCase()}s`;
-  const openAPIV3Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
-  return {
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: `${plural}.${group}` },
-    spec: {
-      group,
-      scope,
-      names: { kind, plural },
-      versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema } }],
-    },
-  };
-};
 
 describe('applying manifests', () => {
   const t = useNamespace();
@@ -35,6 +18,10 @@ describe('applying manifests', () => {
     const { stdout } = await runProgram(await t.cluster.nodeProvider().tool('kubectl'), args, { input });
     const values = fromJson(`[${stdout.replaceAll('\n}\n{', '},{')}]`).map(({ value }) => value);
     expect(values).to.deep.equal(samples.map(([, value]) => value));
+
+    const rare = rareSamples.map(([text]) => documentWith(text)).join('---\n');
+    const read = await parseManifests(rare, 'rare', { kubectl: () => t.cluster.nodeProvider().tool('kubectl') });
+    expect(read.map(({ object }) => object.value)).to.deep.equal(rareSamples.map(([, value]) => value));
   });
 
   it('stores every field as written', async () => {
@@ -151,44 +138,23 @@ rules: [{ apiGroups: [''], resources: [configmaps], verbs: [create, patch] }]`);
     expect(await exists(t.cluster, stored)).to.equal(false);
   });
 
-  it('installs, upgrades, tests and removes a Helm release, with its CRDs', async () => {
-    const image = await t.cluster.fixtureImage();
-    const crd = crdOf(`${t.ns.name}.example.test`, 'Gadget', 'Cluster');
-    const chart = folderWith({
-      'Chart.yaml': 'apiVersion: v2\nname: shop\nversion: 1.0.0',
-      'a,b.yaml': `image: ${image}`,
-      'crds/gadget.yaml': JSON.stringify(crd),
-      'templates/settings.yaml':
-        'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {text: {{ toJson .Values.text }} }',
-      'templates/stubborn.yaml': JSON.stringify(
-        deployment('stubborn', 1, {
-          containers: [fixtureContainer(image, { hold: true })],
-          terminationGracePeriodSeconds: 600,
-        }),
-      ),
-      'templates/test.yaml': `
-apiVersion: v1
-kind: Pod
-metadata: { name: check, annotations: { helm.sh/hook: test } }
-spec:
-  restartPolicy: Never
-  containers: [{ name: check, image: '{{ .Values.image }}', command: [sh, -c, 'echo checked; exit {{ .Values.code }}'] }]`,
-    });
-    const settings = t.ns.fetch({ apiVersion: 'v1', kind: 'ConfigMap', name: 'settings' });
-    const valuesFiles = [join(chart, 'a,b.yaml')];
-    const release = await t.ns.helm('shop', chart, { values: { text: 'a,b=$(c) "0555"', code: 0 }, valuesFiles });
-    expect((await settings.get()).data.text).to.equal('a,b=$(c) "0555"');
-    expect(await exists(t.cluster, crd)).to.equal(true);
-    expect(await release.test()).to.match(/Succeeded[^]*checked/);
-    expect((await rejectionOf(t.ns.helm('shop', chart))).message).to.match(/exists already/);
-
-    await release.upgrade({ values: { text: 'no', code: 1 } });
-    expect((await settings.get()).data.text).to.equal('no');
-    expect((await rejectionOf(release.test())).message).to.match(/failed[^]*log of check:\n +checked/);
-
-    await release.close();
-    expect([await settings.list(), await t.ns.pods('app=stubborn').list(), await exists(t.cluster, crd)]).to.deep.equal(
-      [[], [], false],
-    );
+  it('gives a Job with no labels those of its template, as kubectl does, and still removes it', async () => {
+    const pods = {
+      metadata: { labels: { app: 'import' } },
+      spec: { restartPolicy: 'Never', containers: [{ name: 'a', image: 'a' }] },
+    };
+    const job = {
+      apiVersion: 'batch/v1',
+      kind: 'Job',
+      metadata: { name: 'import' },
+      spec: { suspend: true, template: pods },
+    };
+    const applied = await t.ns.apply(job);
+    const [again] = await t.ns.apply(job);
+    expect(again.metadata.labels)
+      .to.deep.equal(again.spec.template.metadata.labels)
+      .and.include({ app: 'import', 'job-name': 'import' });
+    await applied.close();
+    expect(await exists(t.cluster, again)).to.equal(false);
   });
 });

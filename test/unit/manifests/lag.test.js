@@ -1,12 +1,11 @@
 import { expect } from 'chai';
 import { ApiError } from '#framework/api/index';
-import { despiteLag, manifestsFrom } from '#framework/manifests/index';
+import { despiteLag } from '#framework/manifests/index';
 import { rejectionOf } from '../../support/rejection.js';
 
 describe('a refusal during an apply', () => {
-  const [widget, webhook] = manifestsFrom(
-    ['Widget', 'ValidatingWebhookConfiguration'].map((kind) => ({ apiVersion: 'v1', kind, metadata: { name: 'a' } })),
-  );
+  const widget = { object: { apiVersion: 'example.test/v1', kind: 'Widget', metadata: { name: 'a' } } };
+  const webhook = { object: { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingWebhookConfiguration' } };
   const unreachable = new ApiError(500, 'InternalError', 'failed calling webhook "a": connection refused');
   const applyWith = (batch, ...errors) => {
     const work = () => (errors.length > 0 ? Promise.reject(errors.shift()) : Promise.resolve('stored'));
