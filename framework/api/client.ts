@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ApiConstructor, ApiType, KubeConfig } from '@kubernetes/client-node';
 import { hasErrorCode } from '../os/index.js';
-import { abortable, currentScope } from '../scope/index.js';
+import { abortable, currentScope, noteCutOff } from '../scope/index.js';
 import { formatDuration } from '../text/index.js';
 import { Discovery, groupPath, type KindRef, type ResourceInfo } from './discovery.js';
 import { ConnectionError, isApiError } from './errors.js';
@@ -71,9 +71,12 @@ export class ApiClient {
     const { timeout = REQUEST_TIMEOUT, signal: outer = currentScope().signal } = request;
     outer.throwIfAborted();
     const controller = new AbortController();
-    const follow = (): void => controller.abort(outer.reason);
+    const what = `${request.method ?? 'GET'} ${request.path}`;
+    const follow = (): void => {
+      noteCutOff(outer, what);
+      controller.abort(outer.reason);
+    };
     const giveUp = (): void => {
-      const what = `${request.method ?? 'GET'} ${request.path}`;
       controller.abort(new ConnectionError(`the API server did not answer ${what} in ${formatDuration(timeout)}`));
     };
     const timer = setTimeout(giveUp, timeout);

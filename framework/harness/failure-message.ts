@@ -1,12 +1,12 @@
 import type { StepStart } from '../scope/index.js';
 import { indent, plural } from '../text/index.js';
 
-const listOf = (steps: StepStart[]): string => indent(steps.map(({ title }) => title).join('\n'));
+const listOf = (steps: Pick<StepStart, 'title'>[]): string => indent(steps.map(({ title }) => title).join('\n'));
 
 export class ForgottenAwaitError extends Error {
   override readonly name = 'ForgottenAwaitError';
 
-  constructor(steps: StepStart[]) {
+  constructor(steps: Pick<StepStart, 'title'>[]) {
     super(
       `the test ended without awaiting ${plural(steps.length, 'check')}\n\n${listOf(steps)}\n\n` +
         '  fix: put `await` in front; to give up on a wait, abort its signal and await its rejection',

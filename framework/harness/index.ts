@@ -4,4 +4,4 @@ export { keep } from './keep.js';
 export { checkNeeds, type Needs, unmetNeed } from './needs.js';
 export { parseShard, type Shard, shareOf } from './shards.js';
 export { askToKeepSetup, installOnceAmongWorkers } from './shared-setup.js';
-export { claimStrayErrors } from './stray-errors.js';
+export { claimStrayErrors, findUnawaitedCalls } from './stray-errors.js';

@@ -1,9 +1,12 @@
-import { currentScope, type Scope } from '../scope/index.js';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { callsCutOffBy, currentScope, type Scope } from '../scope/index.js';
+import { ForgottenAwaitError } from './failure-message.js';
 
 /** Returns whether it took the error; otherwise mocha gets it. */
 type Claim = (error: unknown) => boolean;
 
 const claims = new WeakMap<Scope, Claim>();
+const withUnawaitedCalls = new WeakSet<Scope>();
 let listening = false;
 
 function isCausedBy(error: unknown, reason: unknown, depth = 0): boolean {
@@ -12,9 +15,27 @@ function isCausedBy(error: unknown, reason: unknown, depth = 0): boolean {
 
 function claim(error: unknown, scope: Scope | undefined): boolean {
   if (!scope) return false;
-  // What a failed test left running rejects when its scope ends. That is no second failure.
-  if (scope.signal.aborted && isCausedBy(error, scope.signal.reason)) return true;
+  if (scope.signal.aborted && isCausedBy(error, scope.signal.reason)) {
+    // What a test left running rejects when its scope ends. After a failure, that is no second one.
+    for (let one: Scope | undefined = scope; one; one = one.parent) {
+      if (one.signal.reason === scope.signal.reason) withUnawaitedCalls.add(one);
+    }
+    return true;
+  }
   return claims.get(scope)?.(error) ?? claim(error, scope.parent);
+}
+
+/**
+ * To be asked once `scope` has closed. Its end rejects every call that is still running, of whatever sort. A rejection
+ * that nobody handles is a forgotten `await`, whereas work that is meant to run in the background catches its own.
+ */
+export async function findUnawaitedCalls(scope: Scope): Promise<ForgottenAwaitError | undefined> {
+  // A request learns of its abort in one turn, and Node reports the rejection by the next.
+  await nextTurn();
+  await nextTurn();
+  if (!withUnawaitedCalls.has(scope)) return undefined;
+  const titles = callsCutOffBy(scope.signal);
+  return new ForgottenAwaitError((titles.length > 0 ? titles : ['a call to the cluster']).map((title) => ({ title })));
 }
 
 /**

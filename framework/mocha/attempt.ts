@@ -4,6 +4,7 @@ import type { Cluster } from '../cluster/index.js';
 import {
   appendToMessage,
   claimStrayErrors,
+  findUnawaitedCalls,
   ForgottenAwaitError,
   keep,
   keepsFailures,
@@ -106,6 +107,8 @@ export class Attempt {
       else await this.explain((verdict = error));
       safeError(verdict);
     }
+    const unawaited = !verdict && this.passed && (await findUnawaitedCalls(this.scope));
+    if (unawaited) await this.explain((verdict = unawaited));
     await this.detach();
     await haltIfInterrupted();
     return verdict;

@@ -12,6 +12,6 @@ export type { StepStart, ScopeEvent } from './events.js';
 export { wasInterrupted } from './exit.js';
 export { type Resource, resourceOf } from './resource.js';
 export { currentScope, runId, runScope, Scope } from './scope.js';
-export { startStep, step } from './step.js';
+export { callsCutOffBy, noteCutOff, startStep, step } from './step.js';
 export { within } from './within.js';
 export { noteStrain, overloadDuring, watchMachine } from './overload.js';

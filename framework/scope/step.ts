@@ -23,3 +23,12 @@ export async function step<T>(title: string, fn: () => T | Promise<T>, kind: Ste
     throw error;
   }
 }
+
+const cutOffCalls = new WeakMap<AbortSignal, Set<string>>();
+
+/** Notes a call that was too small to be a step, and that `signal` has cut off, so that a forgotten `await` can be named. */
+export function noteCutOff(signal: AbortSignal, title: string): void {
+  cutOffCalls.set(signal, (cutOffCalls.get(signal) ?? new Set<string>()).add(title));
+}
+
+export const callsCutOffBy = (signal: AbortSignal): string[] => [...(cutOffCalls.get(signal) ?? [])];

@@ -10,6 +10,7 @@ import {
   rememberSecretsIn,
   revive,
 } from '../api/index.js';
+import { abortable, currentScope, noteCutOff } from '../scope/index.js';
 import { messageOf } from '../text/index.js';
 
 export interface Collection extends KindRef {
@@ -30,7 +31,12 @@ export async function listAll<T extends KubernetesObject>(
   { apiVersion, kind, namespace }: Collection,
   { query = {}, ...options }: Pick<ApiRequest, 'query' | 'signal' | 'timeout'> = {},
 ): Promise<Snapshot<T>> {
-  const path = await api.pathOf({ apiVersion, kind, namespace });
+  const { signal = currentScope().signal } = options;
+  // Discovery is shared and goes on, but this list must end with its test.
+  const path = await abortable(api.pathOf({ apiVersion, kind, namespace }), signal).catch((error: unknown) => {
+    if (signal.aborted) noteCutOff(signal, `list ${kind}${namespace ? ` in ${namespace}` : ''}`);
+    throw error;
+  });
   const { labelSelector, fieldSelector } = query;
   let items: T[] = [];
   let token: string | undefined;
