@@ -12,6 +12,7 @@ export {
   containersOnNode,
   createServiceAccount,
   createServingCertificate,
+  type FailureCause,
   fixtureContainer,
   type FixtureControl,
   type FixtureInfo,
@@ -81,6 +82,7 @@ export type {
   PodRef,
   PortForward,
 } from './pods/index.js';
+export { PodError } from './pods/index.js';
 export { type Attempt, PermanentError, retry, RetryError, type RetryOptions } from './retry/index.js';
 export { overloadDuring, type Resource, step, type WaitOptions } from './scope/index.js';
 export { SetupError } from './text/index.js';

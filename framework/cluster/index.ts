@@ -8,7 +8,7 @@ export {
   type FixtureOptions,
   type FixturePort,
 } from './fixture/fixture.js';
-export type { CallResult, Probe, SrvRecord } from './fixture/probe.js';
+export type { CallResult, FailureCause, Probe, SrvRecord } from './fixture/probe.js';
 export type { Traffic, TrafficOptions, TrafficReport } from './fixture/traffic.js';
 export type { HelmRelease } from './helm-release.js';
 export { Namespace } from './namespace.js';

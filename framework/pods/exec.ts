@@ -3,16 +3,23 @@ import { ConnectionError } from '../api/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
 import { endOf, indent, SetupError, startOf, terminalText } from '../text/index.js';
 import { BASIC_PROTOCOL, type Channels, CLOSABLE_PROTOCOL, openChannels } from './channels.js';
-import { defaultContainerOf, podPath, type PodTarget, readPod } from './pod-target.js';
+import { defaultContainerOf, PodError, podPath, type PodTarget, readPod } from './pod-target.js';
 
+/** The options of a command in a container. */
 export interface ExecOptions extends WaitOptions {
+  /** By default, the one that kubectl would choose. */
   container?: string;
+  /** The command's whole input. */
   stdin?: string | Uint8Array;
 }
 
+/** How a command ended. */
 export interface ExecResult {
+  /** Its standard output, read as UTF-8. */
   stdout: string;
+  /** Its standard error, read as UTF-8. */
   stderr: string;
+  /** One that is not 0 is a result too, and throws nothing. */
   exitCode: number;
 }
 
@@ -72,7 +79,8 @@ export async function execForBytes(
       signal: AbortSignal.any([signal, tooMuch.signal]),
       onData(channel, data) {
         received[channel]?.push(data);
-        if ((size += data.length) > MAX_OUTPUT) tooMuch.abort(new Error(`${title} printed more than 256 MiB`));
+        if ((size += data.length) > MAX_OUTPUT)
+          tooMuch.abort(new PodError('TooMuchOutput', `${title} printed more than 256 MiB`));
       },
     });
     if (stdin) await sendStdin(channels, stdin);
@@ -96,7 +104,7 @@ function exitCodeOf(title: string, statusText: string): number {
   const status = JSON.parse(statusText) as V1Status;
   if (status.status === 'Success') return 0;
   const code = status.details?.causes?.find(({ reason }) => reason === 'ExitCode')?.message;
-  if (code === undefined) throw new Error(terminalText(`${title} could not run: ${status.message}`));
+  if (code === undefined) throw new PodError('CannotRun', terminalText(`${title} could not run: ${status.message}`));
   return Number(code);
 }
 
@@ -104,7 +112,7 @@ function exitCodeOf(title: string, statusText: string): number {
 function fromKubectl(title: string, { stdout, stderr, exitCode }: ExecResult) {
   const trailer = /command terminated with exit code \d+\n$/;
   if (exitCode !== 0 && !trailer.test(stderr))
-    throw new Error(terminalText(`${title} could not run: ${stderr.trim()}`));
+    throw new PodError('CannotRun', terminalText(`${title} could not run: ${stderr.trim()}`));
   return { stdout: Buffer.from(stdout), stderr: stderr.replace(trailer, ''), exitCode };
 }
 

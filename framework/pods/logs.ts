@@ -1,17 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { V1Pod } from '@kubernetes/client-node';
 import { ConnectionError, isApiError, isTransient } from '../api/index.js';
 import { isFinished } from '../objects/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
-import { indent, messageOf, terminalText } from '../text/index.js';
-import { defaultContainerOf, podPath, type PodTarget, readPod } from './pod-target.js';
+import { indent, messageOf, SetupError, terminalText } from '../text/index.js';
+import { defaultContainerOf, PodError, podPath, type PodTarget, readPod } from './pod-target.js';
 
+/** Which part of a pod's log to read. */
 export interface LogOptions extends WaitOptions {
+  /** By default, the one that kubectl would choose. */
   container?: string;
   /** The log of the container's last run before a restart. */
   previous?: boolean;
+  /** Only this many lines from the end. */
   tailLines?: number;
 }
 
+/** The options of `waitForLog`. */
 export type LogWaitOptions = Omit<LogOptions, 'previous' | 'tailLines'>;
 
 const RECONNECT_DELAY = 250;
@@ -62,6 +67,7 @@ export function waitForLog(target: PodTarget, pattern: RegExp | string, options:
     for (let forbidden = 0; ; await sleep(RECONNECT_DELAY, undefined, { signal })) {
       try {
         const pod = await readPod(target, signal);
+        assertHasContainer(pod, options.container);
         const recent: string[] = [];
         for await (const line of followLines(target, options.container ?? defaultContainerOf(pod), signal)) {
           if (matches(line)) return line;
@@ -69,10 +75,12 @@ export function waitForLog(target: PodTarget, pattern: RegExp | string, options:
           [lastLines, obstacle, forbidden] = [recent, undefined, 0];
         }
         if (isFinished(pod))
-          throw new Error(`${title} cannot succeed: the pod has ${pod.status?.phase}\n\n${explain()}\n`);
+          throw new PodError('Finished', `${title} cannot succeed: the pod has ${pod.status?.phase}\n\n${explain()}\n`);
       } catch (error) {
-        // A restarting API server answers 403 for a moment.
-        const mayPass = isApiError(error, 401, 403) ? ++forbidden < 6 : isTransient(error) || isNotStarted(error);
+        // A restarting API server answers 403 for a moment. A 400 or 404 is a container or pod that is still to start.
+        const mayPass = isApiError(error, 401, 403)
+          ? ++forbidden < 6
+          : isTransient(error) || isApiError(error, 400, 404);
         if (!mayPass) throw error;
         obstacle = messageOf(error);
       }
@@ -81,6 +89,10 @@ export function waitForLog(target: PodTarget, pattern: RegExp | string, options:
   return within(title, options, search, explain);
 }
 
-function isNotStarted(error: unknown): boolean {
-  return isApiError(error, 404) || (isApiError(error, 400) && !error.message.includes('is not valid for pod'));
+function assertHasContainer({ metadata, spec }: V1Pod, container: string | undefined): void {
+  const names = [spec?.initContainers, spec?.containers, spec?.ephemeralContainers].flatMap(
+    (list) => list?.map(({ name }) => name) ?? [],
+  );
+  if (container === undefined || names.includes(container)) return;
+  throw new SetupError(`container ${container} is not valid for pod ${metadata?.name}`, `use ${names.join(', ')}`);
 }

@@ -3,18 +3,26 @@ import type { IncomingMessage } from 'node:http';
 import { get, type RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
 import type { V1Pod, V1PodList } from '@kubernetes/client-node';
+import * as v from 'valibot';
 import { type ApiClient, ApiError } from '../api/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
-import { SetupError, startOf, terminalText } from '../text/index.js';
+import { checkArguments, checkSettings, fields, is, mapOf, SetupError, startOf, terminalText } from '../text/index.js';
+import { PodError } from './pod-target.js';
 import { portForward } from './port-forward.js';
 
+/** One line of Prometheus' text format. */
 export interface MetricSample {
+  /** The metric's name, with any suffix such as `_bucket`. */
   name: string;
+  /** Its labels, unescaped. */
   labels: Record<string, string>;
+  /** May be `NaN` or infinite. */
   value: number;
 }
 
+/** What one scrape gave. */
 export interface Metrics {
+  /** Every sample, in the order of the answer. */
   samples: MetricSample[];
   /** The total of the samples with this name and these labels; 0 if there are none, as for a counter not yet used. */
   sum(name: string, labels?: Record<string, string>): number;
@@ -24,16 +32,24 @@ const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`;
 const SAMPLE = new RegExp(String.raw`^([a-zA-Z_:][\w:]*)\s*(?:\{((?:[^"}]|${QUOTED})*)\})?\s+(\S+)(?:\s+-?\d+)?$`);
 const LABEL = new RegExp(String.raw`(\w+)\s*=\s*(${QUOTED})`, 'g');
 
+// Anything else would match nothing, and so sum to 0.
+const aMetricName = v.custom(
+  (value) => typeof value === 'string' && /^[a-zA-Z_:][\w:]*$/.test(value),
+  "must be a metric's name\nfix: give its labels apart, as in sum('requests_total', { code: '200' })",
+);
+
 /** Reads Prometheus' text format. */
 export function parseMetrics(text: string): Metrics {
   const lines = text.split('\n').map((line) => line.trim());
   const samples = lines.filter((line) => line && !line.startsWith('#')).map(parseSample);
-  const sum: Metrics['sum'] = (name, labels = {}) =>
-    samples
+  function sum(name: string, labels: Record<string, string> = {}): number {
+    checkArguments('metrics.sum', arguments, { name: aMetricName, labels: v.optional(mapOf(is.text)) });
+    return samples
       .filter(
         (sample) => sample.name === name && Object.entries(labels).every(([k, v]) => (sample.labels[k] ?? '') === v),
       )
       .reduce((total, { value }) => total + value, 0);
+  }
   return { samples, sum };
 }
 
@@ -41,7 +57,10 @@ function parseSample(line: string): MetricSample {
   const [, name, labelText = '', valueText = ''] = SAMPLE.exec(line) ?? [];
   const value = Number(valueText.replace(/inf$/i, 'Infinity'));
   if (name === undefined || (Number.isNaN(value) && !/^nan$/i.test(valueText))) {
-    throw new Error(`the answer is not in Prometheus' text format: ${terminalText(startOf(line, 120))}`);
+    throw new PodError(
+      'NotMetrics',
+      `the answer is not in Prometheus' text format: ${terminalText(startOf(line, 120))}`,
+    );
   }
   const labels = [...labelText.matchAll(LABEL)].map(([, label = '', quoted = '']): [string, string] => [
     label,
@@ -50,6 +69,7 @@ function parseSample(line: string): MetricSample {
   return { name, labels: Object.fromEntries(labels), value };
 }
 
+/** A part of Kubernetes whose metrics can be read. */
 export type Component = 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler' | { kubelet: string };
 
 const SECURE_PORTS = new Map([
@@ -57,7 +77,17 @@ const SECURE_PORTS = new Map([
   ['kube-scheduler', 10259],
 ]);
 
-export function componentMetrics(api: ApiClient, component: Component, options: WaitOptions = {}): Promise<Metrics> {
+export async function componentMetrics(
+  api: ApiClient,
+  component: Component,
+  options: WaitOptions = {},
+): Promise<Metrics> {
+  checkSettings(
+    'cluster.metrics()',
+    component,
+    typeof component === 'string' ? is.text : fields({ kubelet: is.name }),
+    'component',
+  );
   const name = typeof component === 'string' ? component : `the kubelet on ${component.kubelet}`;
   return within(`read the metrics of ${name}`, options, async (signal) =>
     parseMetrics(await scrape(api, component, signal)),

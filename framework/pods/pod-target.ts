@@ -1,5 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ApiClient } from '../api/index.js';
+import { isKind, POD } from '../objects/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 
@@ -12,12 +13,29 @@ export interface PodTarget {
   name: string;
 }
 
+/** An operation on a pod failed for a reason of the pod's own. */
+export class PodError extends Error {
+  override readonly name = 'PodError';
+
+  /** @internal */
+  constructor(
+    /** Says which reason, for a program to decide by. */
+    readonly code: 'CannotRun' | 'CopyFailed' | 'Finished' | 'NotMetrics' | 'NotRunning' | 'TooMuchOutput',
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
 export function podTarget(api: ApiClient, namespace: string, pod: PodRef): PodTarget {
   const name = typeof pod === 'string' ? pod.replace(/^(po|pods?)\//, '') : pod?.metadata?.name;
-  if (!name || name.includes('/')) {
+  if (typeof name !== 'string' || !name || name.includes('/')) {
     const given = Array.isArray(pod) ? 'a list' : (name ?? typeof pod);
     throw new SetupError(`expected a pod or its name, not "${given}"`, 'pass one of the pods that a wait returned');
   }
+  // Another kind's object would lead to whichever pod has its name.
+  if (typeof pod !== 'string' && pod.kind && !isKind({ apiVersion: 'v1', ...pod }, POD))
+    throw new SetupError(`expected a pod, not the ${pod.kind} ${name}`, 'pass one of the pods that a wait returned');
   const home = typeof pod === 'string' ? namespace : (pod.metadata?.namespace ?? namespace);
   if (home !== namespace) {
     throw new SetupError(`pod ${name} is in ${home}, not ${namespace}`, `use cluster.namespace('${home}')`);
@@ -45,7 +63,9 @@ export function assertPort(port: unknown): asserts port is number {
   throw new SetupError(`${String(port)} is not a port`, 'give a whole number from 1 to 65535');
 }
 
+/** The options of `callPod`. */
 export interface CallPodOptions extends WaitOptions {
+  /** `GET` by default, or `POST` if there is a body. */
   method?: string;
   /** Text and bytes go as they are; anything else as JSON. */
   body?: unknown;

@@ -11,8 +11,9 @@ import { messageOf, progress, SetupError } from '../text/index.js';
 import { waitUntil } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import { BASIC_PROTOCOL, openChannels } from './channels.js';
-import { assertPort, podPath, type PodRef, podTarget, type PodTarget, readPod } from './pod-target.js';
+import { assertPort, PodError, podPath, type PodRef, type PodTarget, podTarget, readPod } from './pod-target.js';
 
+/** A port on this machine that leads to a pod, until it is closed. */
 export interface PortForward extends Resource {
   /** On 127.0.0.1. */
   port: number;
@@ -79,7 +80,10 @@ async function assertMayForward(pod: PodTarget, signal?: AbortSignal): Promise<v
 async function podBackend(pod: PodTarget, port: number | string, { signal }: WaitOptions): Promise<Backend> {
   const stored = await readPod(pod, signal);
   if (stored.status?.phase !== 'Running') {
-    throw new Error(`cannot forward to pod ${pod.name}: it is ${stored.status?.phase}\n  fix: wait until it is ready`);
+    throw new PodError(
+      'NotRunning',
+      `cannot forward to pod ${pod.name}: it is ${stored.status?.phase}\n  fix: wait until it is ready`,
+    );
   }
   const chosen = { pod, port: containerPort(stored, port) };
   return () => Promise.resolve(chosen);
@@ -108,9 +112,9 @@ function serviceBackend(
       if (all.some(isServing)) return true;
       throw new Error(`Service ${name} has no ready pod to forward to`);
     };
-    const [pod] = (await waitUntil(pods, oneIsReady, { timeout: options.timeout, signal })).filter(isServing) as [
-      V1Pod,
-    ];
+    const [pod] = (
+      await waitUntil(pods, oneIsReady, { timeout: options.timeout, signal, description: 'a ready pod' })
+    ).filter(isServing) as [V1Pod];
     return { pod: podTarget(api, namespace, pod), port: containerPort(pod, wanted.targetPort ?? wanted.port) };
   };
 }
