@@ -1,8 +1,20 @@
 // The body of a failed wait's message. Rules see only objects, so this asks the cluster for the rest: warning events,
 // the last lines of failing containers, and near misses when nothing matched. It has a time budget, and never throws.
-import type { CoreV1Event, KubernetesObject, V1Pod } from '@kubernetes/client-node';
+import type { CoreV1Event, KubernetesObject, V1PersistentVolumeClaim, V1Pod } from '@kubernetes/client-node';
 import { type ApiClient, learnSecrets } from '../api/index.js';
-import { containerStatusesOf, nameOf, parseSelector, selectorText, summarize, uidOf } from '../objects/index.js';
+import {
+  containerStatusesOf,
+  EVENT,
+  isKind,
+  nameOf,
+  parseSelector,
+  POD,
+  SECRET,
+  selectorText,
+  summarize,
+  uidOf,
+  VOLUME_CLAIM,
+} from '../objects/index.js';
 import { firstOf, indent, messageOf } from '../text/index.js';
 import { type Fetch, listAll, matcherOf } from '../watch/index.js';
 import type { Obstacle } from './rules/rule.js';
@@ -19,6 +31,34 @@ function eventLines(events: CoreV1Event[]): string[] {
     .toSorted((a, b) => timeOf(a) - timeOf(b))
     .map(({ reason, message }) => `event: ${reason}: ${message?.trim()}`);
   return [...new Set(lines)].slice(-EVENTS_SHOWN);
+}
+
+/** A pod that waits for a claim says only that it is unbound. The reason is in the claim's events, not always a warning. */
+async function claimLines(api: ApiClient, pod: V1Pod, signal: AbortSignal): Promise<string[]> {
+  if (!isKind(pod, POD) || pod.status?.phase !== 'Pending') return [];
+  const claims = (pod.spec?.volumes ?? []).flatMap(
+    ({ name, persistentVolumeClaim, ephemeral }) =>
+      persistentVolumeClaim?.claimName ?? (ephemeral ? `${nameOf(pod)}-${name}` : []),
+  );
+  if (claims.length === 0) return [];
+  const where = { namespace: pod.metadata?.namespace };
+  const [{ items: stored }, { items: events }] = await Promise.all([
+    listAll<V1PersistentVolumeClaim>(api, { ...VOLUME_CLAIM, ...where }, { signal }),
+    listAll<CoreV1Event>(
+      api,
+      { ...EVENT, ...where },
+      { query: { fieldSelector: `involvedObject.kind=${VOLUME_CLAIM.kind}` }, signal },
+    ),
+  ]);
+  return claims.flatMap((name) => {
+    const claim = stored.find((one) => nameOf(one) === name);
+    if (!claim) return `its claim ${name} does not exist`;
+    if (claim.status?.phase === 'Bound') return [];
+    const own = events.filter(({ involvedObject }) => involvedObject.uid === uidOf(claim));
+    const warnings = own.filter(({ type }) => type === 'Warning');
+    const lines = eventLines(warnings.length > 0 ? warnings : own);
+    return [`its claim ${name} is ${claim.status?.phase}`, ...lines.map((line) => indent(line))];
+  });
 }
 
 async function logLines(api: ApiClient, pod: V1Pod, signal: AbortSignal): Promise<string[]> {
@@ -63,31 +103,29 @@ export async function diagnose(
 
   const secretsAreKnown = Promise.all(namespaces.map((namespace) => learnSecrets(api, namespace, signal)));
   const listWarnings = async (namespace: string): Promise<CoreV1Event[]> =>
-    (
-      await listAll<CoreV1Event>(
-        api,
-        { apiVersion: 'v1', kind: 'Event', namespace },
-        { query: { fieldSelector: 'type=Warning' }, signal },
-      )
-    ).items;
+    (await listAll<CoreV1Event>(api, { ...EVENT, namespace }, { query: { fieldSelector: 'type=Warning' }, signal }))
+      .items;
   // Logs are shown only once the Secrets that they may quote can be masked.
   const logsOf = (object: KubernetesObject): Promise<string[]> =>
     orNothing(
       'logs',
-      secretsAreKnown.then(() => (object.kind === 'Pod' ? logLines(api, object, signal) : [])),
+      secretsAreKnown.then(() => (isKind(object, POD) ? logLines(api, object, signal) : [])),
     );
 
-  const [warnings, logs, misses] = await Promise.all([
+  const [warnings, logs, claims, misses] = await Promise.all([
     orNothing('events', Promise.all(namespaces.map(listWarnings))).then((lists) => lists.flat()),
     Promise.all(shown.map(({ object }) => logsOf(object))),
+    Promise.all(shown.map(({ object }) => orNothing('claims', claimLines(api, object, signal)))),
     isEmpty ? orNothing('near misses', nearMisses(fetch, signal)) : [],
     secretsAreKnown.catch(() => undefined),
   ]);
 
   const paragraphs = shown.map(({ object, why, fix }, index) => {
     const events = eventLines(warnings.filter(({ involvedObject }) => involvedObject.uid === uidOf(object)));
-    const details = [why, ...events, ...(logs[index] ?? []), fix && `fix: ${fix}`].filter(Boolean);
-    const kind = object.kind === query.kind ? '' : `${object.kind} `;
+    const details = [why, ...events, ...(claims[index] ?? []), ...(logs[index] ?? []), fix && `fix: ${fix}`].filter(
+      Boolean,
+    );
+    const kind = isKind(object, query) ? '' : `${object.kind} `;
     return [kind + summarize(object), ...details.map((line) => indent(line ?? ''))].join('\n');
   });
   const rest = obstacles.filter((obstacle) => !shown.includes(obstacle)).map(({ object }) => nameOf(object));
@@ -113,7 +151,7 @@ async function nearMisses({ api, query }: Fetch, signal: AbortSignal): Promise<s
   const { namespace, name, selector } = query;
   const labelSelector = selectorText(selector) || undefined;
   const fieldSelector = name && `metadata.name=${name}`;
-  const isWorthAskingElsewhere = namespace && (labelSelector ?? fieldSelector) && query.kind !== 'Secret';
+  const isWorthAskingElsewhere = namespace && (labelSelector ?? fieldSelector) && !isKind(query, SECRET);
   const [here, elsewhere] = await Promise.all([
     listAll(api, query, { signal }),
     isWorthAskingElsewhere

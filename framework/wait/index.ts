@@ -3,6 +3,7 @@ export { isStale, staleObstacle } from './rules/workloads.js';
 export { type ReadinessOptions, WaitError, waitFor } from './wait-for.js';
 export {
   type CountOptions,
+  countOptions,
   waitUntil,
   waitUntilCondition,
   waitUntilCrdsAreEstablished,
@@ -13,4 +14,5 @@ export {
   waitUntilPodsAreReady,
   waitUntilRolledOut,
   waitUntilSecretHas,
+  waitUntilSettled,
 } from './waits.js';

@@ -2,29 +2,33 @@
 // rule asks about another kind, such as the pods of a Deployment, the watcher follows that kind too from then on.
 // `waitFor` ends at a verdict that is met, at a hopeless obstacle, or at the deadline, and turns the last two into a
 // `WaitError`.
+import { setMaxListeners } from 'node:events';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { copyOf, isApiError, type KindRef } from '../api/index.js';
 import { DEFAULT_TIMEOUT } from '../history/index.js';
-import { byName } from '../objects/index.js';
+import { byName, groupKindOf } from '../objects/index.js';
 import {
   abortable,
   captureCallSite,
   type Deadline,
   describeLimit,
+  overloadDuring,
   startDeadline,
   step,
   type WaitOptions,
 } from '../scope/index.js';
 import { asError, formatDuration, indent, messageOf, progress, terminalText } from '../text/index.js';
-import { Fetch, type Observation, observe } from '../watch/index.js';
+import { Fetch, type Observation, observe, queryOf } from '../watch/index.js';
 import { diagnose } from './diagnosis.js';
 import type { FailFastOptions, Rule, Verdict } from './rules/rule.js';
 
+/** The options of a wait that can tell when it is hopeless. */
 export interface ReadinessOptions extends WaitOptions {
   /** `false` waits out the timeout even when the cluster shows that it is hopeless. */
   failFast?: boolean | FailFastOptions;
 }
 
+/** A wait timed out, or the cluster showed that it cannot succeed. The message says what was found, and why. */
 export class WaitError extends Error {
   override readonly name = 'WaitError';
 }
@@ -60,6 +64,7 @@ async function explain(
   const headline = deadline.expired
     ? `${fetch.toString()} did not ${goal} in ${limit}`
     : `${fetch.toString()} cannot ${goal} (gave up after ${formatDuration(deadline.elapsed())} of ${limit})`;
+  const overload = deadline.expired && overloadDuring(Date.now() - deadline.elapsed(), Date.now());
   const { verdict, objects } = watcher;
   const trouble = refusal ?? watcher.trouble ?? (verdict ? undefined : 'the API server has not answered');
   const paragraphs = trouble
@@ -68,21 +73,15 @@ async function explain(
   if (verdict?.met === false) {
     const budget = Math.min(TIME_TO_DIAGNOSE[deadline.expired ? 'timeout' : 'early'], deadline.spare / 2);
     const signal = AbortSignal.timeout(Math.floor(budget));
+    setMaxListeners(0, signal);
     paragraphs.push(`expected  ${verdict.expected}\nfound     ${indent(verdict.found, 10).trimStart()}`);
     paragraphs.push(...(await diagnose(fetch, verdict.obstacles, objects?.length === 0, signal)));
   }
+  if (overload) paragraphs.push(overload);
   return new WaitError(
     terminalText(`${headline}\n\n${indent(paragraphs.join('\n\n'))}\n`),
     refusal ? { cause: refusal } : {},
   );
-}
-
-export function assertFetch(wait: string, fetch: unknown, kinds?: string[]): void {
-  if (!(fetch instanceof Fetch))
-    throw new TypeError(`${wait} takes a Fetch, such as ns.pods('app=web'), not the objects themselves`);
-  if (kinds && !kinds.includes(fetch.query.kind)) {
-    throw new TypeError(`${wait} takes a fetch of ${kinds.join(', ')}, not of ${fetch.query.kind}`);
-  }
 }
 
 /** Resolves with the objects that meet `rule`, by name. `goal` completes "did not …". */
@@ -141,8 +140,8 @@ export async function waitFor<T extends KubernetesObject>(
 class RuleWatcher<T extends KubernetesObject> {
   verdict: Verdict<T> | undefined;
   objects: T[] | undefined;
-  private readonly observations: Observation<KubernetesObject>[] = [];
-  private readonly others = new Map<string, KubernetesObject[] | undefined>();
+  private readonly observations = new Set<Observation<KubernetesObject>>();
+  private readonly others = new Map<string, { objects?: KubernetesObject[]; refusal?: Error }>();
   private closed = false;
 
   constructor(
@@ -154,18 +153,25 @@ class RuleWatcher<T extends KubernetesObject> {
 
   /** Why it may be behind the cluster. */
   get trouble(): unknown {
-    return this.observations.find(({ trouble }) => trouble)?.trouble;
+    return [...this.observations].find(({ trouble }) => trouble)?.trouble;
   }
 
   start(): void {
-    this.follow(this.fetch, (objects) => (this.objects = objects));
+    this.follow(
+      this.fetch,
+      (objects) => (this.objects = objects),
+      (error) => this.listener.onError(error),
+    );
   }
 
   judge(): void {
     if (!this.objects || this.closed) return;
     try {
-      const related = <R>(kind: KindRef): R[] | undefined => this.related(kind) as R[] | undefined;
-      this.verdict = this.rule([...this.objects], { related, crashLoopRestarts: this.crashLoopRestarts() });
+      this.verdict = this.rule([...this.objects], {
+        related: (kind) => this.related(kind, true),
+        relatedIfAllowed: (kind) => this.related(kind, false),
+        crashLoopRestarts: this.crashLoopRestarts(),
+      });
       this.listener.onVerdict(this.verdict);
     } catch (error) {
       this.listener.onError(asError(error));
@@ -177,22 +183,40 @@ class RuleWatcher<T extends KubernetesObject> {
     for (const observation of this.observations) observation.close();
   }
 
-  private related({ apiVersion, kind }: KindRef): KubernetesObject[] | undefined {
-    if (!this.others.has(kind)) {
-      this.others.set(kind, undefined);
+  private related<R>({ apiVersion, kind }: KindRef, isNeeded: boolean): R[] | undefined {
+    const key = groupKindOf({ apiVersion, kind });
+    const other = this.others.get(key) ?? {};
+    if (!this.others.has(key)) {
+      this.others.set(key, other);
       const { api, query } = this.fetch;
-      this.follow(new Fetch(api, { apiVersion, kind, namespace: query.namespace }), (objects) =>
-        this.others.set(kind, objects),
-      );
+      const onError = (error: Error): void => {
+        if (!isApiError(error, 403)) return this.listener.onError(error);
+        other.refusal = error;
+        this.judge();
+      };
+      const fetch = new Fetch(api, queryOf({ apiVersion, kind, namespace: query.namespace }));
+      this.follow(fetch, (objects) => (other.objects = objects), onError);
     }
-    return this.others.get(kind);
+    if (other.refusal && isNeeded) throw other.refusal;
+    return other.refusal ? [] : (other.objects as R[] | undefined);
   }
 
-  private follow<R extends KubernetesObject>(fetch: Fetch<R>, keep: (objects: R[]) => void): void {
+  private follow<R extends KubernetesObject>(
+    fetch: Fetch<R>,
+    keep: (objects: R[]) => void,
+    onError: (error: Error) => void,
+  ): void {
     const onState = (objects: R[]): void => {
       keep(objects);
       this.judge();
     };
-    this.observations.push(observe(fetch, { onState, onError: (error) => this.listener.onError(error) }));
+    const observation = observe(fetch, {
+      onState,
+      onError: (error) => {
+        this.observations.delete(observation);
+        onError(error);
+      },
+    });
+    this.observations.add(observation);
   }
 }

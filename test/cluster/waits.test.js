@@ -94,6 +94,22 @@ concurrently('waits that pass only when it is so', { limit: 4 }, (scenario) => {
     await waitUntilDeleted(pods);
   });
 
+  scenario('do not count the old container of a pod whose image was changed', async (t) => {
+    const pods = await applyPod(t, { hold: true });
+    const [{ spec }] = await waitUntilPodsAreReady(pods);
+    const setImage = (value) => pods.patch([{ op: 'replace', path: '/spec/containers/0/image', value }]);
+    await setImage('127.0.0.1:1/web:2');
+    await waitUntil(
+      pods,
+      ([{ metadata, status }]) => (status.observedGeneration ?? Infinity) >= (metadata.generation ?? 0),
+    );
+    expect(await messageOf(waitUntilPodsAreReady(pods, { timeout: 2_000 }))).to.include('container main still runs');
+    await setImage(spec.containers[0].image);
+    await t.ns.fixture('web').exit(0);
+    await waitUntil(pods, ([{ status }]) => status.containerStatuses[0].restartCount > 0);
+    await waitUntilPodsAreReady(pods);
+  });
+
   scenario('outlast a missing ConfigMap, and name it at a timeout', async (t) => {
     const pods = await applyPod(t, { envFrom: [{ configMapRef: { name: 'late' } }] });
     await waitUntil(pods, ([pod]) => JSON.stringify(pod.status).includes('CreateContainerConfigError'));
@@ -203,6 +219,40 @@ concurrently('waits that say why', { limit: 4 }, (scenario) => {
   scenario('end on a missed progress deadline', async (t) => {
     const deployment = await applyWorkload(t, 'Deployment', { progressDeadlineSeconds: 2 }, { ready: false });
     expect(await messageOf(waitUntilRolledOut(deployment))).to.match(/cannot roll out.*ProgressDeadlineExceeded/s);
+  });
+
+  for (const [kind, spec, reason] of [
+    ['StatefulSet', { updateStrategy: { type: 'OnDelete', rollingUpdate: null } }, 'updates only OnDelete'],
+    ['Deployment', { paused: true }, 'it is paused'],
+  ]) {
+    scenario(`end on a ${kind} that will not update, since ${reason}`, async (t) => {
+      const workload = await applyWorkload(t, kind);
+      await waitUntilRolledOut(workload);
+      await workload.patch({ spec });
+      await workload.restart();
+      expect(await messageOf(waitUntilRolledOut(workload)))
+        .to.include('cannot roll out')
+        .and.include(reason);
+      expect(await messageOf(waitUntilPodsAreReady(t.ns.pods(labels))))
+        .to.include('cannot become')
+        .and.include(reason);
+    });
+  }
+
+  scenario("show the warning of a pod's claim", async (t) => {
+    const resources = { requests: { storage: '1Mi' } };
+    await t.ns.apply(
+      core('PersistentVolumeClaim', 'data', {
+        spec: { storageClassName: 'absent', accessModes: ['ReadWriteOnce'], resources },
+      }),
+    );
+    const pods = await applyPod(t, {}, { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] });
+    await waitUntil(t.ns.fetch({ apiVersion: 'v1', kind: 'Event' }), (events) =>
+      events.some(({ reason }) => reason === 'ProvisioningFailed'),
+    );
+    expect(await messageOf(waitUntilPodsAreReady(pods, { timeout: 1_000 }))).to.match(
+      /its claim data is Pending.*"absent" not found/s,
+    );
   });
 
   scenario('end on a 403', async (t) => {

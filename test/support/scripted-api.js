@@ -5,11 +5,12 @@ import { KubeConfig } from '@kubernetes/client-node';
 import { ApiClient } from '#framework/api/index';
 import { Fetch, queryOf } from '#framework/watch/index';
 
-const resources = ['Pod', 'ConfigMap', 'Secret', 'Event'].map((kind) => ({
-  kind,
-  name: `${kind.toLowerCase()}s`,
-  namespaced: true,
-}));
+const KINDS = {
+  '/api/v1': ['Pod', 'ConfigMap', 'Secret', 'Event', 'ReplicationController'],
+  '/apis/apps/v1': ['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet'],
+  '/apis/batch/v1': ['Job'],
+};
+const resourceOf = (kind) => ({ kind, name: `${kind.toLowerCase()}s`, namespaced: true });
 
 export const status = (code, reason, message = reason) => ({ kind: 'Status', code, reason, message });
 
@@ -111,9 +112,10 @@ export class ScriptedApi {
     const call = { type: url.pathname.endsWith('/test/pods') ? ofPods : url.pathname, query, request, response };
     this.requests.push(call);
     if (this.intercept(call)) return;
-    if (call.type === '/api/v1') return reply(response, 200, { resources });
+    if (KINDS[call.type]) return reply(response, 200, { resources: KINDS[call.type].map(resourceOf) });
     if (call.type === '/readyz') return reply(response, 200, 'ok');
     if (call.type === 'watch') return this.#watch(query, response);
+    if (query.watch) return response.writeHead(200).flushHeaders();
     if (call.type !== ofPods) return reply(response, 200, { metadata: {}, items: [] });
     const version = Number(query.resourceVersion ?? this.version);
     if (call.type === 'exact' && version <= this.compactedUpTo) return reply(response, 410, status(410, 'Expired'));

@@ -1,13 +1,13 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import type { KindRef } from '../../api/index.js';
-import { conditionsOf, isTerminating, uidOf } from '../../objects/index.js';
+import { conditionsOf, isKind, isTerminating, NAMESPACE, uidOf } from '../../objects/index.js';
 import { met, type Obstacle, type Rule, unmet } from './rule.js';
 
 function whyStillThere(object: KubernetesObject): Obstacle {
   if (!isTerminating(object)) return { object, why: 'nothing has asked for its deletion' };
   const finalizers = object.metadata?.finalizers ?? [];
   // A namespace says in its conditions what is left in it.
-  const contents = object.kind === 'Namespace' ? conditionsOf(object).filter(({ status }) => status === 'True') : [];
+  const contents = isKind(object, NAMESPACE) ? conditionsOf(object).filter(({ status }) => status === 'True') : [];
   const reasons = [
     ...finalizers.map((name) => `the finalizer ${name} holds it`),
     ...contents.map(({ message }) => message),

@@ -1,9 +1,12 @@
 import type { V1Endpoint, V1EndpointSlice, V1Pod, V1Service, V1ServicePort } from '@kubernetes/client-node';
-import { ENDPOINT_SLICE, isFinished, nameOf, POD, uidOf } from '../../objects/index.js';
+import { ENDPOINT_SLICE, ENDPOINTS, isFinished, isKind, nameOf, POD, SERVICE, uidOf } from '../../objects/index.js';
 import { matcherOf } from '../../watch/index.js';
-import { controllerOf } from './workloads.js';
+import { controllerOf, hasOwner } from './workloads.js';
 import { podsAreReady } from './pods-ready.js';
 import { everyObject, type Obstacle, type Rule, type RuleContext } from './rule.js';
+
+const MANAGED_BY = 'endpointslice.kubernetes.io/managed-by';
+const SLICE_CONTROLLER = 'endpointslice-controller.k8s.io';
 
 function slicesOf(service: V1Service, slices: V1EndpointSlice[]): V1EndpointSlice[] {
   return slices.filter((slice) => {
@@ -11,7 +14,7 @@ function slicesOf(service: V1Service, slices: V1EndpointSlice[]): V1EndpointSlic
     return (
       slice.metadata?.namespace === service.metadata?.namespace &&
       slice.metadata?.labels?.['kubernetes.io/service-name'] === nameOf(service) &&
-      (owner?.kind !== 'Service' || owner.uid === uidOf(service))
+      (!owner || !isKind(owner, SERVICE) || owner.uid === uidOf(service))
     );
   });
 }
@@ -47,13 +50,49 @@ function unservedPort({ spec }: V1Service, slices: V1EndpointSlice[]): V1Service
   return spec?.ports?.find(({ name = '' }) => !served.some((port) => (port.name ?? '') === name));
 }
 
+/** No controller keeps the slices of a Service without a selector true, so each pod that they name is looked up. */
+function selectorlessObstacles(service: V1Service, slices: V1EndpointSlice[], context: RuleContext): Obstacle[] {
+  const { namespace } = service.metadata ?? {};
+  if (slices.length === 0) {
+    // The cluster mirrors Endpoints of the same name into slices.
+    const isMirrored = context
+      .relatedIfAllowed(ENDPOINTS)
+      ?.some((one) => nameOf(one) === nameOf(service) && one.metadata?.namespace === namespace);
+    const why = 'it has no selector and no EndpointSlice';
+    const fix = 'give it a selector, or apply its slice first. If a controller writes that, pass failFast: false';
+    return [{ object: service, why, fix, hopeless: isMirrored === false && !hasOwner(service) }];
+  }
+  return slices.flatMap(({ endpoints, metadata }) =>
+    (endpoints ?? []).filter(isReady).flatMap(({ targetRef: ref, addresses }): Obstacle | never[] => {
+      if (!ref || !isKind(ref, POD) || (ref.namespace ?? namespace) !== namespace) return [];
+      const pods = context.related<V1Pod>(POD);
+      if (!pods) return { object: service, why: 'its pods have not been listed yet' };
+      const isMeant = (pod: V1Pod): boolean =>
+        ref.uid ? uidOf(pod) === ref.uid : nameOf(pod) === ref.name && pod.metadata?.namespace === namespace;
+      if (pods.some((pod) => isMeant(pod) && !isFinished(pod))) return [];
+      const why = `the endpoint ${addresses.join()} is listed as ready, and its pod ${ref.name} is gone`;
+      const isLeftOver = metadata?.labels?.[MANAGED_BY] === SLICE_CONTROLLER;
+      const fix = `delete the EndpointSlice ${metadata?.name}, which was left behind when the selector was removed`;
+      return { object: service, why, ...(isLeftOver && { fix, hopeless: true }) };
+    }),
+  );
+}
+
 export function endpointsAreReady(count: number | undefined): Rule<V1Service> {
   return everyObject('with ready endpoints', (service: V1Service, context) => {
-    const slices = slicesOf(service, context.related(ENDPOINT_SLICE) ?? []);
+    if (service.spec?.type === 'ExternalName') {
+      const why = 'it is of the type ExternalName, which is a DNS alias and never has endpoints';
+      return [{ object: service, why, fix: 'look its name up with probe.resolve, or call it', hopeless: true }];
+    }
+    const listed = context.related<V1EndpointSlice>(ENDPOINT_SLICE);
+    const slices = slicesOf(service, listed ?? []);
     const hasSelector = Object.keys(service.spec?.selector ?? {}).length > 0;
     // The slices alone would pass while they still describe the pods of a moment ago.
     const backends = hasSelector ? backendsOf(service, count, context) : undefined;
     if (Array.isArray(backends)) return backends;
+    if (!listed) return [{ object: service, why: 'its EndpointSlices have not been listed yet' }];
+    const unkept = hasSelector ? [] : selectorlessObstacles(service, slices, context);
+    if (unkept.length > 0) return unkept;
 
     const families = hasSelector
       ? service.spec?.ipFamilies

@@ -1,33 +1,40 @@
 // "Ready" for a set of pods. Only live pods of their workload's present revision count, and all of those must be ready.
 // Without a count, the workloads say how many there should be, so the rule does not pass on a set that is about to
 // change. It gives up only on a pod that is stuck and that no controller is about to remove.
-import type { KubernetesObject, V1Deployment, V1Pod } from '@kubernetes/client-node';
+import type { KubernetesObject, V1Deployment, V1Job, V1Pod } from '@kubernetes/client-node';
 import {
-  DAEMON_SET,
+  conditionOf,
   DEPLOYMENT,
   hasCondition,
   isFinished,
+  isKind,
   isPodReady,
   isTerminating,
-  STATEFUL_SET,
+  JOB,
+  REPLICA_SET,
 } from '../../objects/index.js';
-import { podObstacle } from './pod-trouble.js';
+import { outdatedContainer, podObstacle } from './pod-trouble.js';
 import { met, type Obstacle, type Rule, type RuleContext, unmet } from './rule.js';
 import {
   controllerOf,
+  describeCondition,
   desiredPods,
   isStale,
+  isUnobserved,
   jobFailure,
   type Ownership,
   ownershipOf,
+  pauseObstacle,
   staleObstacle,
+  whyNotReplaced,
+  WORKLOAD_KINDS,
   workloadObstacle,
 } from './workloads.js';
 
 export interface PodsWanted {
   count?: number;
-  /** Whether every pod made from a template with these labels is among those judged. */
-  coversTemplate(labels: Record<string, string>): boolean;
+  /** Whether every pod made from a template with these labels is among those judged. Absent for a pod chosen by name. */
+  coversTemplate?: (labels: Record<string, string>) => boolean;
 }
 
 export type OwnedPod = Ownership & { pod: V1Pod };
@@ -37,10 +44,13 @@ export const withOwners = (pods: V1Pod[], context: RuleContext): OwnedPod[] =>
 
 export const isLive = ({ pod }: OwnedPod): boolean => !isTerminating(pod) && !isFinished(pod);
 
-export function unreadyObstacles(pods: V1Pod[], { crashLoopRestarts }: RuleContext): Obstacle[] {
-  return pods.flatMap((pod) =>
-    isStale(pod) ? staleObstacle(pod) : isPodReady(pod) ? [] : podObstacle(pod, crashLoopRestarts),
-  );
+export function unreadyObstacles(pods: V1Pod[], context: RuleContext): Obstacle[] {
+  return pods.flatMap((pod) => {
+    if (isStale(pod)) return staleObstacle(pod);
+    if (!isPodReady(pod)) return podObstacle(pod, context.crashLoopRestarts);
+    if (isStale(pod, conditionOf(pod, 'Ready')?.observedGeneration)) return staleObstacle(pod);
+    return outdatedContainer(pod, context) ?? [];
+  });
 }
 
 function finishedObstacle({ pod, workload }: OwnedPod): Obstacle {
@@ -52,9 +62,24 @@ function finishedObstacle({ pod, workload }: OwnedPod): Obstacle {
   return { object: pod, why: why ? `${verdict}: ${why}` : verdict, hopeless: hasEnded };
 }
 
-function whyUncounted({ pod, revision }: OwnedPod): Obstacle {
-  const why = revision === 'unknown' ? 'its owner is not to be seen' : 'it is of a superseded revision';
-  return { object: pod, why: isTerminating(pod) ? 'it is being deleted' : why };
+/** For a pod that is not live and current. It is hopeless if nothing is going to replace it. */
+export function whyUncounted({ pod, revision, workload }: OwnedPod, context: RuleContext): Obstacle {
+  if (isTerminating(pod)) return { object: pod, why: 'it is being deleted' };
+  if (revision === 'unknown') return { object: pod, why: 'its owner is not to be seen' };
+  const isStuck = podObstacle(pod, context.crashLoopRestarts).hopeless ?? false;
+  const kept = workload && !isFinished(pod) ? whyNotReplaced(workload, isStuck) : undefined;
+  return { object: pod, why: 'it is of a superseded revision', ...kept };
+}
+
+const isCovered = (workload: KubernetesObject, { coversTemplate }: PodsWanted): boolean =>
+  coversTemplate?.((workload as V1Deployment).spec?.template?.metadata?.labels ?? {}) ?? false;
+
+function wantsPods(workload: KubernetesObject): boolean {
+  // Its Deployment speaks for it.
+  if (isKind(workload, REPLICA_SET) && isKind(controllerOf(workload) ?? {}, DEPLOYMENT)) return false;
+  if (!isKind(workload, JOB)) return desiredPods(workload) !== 0 || isUnobserved(workload);
+  const { suspend, parallelism } = (workload as V1Job).spec ?? {};
+  return !suspend && parallelism !== 0 && !hasCondition(workload, 'Complete') && !hasCondition(workload, 'Failed');
 }
 
 /** Workloads that should have matching pods and have none yet, so that no pod leads to them. */
@@ -63,16 +88,16 @@ function absentWorkloads(
   present: Set<KubernetesObject>,
   context: RuleContext,
 ): Obstacle[] | undefined {
-  const lists = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET].map((kind) => context.related<V1Deployment>(kind));
+  const lists = WORKLOAD_KINDS.map((kind) => context.relatedIfAllowed(kind));
   if (!lists.every((list) => list !== undefined)) return undefined;
   return lists
     .flat()
-    .filter(
-      (one) =>
-        !present.has(one) && !isTerminating(one) && wanted.coversTemplate(one.spec?.template.metadata?.labels ?? {}),
-    )
-    .filter((one) => desiredPods(one) !== 0 || isStale(one, one.status?.observedGeneration ?? 0))
-    .map((object) => ({ object, why: 'it has no pods yet' }));
+    .filter((one) => !present.has(one) && !isTerminating(one) && wantsPods(one) && isCovered(one, wanted))
+    .map((object) => {
+      const refusal = conditionOf(object, 'ReplicaFailure');
+      const why = `it has no pods yet${refusal ? `; ${describeCondition(refusal)}` : ''}`;
+      return pauseObstacle(object, context) ?? { object, why };
+    });
 }
 
 /** `have` is the number of its current, live pods. */
@@ -86,9 +111,9 @@ function obstaclesOfWorkload(
   const own = workloadObstacle(workload, context);
   if (own) return [own];
   const desired = desiredPods(workload) ?? have;
-  const labels = (workload as V1Deployment).spec?.template.metadata?.labels ?? {};
+
   // Without a count, passing while pods are still to be made or removed would return a set that is about to change.
-  const isChanging = wanted.count === undefined && wanted.coversTemplate(labels) && have !== desired;
+  const isChanging = wanted.count === undefined && isCovered(workload, wanted) && have !== desired;
   return isChanging ? [{ object: workload, why: `it has ${have} of ${desired} pods` }] : [];
 }
 
@@ -98,9 +123,22 @@ function endedObstacles(finished: OwnedPod[], owned: OwnedPod[], isShort: boolea
     (job) => (job && jobFailure(job)) ?? [],
   );
   const ended = [...failedJobs, ...finished.map(finishedObstacle)];
-  const isAnyReplaced = owned.some(({ workload }) => workload && workload.kind !== 'Job');
+  const isAnyReplaced = owned.some(({ workload }) => workload && !isKind(workload, JOB));
   const isOver = isShort && !isAnyReplaced && ended.every(({ hopeless }) => hopeless);
   return ended.map((obstacle) => ({ ...obstacle, hopeless: isOver }));
+}
+
+/** Whether the wait can pass only once old pods are replaced. A count may also be reached by pods that are still to come. */
+function cannotDoWithoutUpdate(
+  wanted: PodsWanted,
+  workloads: KubernetesObject[],
+  owned: OwnedPod[],
+  isShort: boolean,
+): boolean {
+  if (!wanted.coversTemplate) return isShort;
+  if (wanted.count === undefined) return workloads.every((workload) => isCovered(workload, wanted));
+  const [only, ...others] = workloads;
+  return isShort && only !== undefined && others.length === 0 && owned.filter(isLive).length === desiredPods(only);
 }
 
 function describeTally(ready: number, unready: Obstacle[], finished: OwnedPod[], uncounted: OwnedPod[]): string {
@@ -129,7 +167,7 @@ export function podsAreReady(wanted: PodsWanted): Rule<V1Pod> {
     const ofWorkloads = [...workloads].flatMap((one) => obstaclesOfWorkload(one, podsOf(one), wanted, context));
     const unready = unreadyObstacles(currentPods, context);
     const ready = current.length - unready.length;
-    const absent = count === undefined && workloads.size > 0 ? absentWorkloads(wanted, workloads, context) : [];
+    const absent = count === undefined && wanted.coversTemplate ? absentWorkloads(wanted, workloads, context) : [];
     ofWorkloads.push(...(absent ?? []));
     const isKnown = absent !== undefined && owned.every((one) => one.revision !== 'unknown' || !isLive(one));
     const isEnough = count === undefined ? ready > 0 : ready === count;
@@ -146,11 +184,16 @@ export function podsAreReady(wanted: PodsWanted): Rule<V1Pod> {
       ({ pod, revision }) => isFinished(pod) && !isTerminating(pod) && revision === 'current',
     );
     const uncounted = owned.filter((one) => !current.includes(one) && !finished.includes(one));
+    const paused = [...workloads].flatMap((workload) => pauseObstacle(workload, context) ?? []);
+    const needsNewPods = cannotDoWithoutUpdate(wanted, [...workloads], owned, isShort);
     return unmet(expected, pods.length === 0 ? 'nothing matches' : describeTally(ready, unready, finished, uncounted), [
       ...unready.map((obstacle) => ({ ...obstacle, hopeless: obstacle.hopeless && isSettled })),
       ...ofWorkloads,
-      ...endedObstacles(finished, owned, isShort),
-      ...uncounted.map(whyUncounted),
+      ...endedObstacles(finished, owned, isShort && absent?.length === 0),
+      ...[...paused, ...uncounted.map((one) => whyUncounted(one, context))].map((obstacle) => ({
+        ...obstacle,
+        hopeless: obstacle.hopeless && needsNewPods,
+      })),
     ]);
   };
 }

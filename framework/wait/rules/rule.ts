@@ -13,6 +13,8 @@ export interface Obstacle {
   hopeless?: boolean;
 }
 
+export type Trouble = Omit<Obstacle, 'object'>;
+
 export interface Unmet {
   met: false;
   expected: string;
@@ -22,6 +24,7 @@ export interface Unmet {
 
 export type Verdict<T> = { met: true; objects: T[] } | Unmet;
 
+/** When a crash loop ends a wait. */
 export interface FailFastOptions {
   /** How many restarts make a crash loop: 3 by default. */
   restarts?: number;
@@ -33,6 +36,8 @@ export interface FailFastOptions {
 export interface RuleContext {
   /** Every object of a kind in the same namespace, or undefined until they have been listed. */
   related<R extends KubernetesObject>(kind: KindRef): R[] | undefined;
+  /** The same, but none for a user who may not list them. It is for kinds that only refine a verdict. */
+  relatedIfAllowed<R extends KubernetesObject>(kind: KindRef): R[] | undefined;
   /** The restarts at which a crash loop is hopeless at this point of the wait. */
   crashLoopRestarts: number;
 }

@@ -19,14 +19,16 @@ import {
   CONTROLLER_REVISION,
   DAEMON_SET,
   DEPLOYMENT,
+  isKind,
   isTerminating,
   JOB,
   nameOf,
   REPLICA_SET,
+  REPLICATION_CONTROLLER,
   STATEFUL_SET,
   uidOf,
 } from '../../objects/index.js';
-import type { Obstacle, RuleContext } from './rule.js';
+import type { Obstacle, RuleContext, Trouble } from './rule.js';
 
 export interface Ownership {
   /** `unknown` while an owner has not been seen: the watches of two kinds are not in step. */
@@ -35,7 +37,7 @@ export interface Ownership {
   workload?: KubernetesObject;
 }
 
-const KNOWN_OWNERS = [DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB];
+export const WORKLOAD_KINDS = [DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, REPLICATION_CONTROLLER];
 const REVISION_LABEL = 'controller-revision-hash';
 
 export function controllerOf({ metadata }: KubernetesObject): V1OwnerReference | undefined {
@@ -45,9 +47,7 @@ export function controllerOf({ metadata }: KubernetesObject): V1OwnerReference |
 /** Null for an object with no built-in controller; undefined when it has one that is not to be seen. */
 function ownerOf(object: KubernetesObject, context: RuleContext): KubernetesObject | null | undefined {
   const reference = controllerOf(object);
-  const kind = KNOWN_OWNERS.find(
-    ({ apiVersion, kind }) => apiVersion === reference?.apiVersion && kind === reference.kind,
-  );
+  const kind = WORKLOAD_KINDS.find((one) => isKind(reference ?? {}, one));
   return kind ? context.related(kind)?.find((owner) => uidOf(owner) === reference?.uid) : null;
 }
 
@@ -80,9 +80,11 @@ function daemonRevision(pod: V1Pod, daemonSet: V1DaemonSet, context: RuleContext
   if (generation && generation === daemonSet.metadata?.annotations?.['deprecated.daemonset.template.generation'])
     return 'current';
   // After a rollback the generation is new, and yet the pods of that template stay.
-  const revision = context
-    .related<V1ControllerRevision>(CONTROLLER_REVISION)
-    ?.find((one) => controllerOf(one)?.uid === uidOf(daemonSet) && one.metadata?.labels?.[REVISION_LABEL] === hash);
+  const revisions = context.related<V1ControllerRevision>(CONTROLLER_REVISION);
+  if (!revisions) return 'unknown';
+  const revision = revisions.find(
+    (one) => controllerOf(one)?.uid === uidOf(daemonSet) && one.metadata?.labels?.[REVISION_LABEL] === hash,
+  );
   const template = (revision?.data as V1DaemonSet | undefined)?.spec?.template;
   return template && sameTemplate(template, daemonSet.spec?.template) ? 'current' : 'superseded';
 }
@@ -91,14 +93,14 @@ function daemonRevision(pod: V1Pod, daemonSet: V1DaemonSet, context: RuleContext
 export function ownershipOf(pod: V1Pod, context: RuleContext): Ownership {
   const owner = ownerOf(pod, context);
   if (owner === null) return { revision: 'current' };
-  const grandparent = owner?.kind === 'ReplicaSet' ? ownerOf(owner, context) : null;
+  const grandparent = owner && isKind(owner, REPLICA_SET) ? ownerOf(owner, context) : null;
   if (owner === undefined || grandparent === undefined) return { revision: 'unknown' };
 
   const workload = grandparent ?? owner;
   if (isTerminating(workload) || (grandparent && !isCurrentReplicaSet(owner, grandparent)))
     return { revision: 'superseded', workload };
-  if (owner.kind === 'StatefulSet') return { revision: statefulRevision(pod, owner), workload };
-  if (owner.kind === 'DaemonSet') return { revision: daemonRevision(pod, owner, context), workload };
+  if (isKind(owner, STATEFUL_SET)) return { revision: statefulRevision(pod, owner), workload };
+  if (isKind(owner, DAEMON_SET)) return { revision: daemonRevision(pod, owner, context), workload };
   return { revision: 'current', workload };
 }
 
@@ -107,8 +109,8 @@ export const describeCondition = ({ type, status, reason, message }: Condition):
 
 /** How many pods it wants. A Job has no such number. */
 export function desiredPods(workload: KubernetesObject): number | undefined {
-  if (workload.kind === 'Job') return undefined;
-  if (workload.kind === 'DaemonSet') return (workload as V1DaemonSet).status?.desiredNumberScheduled;
+  if (isKind(workload, JOB)) return undefined;
+  if (isKind(workload, DAEMON_SET)) return (workload as V1DaemonSet).status?.desiredNumberScheduled;
   return (workload as V1Deployment).spec?.replicas ?? 1;
 }
 
@@ -120,6 +122,10 @@ export function isStale(
   return observed !== undefined && observed < (object.metadata?.generation ?? 0);
 }
 
+/** The same for a kind whose controller always says what it has seen, so that no status is stale too. */
+export const isUnobserved = (workload: KubernetesObject): boolean =>
+  !isKind(workload, JOB) && isStale(workload, (workload as V1Deployment).status?.observedGeneration ?? 0);
+
 export function staleObstacle(object: KubernetesObject): Obstacle {
   return { object, why: `its controller has not yet seen generation ${object.metadata?.generation}` };
 }
@@ -129,20 +135,58 @@ export function jobFailure(job: KubernetesObject): Obstacle | undefined {
   return failed?.status === 'True' ? { object: job, why: describeCondition(failed), hopeless: true } : undefined;
 }
 
+const replicaSetsOf = (deployment: V1Deployment, context: RuleContext): V1ReplicaSet[] | undefined =>
+  context.related<V1ReplicaSet>(REPLICA_SET)?.filter((one) => controllerOf(one)?.uid === uidOf(deployment));
+
 function missedDeadline(deployment: V1Deployment, context: RuleContext): Obstacle | undefined {
   const progressing = conditionOf(deployment, 'Progressing');
   if (progressing?.reason !== 'ProgressDeadlineExceeded') return undefined;
   // The condition outlives an update for a moment, still naming the old ReplicaSet.
-  const current = context
-    .related<V1ReplicaSet>(REPLICA_SET)
-    ?.find((one) => controllerOf(one)?.uid === uidOf(deployment) && isCurrentReplicaSet(one, deployment));
+  const current = replicaSetsOf(deployment, context)?.find((one) => isCurrentReplicaSet(one, deployment));
   const isAboutCurrent = current && progressing.message?.includes(`"${nameOf(current)}"`);
   return isAboutCurrent ? { object: deployment, why: describeCondition(progressing), hopeless: true } : undefined;
 }
 
 /** What the workload itself says is wrong. */
 export function workloadObstacle(workload: KubernetesObject, context: RuleContext): Obstacle | undefined {
-  if (workload.kind === 'Job') return jobFailure(workload);
-  if (isStale(workload, (workload as V1Deployment).status?.observedGeneration ?? 0)) return staleObstacle(workload);
-  return workload.kind === 'Deployment' ? missedDeadline(workload, context) : undefined;
+  if (isKind(workload, JOB)) return jobFailure(workload);
+  if (isUnobserved(workload)) return staleObstacle(workload);
+  return isKind(workload, DEPLOYMENT) ? missedDeadline(workload, context) : undefined;
+}
+
+/** An operator may do for what it owns what no built-in controller will: resume it, delete its pods, give it endpoints. */
+export const hasOwner = ({ metadata }: KubernetesObject): boolean => Boolean(metadata?.ownerReferences?.length);
+
+/** For a paused Deployment that lacks pods of its template. It still scales, as long as only one revision has pods. */
+export function pauseObstacle(workload: KubernetesObject, context: RuleContext): Obstacle | undefined {
+  const { spec, status } = workload as V1Deployment;
+  const desired = spec?.replicas ?? 1;
+  if (!isKind(workload, DEPLOYMENT) || !spec?.paused || isUnobserved(workload)) return undefined;
+  const replicaSets = replicaSetsOf(workload, context);
+  if (!replicaSets || (status?.updatedReplicas ?? 0) >= desired) return undefined;
+  const current = replicaSets.find((one) => isCurrentReplicaSet(one, workload));
+  const hasOldPods = replicaSets.some((one) => one !== current && desiredPods(one) !== 0);
+  if (current && (!hasOldPods || (desiredPods(current) ?? 0) >= desired)) return undefined;
+  return {
+    object: workload,
+    why: 'it is paused, so it does not roll out its template',
+    fix: 'resume it with patch({ spec: { paused: false } })',
+    hopeless: !hasOwner(workload),
+  };
+}
+
+/** Why its workload leaves a live pod of an old revision in place. `stuck` says that the pod cannot become ready. */
+export function whyNotReplaced(workload: KubernetesObject, stuck: boolean): Trouble | undefined {
+  const { spec, status } = workload as V1StatefulSet;
+  const hasSurplus = isKind(workload, DAEMON_SET)
+    ? Boolean((workload as V1DaemonSet).status?.numberMisscheduled)
+    : (status?.replicas ?? 0) > (spec?.replicas ?? 1);
+  if (hasSurplus || isUnobserved(workload) || isTerminating(workload)) return undefined;
+  const { type } = spec?.updateStrategy ?? {};
+  const remedy = { fix: 'delete the pod', hopeless: !hasOwner(workload) };
+  const owner = `${workload.kind} ${nameOf(workload)}`;
+  if (type === 'OnDelete') return { why: `it is of an old revision, and ${owner} updates only OnDelete`, ...remedy };
+  return stuck && type === 'RollingUpdate' && spec?.podManagementPolicy === 'OrderedReady'
+    ? { why: `it is of an old revision and stuck, and ${owner} replaces no pod until it is ready`, ...remedy }
+    : undefined;
 }

@@ -1,8 +1,9 @@
+import { everyObject } from '#framework/wait/rules/rule';
 import { expect } from 'chai';
 import { conditionIs } from '#framework/wait/rules/condition';
 import { endpointsAreReady } from '#framework/wait/rules/endpoints-ready';
 import { isComplete } from '#framework/wait/rules/job-complete';
-import { isRolledOut } from '#framework/wait/rules/rolled-out';
+import { isRolledOut, unsettledObstacles } from '#framework/wait/rules/rolled-out';
 import { judge, ownedBy, pod, waiting, workload } from './world.js';
 
 describe('the rule for a rollout', () => {
@@ -24,6 +25,54 @@ describe('the rule for a rollout', () => {
     expect(
       stateWith({}, (owner) => [pod('old', { owner, phase: 'Failed' }), pod('stranger', { ready: false })]),
     ).to.equal('met');
+  });
+
+  const isSettled = everyObject('available', unsettledObstacles);
+  const operator = { apiVersion: 'example.test/v1', kind: 'Database', metadata: { name: 'db', uid: 'db' } };
+
+  it('gives up on a paused Deployment only if the pause keeps it from its template', () => {
+    const state = (options, revisions, rule = isRolledOut()) => {
+      const owner = workload('Deployment', {
+        image: 'web:2',
+        spec: { paused: true },
+        status: { updatedReplicas: 0 },
+        ...options,
+      });
+      const sets = Object.entries(revisions).map(([image, replicas]) =>
+        workload('ReplicaSet', { name: image, image, replicas, owner }),
+      );
+      return judge(rule, [owner], sets).state;
+    };
+    expect([state({}, {}), state({}, { 'web:1': 1 }), state({ replicas: 3 }, { 'web:1': 2, 'web:2': 1 })]).to.eql(
+      Array(3).fill('hopeless'),
+    );
+    expect(state({ replicas: 3 }, { 'web:1': 0, 'web:2': 1 }), 'it is scaling').to.equal('waiting');
+    expect(state({}, { 'web:1': 1, 'web:2': 1 }), 'its new pods are all made').to.equal('waiting');
+    expect(state({ owner: operator }, { 'web:1': 1 })).to.equal('waiting');
+    expect(state({}, { 'web:1': 1 }, isSettled)).to.equal('met');
+  });
+
+  it('gives up on an old pod that its StatefulSet will not replace', () => {
+    const state = (type, ofPod, { status, ...options } = {}, rule = isRolledOut()) => {
+      const spec = { updateStrategy: { type }, podManagementPolicy: 'OrderedReady' };
+      const owner = workload('StatefulSet', { spec, status: { updateRevision: 'new', ...status }, ...options });
+      return judge(rule, [owner], [pod('web-0', { owner, ...ofPod })]).state;
+    };
+    expect([state('OnDelete'), state('RollingUpdate', waiting('ErrImageNeverPull'))]).to.eql(['hopeless', 'hopeless']);
+    expect([
+      state('RollingUpdate'),
+      state('OnDelete', { terminating: true }),
+      state('OnDelete', {}, { owner: operator }),
+      state('OnDelete', {}, { replicas: 0, status: { replicas: 1 } }),
+    ]).to.eql(Array(4).fill('waiting'));
+    expect(state('OnDelete', {}, {}, isSettled)).to.equal('met');
+    expect(state('OnDelete', {}, { status: { availableReplicas: 0 } }, isSettled)).to.equal('waiting');
+  });
+
+  it('takes a DaemonSet that no node wants as settled, once its controller says so', () => {
+    const state = (observedGeneration) =>
+      judge(isSettled, [workload('DaemonSet', { status: { desiredNumberScheduled: 0, observedGeneration } })]).state;
+    expect([state(undefined), state(1)]).to.eql(['waiting', 'met']);
   });
 
   it('does not accept 0 of 0 DaemonSet pods', () => {
@@ -91,6 +140,31 @@ describe('the rule for endpoints', () => {
     endpoints: [{ addresses: [], targetRef: { uid } }],
   });
   const stateWith = (...slices) => judge(endpointsAreReady(), [service], [pod('a'), ...slices]).state;
+
+  const judgeSpec = (spec, ...others) => judge(endpointsAreReady(), [{ ...service, spec }], others).state;
+
+  it('gives up on a Service that nothing will give endpoints', () => {
+    expect([judgeSpec({ ...service.spec, type: 'ExternalName' }, pod('a')), judgeSpec({})]).to.eql([
+      'hopeless',
+      'hopeless',
+    ]);
+    expect(judgeSpec({}, { kind: 'Endpoints', metadata: { name: 'web' } })).to.equal('waiting');
+  });
+
+  it('without a selector, needs the pods that its endpoints name', () => {
+    const listing = (targetRef, manager = 'me') => {
+      const one = { ...slice('IPv4'), endpoints: [{ addresses: ['10.0.0.2'], targetRef }] };
+      one.metadata.labels['endpointslice.kubernetes.io/managed-by'] = manager;
+      return one;
+    };
+    const ref = { kind: 'Pod', name: 'a', uid: 'a' };
+    expect([judgeSpec({}, listing()), judgeSpec({}, listing(ref), pod('a'))]).to.eql(['met', 'met']);
+    expect([judgeSpec({}, listing(ref)), judgeSpec({}, listing({ ...ref, uid: 'earlier' }), pod('a'))]).to.eql([
+      'waiting',
+      'waiting',
+    ]);
+    expect(judgeSpec({}, listing(ref, 'endpointslice-controller.k8s.io'))).to.equal('hopeless');
+  });
 
   it('needs every port, which a misspelt target port loses', () => {
     const named = {

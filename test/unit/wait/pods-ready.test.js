@@ -1,3 +1,4 @@
+import { conditionIs } from '#framework/wait/rules/condition';
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { nameOf } from 'kubeproof';
@@ -59,6 +60,71 @@ describe('the rule for ready pods', () => {
     const state = (rule, replicas) =>
       judge(rule, [pod('a', { owner: current })], [...all, workload('StatefulSet', { replicas })]).state;
     expect([state(ready(), 1), state(ready(), 0), state(ready(1), 1)]).to.eql(['waiting', 'met', 'met']);
+  });
+
+  for (const kind of ['Deployment', 'ReplicaSet', 'StatefulSet', 'ReplicationController', 'Job']) {
+    it(`does not pass on a bare pod while a selected ${kind} has none`, () => {
+      const verdictOf = (wanted) => judge(podsAreReady(wanted), [pod('a')], [workload(kind)]);
+      expect(verdictOf({ coversTemplate: () => true }).obstacles[0].why).to.equal('it has no pods yet');
+      expect([verdictOf({ coversTemplate: () => false }).state, verdictOf({}).state]).to.eql(['met', 'met']);
+    });
+  }
+
+  it('expects no pods of a Job that has ended or is suspended', () => {
+    const ended = (type) => ({ status: { conditions: [{ type, status: 'True' }] } });
+    const jobs = [ended('Complete'), ended('Failed'), { spec: { suspend: true } }].map((one) => workload('Job', one));
+    expect(stateOf([pod('a')], jobs)).to.equal('met');
+  });
+
+  it('does not trust a Ready condition of an earlier generation', () => {
+    const changed = pod('a');
+    changed.metadata.generation = changed.status.observedGeneration = 2;
+    changed.status.conditions[0].observedGeneration = 1;
+    expect(stateOf([changed])).to.equal('waiting');
+  });
+
+  describe('after a change of image', () => {
+    const at = (second) => new Date(second * 1000);
+    const pulled = (image, first, last = first) => ({
+      kind: 'Event',
+      reason: 'Pulled',
+      involvedObject: { uid: 'a', fieldPath: 'spec.containers{main}' },
+      message: `Container image "${image}" already present on machine`,
+      firstTimestamp: at(first),
+      lastTimestamp: at(last),
+    });
+
+    for (const [title, reported, started, events, expected] of [
+      ['the old container runs', 'docker.io/library/web:1', 1, [pulled('web:1', 1)], 'waiting'],
+      ['the new one is yet to start', 'web:1', 1, [pulled('web:1', 1), pulled('web:2', 5)], 'waiting'],
+      ['it was changed back', 'web:1', 5, [pulled('web:2', 1, 9), pulled('web:1', 5)], 'waiting'],
+      ['the new one runs', 'docker.io/library/web:2', 5, [pulled('web:1', 1), pulled('web:2', 5)], 'met'],
+      ['it runs again', 'web:latest', 9, [pulled('web:2', 1, 9), pulled('web:1', 5)], 'met'],
+      ['the runtime names another tag', 'web:1', 5, [pulled('web:1', 1), pulled('web:2', 5)], 'met'],
+      ['the runtime names the ID', 'sha256:ab', 1, [pulled('docker.io/library/web:2', 1)], 'met'],
+      ['the events have expired', 'web:other', 1, [], 'met'],
+    ]) {
+      it(`is ${expected} when ${title}`, () => {
+        for (const generation of [2, undefined]) {
+          const container = { image: reported, state: { running: { startedAt: at(started) } } };
+          const changed = pod('a', { image: 'web:2', container });
+          changed.metadata.generation = generation;
+          expect(stateOf([changed], events)).to.equal(expected);
+          expect(judge(conditionIs('Ready', 'True'), [changed], events).state).to.equal(expected);
+        }
+      });
+    }
+  });
+
+  it('gives up on old pods under OnDelete, unless those that are coming make up the count', () => {
+    const spec = { updateStrategy: { type: 'OnDelete' } };
+    const owner = workload('StatefulSet', { replicas: 2, spec, status: { updateRevision: 'new' } });
+    const [first, second] = ['web-0', 'web-1'].map((name) => pod(name, { owner }));
+    const state = (rule, ...pods) => judge(rule, pods, [owner]).state;
+    expect([state(ready(), first), state(ready(1), first, second), state(podsAreReady({}), first)]).to.eql(
+      Array(3).fill('hopeless'),
+    );
+    expect(state(ready(1), first)).to.equal('waiting');
   });
 
   it('waits for a refused pull if a pull secret may still arrive', () => {

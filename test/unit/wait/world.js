@@ -42,7 +42,7 @@ export function workload(
   { name = 'web', image = 'web:1', replicas = 1, generation = 1, owner, spec, status, annotations } = {},
 ) {
   return {
-    apiVersion: kind === 'Job' ? 'batch/v1' : 'apps/v1',
+    apiVersion: { Job: 'batch/v1', ReplicationController: 'v1' }[kind] ?? 'apps/v1',
     kind,
     metadata: { name, uid: `${kind}/${name}`, generation, annotations, ownerReferences: owner && ownedBy(owner) },
     spec: { replicas, selector: { matchLabels: { app: 'web' } }, template: template(image), ...spec },
@@ -59,7 +59,7 @@ export function workload(
 /** 'met', 'waiting' or 'hopeless', and the verdict itself. */
 export function judge(rule, objects, others = [], crashLoopRestarts = Infinity) {
   const related = ({ kind }) => [...objects, ...others].filter((object) => object.kind === kind);
-  const verdict = rule(objects, { related, crashLoopRestarts });
+  const verdict = rule(objects, { related, relatedIfAllowed: related, crashLoopRestarts });
   return {
     ...verdict,
     state: verdict.met ? 'met' : verdict.obstacles.some(({ hopeless }) => hopeless) ? 'hopeless' : 'waiting',
