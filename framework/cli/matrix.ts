@@ -3,7 +3,7 @@ import { type MatrixFlags, runMatrix } from '../matrix/index.js';
 import { nonEmpty } from './flags.js';
 
 export function registerMatrix(program: Command): void {
-  const addToList = (value: string, list: string[] = []) => [...list, ...value.split(',')];
+  const addToList = (value: string, list: string[] = []) => [...list, ...value.split(',').map(nonEmpty)];
   program
     .command('matrix')
     .description('run the suites, or a command, in each cell of the nightly matrix, and draw the grid of results')
@@ -13,7 +13,7 @@ export function registerMatrix(program: Command): void {
     .option('--grep <pattern>', 'only the tests whose titles match', nonEmpty)
     .option('--no-slow', 'leave out the slow cases')
     .option('--shard <I/N>', "only this share of each cell's tests", nonEmpty)
-    .option('--file <path>', 'the matrix (default: kind-config/matrix.yaml, else the bundled one)')
+    .option('--file <path>', 'the matrix (default: kind-config/matrix.yaml, else the bundled one)', nonEmpty)
     .option('--from-packages', 'build the node images from packages')
     .option('--artifacts <dir>', 'where the reports go (default: artifacts)', nonEmpty)
     .option('--list', "print the cells and shards as JSON, for a workflow's matrix, and run nothing")

@@ -1,13 +1,17 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import {
+  attemptAll,
   clearReports,
   outcomeOf,
   readResults,
+  type Results,
   resultsVersion,
   type TestResult,
+  unwrittenResults,
   writeReports,
 } from '../report/index.js';
+import { messageOf, progress } from '../text/index.js';
 
 export interface Shard {
   index: number;
@@ -63,7 +67,11 @@ export function reportCommand(folder: string, command: string, exitCode: number)
     durationMs: 0,
     rounds: { done: 1, planned: 1 },
   };
-  writeReports(folder, { ...blank, ...results, outcome: outcomeOf(tests), tests });
+  const problems = writeReports(folder, { ...blank, ...results, outcome: outcomeOf(tests), tests });
+  if (problems.length === 0) return;
+  const withProblems = [...tests, ...unwrittenResults(problems)];
+  writeReports(folder, { ...blank, ...results, outcome: outcomeOf(withProblems), tests: withProblems });
+  progress(problems.map(messageOf).join('\n'));
 }
 
 function expectedParts(artifacts: string, cell: string): (Shard | undefined)[] {
@@ -76,8 +84,11 @@ export function readCell(artifacts: string, column: Column, only?: Shard): CellR
   const problems: string[] = [];
   const tests = (only ? [only] : expectedParts(artifacts, column.name)).flatMap((shard) => {
     const path = pathOf(column.name, shard);
-    const results = readResults(join(artifacts, path));
-    if (!results) problems.push(`${shard ? `shard ${shard.index}/${shard.count}` : 'it'} left no results`);
+    let results: Results | undefined;
+    const unreadable = attemptAll(() => (results = readResults(join(artifacts, path))));
+    problems.push(...unreadable.map((error) => messageOf(error).split('\n')[0] ?? ''));
+    if (!results && unreadable.length === 0)
+      problems.push(`${shard ? `shard ${shard.index}/${shard.count}` : 'it'} left no results`);
     return (results?.tests ?? []).map((test) => ({
       ...test,
       evidence: test.evidence && posix.join(path, test.evidence),

@@ -1,7 +1,21 @@
 import { existsSync } from 'node:fs';
+import * as v from 'valibot';
 import { parse } from 'yaml';
 import { packagePath, readText } from '../os/index.js';
-import { messageOf, SetupError } from '../text/index.js';
+import {
+  fields,
+  findMistake,
+  is,
+  isRecord,
+  listOf,
+  mapOf,
+  messageOf,
+  nonEmptyListOf,
+  oneOf,
+  satisfying,
+  SetupError,
+  wholeNumber,
+} from '../text/index.js';
 
 const workersOf = { 'single-node': 0, 'two-node': 1, 'three-node': 2 };
 
@@ -21,83 +35,53 @@ export interface Matrix {
   cells: Cell[];
 }
 
-const isMap = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
+const VERSIONED_IMAGE = /^\w[\w./:-]*:v(\d+\.\d+\.\d+)(@sha256:[0-9a-f]{64})?$/;
 
-function expect(holds: boolean, problem: string): asserts holds {
-  if (!holds) throw new Error(problem);
-}
+const matching = (pattern: RegExp, expected: string) =>
+  satisfying((value) => typeof value === 'string' && pattern.test(value), expected);
 
-function oneOf<T extends string>(what: string, value: unknown, choices: readonly T[]): T {
-  const choice = choices.find((one) => one === value);
-  expect(choice !== undefined, `${what} is ${JSON.stringify(value)}, but must be one of ${choices.join(', ')}`);
-  return choice;
-}
+const cellSchema = fields({
+  name: matching(
+    /^[a-z0-9][a-z0-9.-]{0,62}$/,
+    'a name of lower-case letters, digits, dots and dashes (quote one that looks like a number)',
+  ),
+  image: matching(VERSIONED_IMAGE, 'an image whose tag is its version, such as kindest/node:v1.34.3'),
+  ipFamily: v.optional(oneOf('dual', 'ipv4', 'ipv6')),
+  topology: v.optional(oneOf(...Object.keys(workersOf))),
+  kubeProxyMode: v.optional(oneOf('iptables', 'nftables', 'ipvs')),
+  featureGates: v.optional(mapOf(is.flag)),
+});
 
-function cellOf(entry: unknown, index: number): Cell {
-  expect(isMap(entry), `cell ${index + 1} must be a map`);
-  const {
-    name,
-    image,
-    ipFamily = 'dual',
-    topology = 'two-node',
-    kubeProxyMode = 'iptables',
-    featureGates = {},
-    ...rest
-  } = entry;
-  expect(
-    typeof name === 'string' && /^[a-z0-9][a-z0-9.-]{0,62}$/.test(name),
-    `cell ${index + 1} needs a name of lower-case letters, digits, dots and dashes (quote one that looks like a number)`,
-  );
-  expect(Object.keys(rest).length === 0, `cell ${name} has the unknown key ${Object.keys(rest)[0]}`);
-  const kubernetes = /^\w[\w./:-]*:v(\d+\.\d+\.\d+)(@sha256:[0-9a-f]{64})?$/.exec(String(image))?.[1];
-  expect(
-    kubernetes !== undefined,
-    `cell ${name} needs an image whose tag is its version, such as kindest/node:v1.34.3`,
-  );
-  expect(
-    isMap(featureGates) && Object.values(featureGates).every((value) => typeof value === 'boolean'),
-    `featureGates of cell ${name} must map names to true or false`,
-  );
-  return {
-    name,
-    image: String(image),
-    kubernetes,
-    ipFamily: oneOf(`ipFamily of cell ${name}`, ipFamily, ['dual', 'ipv4', 'ipv6']),
-    topology: oneOf(`topology of cell ${name}`, topology, Object.keys(workersOf) as Cell['topology'][]),
-    kubeProxyMode: oneOf(`kubeProxyMode of cell ${name}`, kubeProxyMode, ['iptables', 'nftables', 'ipvs']),
-    featureGates: featureGates as Cell['featureGates'],
-  };
-}
+const matrixSchema = fields({
+  version: v.literal(1, 'must be 1, the only version that this kubeproof knows'),
+  suites: v.optional(listOf(is.name)),
+  shards: v.optional(wholeNumber(1, 256)),
+  cells: nonEmptyListOf(cellSchema),
+});
 
-function matrixOf(content: unknown): Matrix {
-  expect(isMap(content), 'it must be a map with version and cells');
-  const { version, suites = [], shards = 1, cells: entries, ...rest } = content;
-  expect(version === 1, `its version is ${JSON.stringify(version)}, and this kubeproof knows only version 1`);
-  expect(Object.keys(rest).length === 0, `it has the unknown key ${Object.keys(rest)[0]}`);
-  expect(Array.isArray(suites) && suites.every((suite) => typeof suite === 'string'), 'suites must be a list of names');
-  expect(
-    typeof shards === 'number' && Number.isInteger(shards) && shards >= 1 && shards <= 256,
-    'shards must be a whole number from 1 to 256',
-  );
-  expect(Array.isArray(entries) && entries.length > 0, 'cells must be a list of at least one cell');
-  const cells = entries.map(cellOf);
-  const twin = cells.find(({ name }, index) => cells.findIndex((other) => other.name === name) < index);
-  expect(!twin, `two cells are named ${twin?.name}`);
-  return { suites, shards, cells };
-}
+type MatrixFile = Partial<Omit<Matrix, 'cells'>> & { cells: (Partial<Cell> & Pick<Cell, 'name' | 'image'>)[] };
 
 /** The named file, else the project's own kind-config/matrix.yaml, else ours. */
 export async function readMatrix(named?: string): Promise<Matrix> {
   const usual = 'kind-config/matrix.yaml';
   const path = named ?? (existsSync(usual) ? usual : packagePath(usual));
+  const refusal = (problem: string, fix = `write it like ${packagePath(usual)}`) =>
+    new SetupError(`cannot use the matrix ${path}: ${problem}`, fix);
+  let content: unknown;
   try {
-    return matrixOf(parse(await readText(path), { merge: true }));
-  } catch (cause) {
-    throw new SetupError(`cannot use the matrix ${path}: ${messageOf(cause)}`, `write it like ${packagePath(usual)}`, {
-      cause,
-    });
+    content = parse(await readText(path), { merge: true });
+  } catch (error) {
+    throw refusal(messageOf(error));
   }
+  const mistake = findMistake(isRecord(content) ? '' : 'it', content, matrixSchema);
+  if (mistake) throw refusal(mistake.problem, mistake.fix);
+
+  const { suites = [], shards = 1, cells } = content as MatrixFile;
+  const twin = cells.find(({ name }, index) => cells.findIndex((other) => other.name === name) < index);
+  if (twin) throw refusal(`two cells are named ${twin.name}`, 'rename one');
+  const defaults = { ipFamily: 'dual', topology: 'two-node', kubeProxyMode: 'iptables', featureGates: {} } as const;
+  const versionOf = (image: string) => VERSIONED_IMAGE.exec(image)?.[1] ?? '';
+  return { suites, shards, cells: cells.map((cell) => ({ ...defaults, ...cell, kubernetes: versionOf(cell.image) })) };
 }
 
 /** A pattern is a name in which `*` stands for anything. No pattern selects every cell. */

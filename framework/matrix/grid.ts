@@ -1,8 +1,12 @@
 // The grid of tests by cells, drawn for the terminal, GitHub's job summary and index.html from the cells' own results.
-import { rmSync, writeFileSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import * as v from 'valibot';
+import type { StoredFormat } from '../os/index.js';
 import {
   appendJobSummary,
+  assertReplaceable,
+  attemptAll,
   clearReports,
   describeCounts,
   failureDetails,
@@ -12,16 +16,30 @@ import {
   junitXml,
   markdownTable,
   markdownText,
+  MOVE_IT,
   notesOf,
-  readVersioned,
   reportPage,
   setupErrorResult,
   statusColours,
   statuses,
   type TestResult,
+  testResultSchema,
   type TestRuns,
+  unwrittenResults,
+  writeArtifact,
+  writeReport,
 } from '../report/index.js';
-import { markup, type Paint, painter, SetupError, terminalLine } from '../text/index.js';
+import {
+  is,
+  listOf,
+  markup,
+  messageOf,
+  type Paint,
+  painter,
+  progress,
+  SetupError,
+  terminalLine,
+} from '../text/index.js';
 import { type CellResults, type Column, readCell, type Shard } from './cell-results.js';
 
 export interface GridRow {
@@ -134,7 +152,15 @@ ${failures.map(([test, cell], index) => failureSection(test, `failure-${index}`,
   );
 }
 
-const matrixVersion = 1;
+const gridFormat: StoredFormat = {
+  name: "matrix's grid",
+  version: 1,
+  schema: v.looseObject({
+    version: v.literal(1),
+    cells: listOf(v.looseObject({ name: is.text, outcome: is.text, tests: listOf(testResultSchema) })),
+  }),
+  fix: MOVE_IT,
+};
 
 /** As tests of one run. A cell that did not run is an error there too, rather than nothing. */
 function flatten({ name, tests, problems }: CellResults): TestResult[] {
@@ -145,8 +171,9 @@ function flatten({ name, tests, problems }: CellResults): TestResult[] {
 
 export function clearGrid(artifacts: string): void {
   const path = join(artifacts, 'matrix.json');
-  if (readVersioned(path, matrixVersion, 'cells')) rmSync(path);
+  assertReplaceable(path, gridFormat);
   clearReports(artifacts);
+  rmSync(path, { force: true });
 }
 
 /** Prints the grid and writes it as matrix.json, index.html and junit.xml. Returns the exit status. */
@@ -155,14 +182,19 @@ export function publishGrid(artifacts: string, columns: Column[], shard?: Shard)
   console.log(gridText(cells, painter()));
 
   const tests = cells.flatMap(flatten);
-  clearGrid(artifacts);
-  writeFileSync(join(artifacts, 'matrix.json'), `${JSON.stringify({ version: matrixVersion, cells }, undefined, 2)}\n`);
-  writeFileSync(join(artifacts, 'junit.xml'), junitXml(tests));
-  writeFileSync(join(artifacts, 'index.html'), gridPage(cells));
-  // A shard's run has written a summary of its own.
-  if (!shard) appendJobSummary([gridMarkdown(cells), ...failureDetails(tests)].join('\n\n'));
-  console.log(`Report: ${relative(process.cwd(), join(artifacts, 'index.html'))}`);
+  const json = `${JSON.stringify({ version: gridFormat.version, cells }, undefined, 2)}\n`;
+  const problems = attemptAll(
+    () => clearGrid(artifacts),
+    () => writeArtifact(join(artifacts, 'matrix.json'), gridFormat, json),
+    () => writeReport(artifacts, 'index.html', gridPage(cells)),
+    // A shard's run has written a summary of its own.
+    () => shard ?? appendJobSummary([gridMarkdown(cells), ...failureDetails(tests)].join('\n\n')),
+  );
+  const junit = junitXml([...tests, ...unwrittenResults(problems)]);
+  problems.push(...attemptAll(() => writeReport(artifacts, 'junit.xml', junit)));
+  for (const problem of new Set(problems.map(messageOf))) progress(problem);
+  if (problems.length === 0) console.log(`Report: ${relative(process.cwd(), join(artifacts, 'index.html'))}`);
 
   if (cells.some(({ outcome }) => outcome === 'failed')) return 1;
-  return cells.every(({ outcome }) => outcome === 'passed') ? 0 : 2;
+  return problems.length === 0 && cells.every(({ outcome }) => outcome === 'passed') ? 0 : 2;
 }

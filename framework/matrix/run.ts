@@ -1,14 +1,13 @@
 // Runs the matrix. Each cell is this command again, in a child process, with a kind config and an artifacts folder of its
 // own, and its cluster is removed before the next cell starts. A cell is judged only by the results that it leaves on
 // disk, so shards from other machines merge in the same way, and a cell that left none is never green.
-import { writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { stringify } from 'yaml';
 import { parseShard, type Shard } from '../harness/index.js';
-import { packagePath } from '../os/index.js';
-import { artifactsFolder, readResults, reportSetupError } from '../report/index.js';
+import { packagePath, variables } from '../os/index.js';
+import { artifactsFolder, readResults, reportSetupError, writeArtifact } from '../report/index.js';
 import { currentScope } from '../scope/index.js';
-import { progress, SetupError } from '../text/index.js';
+import { endOf, progress, SetupError } from '../text/index.js';
 import { clearCell, reportCommand } from './cell-results.js';
 import { type Cell, describeCell, kindConfigOf, readMatrix, selectCells } from './file.js';
 import { clearGrid, publishGrid } from './grid.js';
@@ -33,6 +32,8 @@ export interface CellWork {
   fromPackages?: boolean;
 }
 
+const OWN_KIND_CONFIG = /^kind: Cluster\napiVersion: \S+\nnetworking:\n {2}ipFamily: \w+\n {2}kubeProxyMode: [^#]*$/;
+
 function clusterFlags({ image, kubernetes }: Cell, config: string, { fromPackages }: CellWork): string[] {
   // By version, the official image is used where it can be had, and the package-built one elsewhere.
   const byVersion = fromPackages || image === `kindest/node:v${kubernetes}`;
@@ -54,11 +55,11 @@ async function runCell(cell: Cell, work: CellWork, kubeproof: Kubeproof): Promis
   const shard = work.shard && `${work.shard.index}/${work.shard.count}`;
   const folder = clearCell(work.artifacts, cell.name, work.shard);
   const config = join(folder, 'kind.yaml');
-  await writeFile(config, stringify(kindConfigOf(cell)));
+  writeArtifact(config, OWN_KIND_CONFIG, stringify(kindConfigOf(cell)));
   const cluster = clusterFlags(cell, config, work);
 
   // To `down`, the cell is a project of its own, so the user's clusters are safe from it.
-  const project = { KUBEPROOF_PROJECT: resolve(folder) };
+  const project = variables({ PROJECT: resolve(folder) });
   async function runSuites(): Promise<void> {
     const flags = [
       ...(slow ? ['--slow'] : []),
@@ -73,7 +74,7 @@ async function runCell(cell: Cell, work: CellWork, kubeproof: Kubeproof): Promis
     // Apart, since `exec` exits 2 for want of a cluster, and mocha for two failed tests.
     const started = await kubeproof(['up', ...cluster], project);
     if (started.exitCode !== 0) return couldNotRun(folder, started);
-    const env = { ...project, KUBEPROOF_SLOW: slow ? '1' : '', KUBEPROOF_SHARD: shard ?? '' };
+    const env = { ...project, ...variables({ SLOW: slow ? '1' : '', SHARD: shard ?? '' }) };
     const { exitCode } = await kubeproof(['exec', ...cluster, '--artifacts', folder, '--', ...command], env);
     reportCommand(folder, command.join(' '), exitCode);
   }
@@ -117,7 +118,7 @@ async function spawnKubeproof(args: string[], env: Record<string, string>): Prom
     forceKillAfterDelay: false,
   });
   let tail = '';
-  child.stderr.setEncoding('utf8').on('data', (chunk: string) => (tail = (tail + chunk).slice(-4_000)));
+  child.stderr.setEncoding('utf8').on('data', (chunk: string) => (tail = endOf(tail + chunk, 4_000)));
   const { exitCode = 1 } = await child;
   signal.throwIfAborted();
   return { exitCode, complaint: tail.slice(Math.max(0, tail.lastIndexOf('\nkubeproof: '))).trim() };

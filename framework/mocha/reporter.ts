@@ -1,6 +1,5 @@
-import { resolve } from 'node:path';
 import type { Runnable, Runner } from 'mocha';
-import { type Ending, RunReporter } from '../report/index.js';
+import { applyReporterOptions, type Ending, RunReporter } from '../report/index.js';
 
 interface ReporterOptions {
   color?: boolean;
@@ -18,15 +17,20 @@ type Reported = Pick<Runnable, 'title' | 'titlePath' | 'duration' | 'file'> & {
 /** Prints each result as it comes, and writes junit.xml, results.json and index.html into the artifacts folder. */
 class KubeproofReporter {
   readonly #run: RunReporter;
+  #isReported = false;
 
   constructor(runner: Runner, { color, reporterOption }: ReporterOptions = {}) {
-    // Through the environment, so that the evidence of --parallel's workers lands beside the reports.
-    if (reporterOption?.artifacts) process.env.KUBEPROOF_ARTIFACTS = resolve(reporterOption.artifacts);
+    applyReporterOptions(reporterOption);
     this.#run = new RunReporter(color);
     runner.on('pass', (test: object) => this.#add(test as Reported, 'passed'));
     runner.on('pending', (test: object) => this.#add(test as Reported, 'skipped'));
     runner.on('fail', (test: object, error) => this.#add(test as Reported, 'failed', error));
-    runner.once('end', () => this.#run.finish());
+    runner.once('end', () => (this.#isReported = this.#run.finish()));
+  }
+
+  /** Mocha calls this last, and exits with the number that `exit` is given. */
+  done(failures: number, exit: (failures: number) => void): void {
+    exit(failures || (this.#isReported ? 0 : 2));
   }
 
   #add(test: Reported, state: Ending['state'], error?: unknown): void {

@@ -1,3 +1,4 @@
+export { artifactsFolder, assertReplaceable, attemptAll, MOVE_IT, writeArtifact } from './artifacts.js';
 export { watchTest } from './evidence/watch-test.js';
 export { statusColours } from './results/console.js';
 export { appendJobSummary, failureDetails, markdownTable, markdownText } from './results/github.js';
@@ -8,6 +9,7 @@ export {
   isRed,
   notesOf,
   outcomeOf,
+  type Results,
   resultsVersion,
   type Status,
   statuses,
@@ -16,15 +18,16 @@ export {
 } from './results/model.js';
 export { failureSection, reportPage } from './results/page.js';
 export {
-  artifactsFolder,
   clearReports,
   exitStatusOf,
   publishRound,
   readResults,
-  readVersioned,
   reportSetupError,
   setupErrorResult,
+  testResultSchema,
+  unwrittenResults,
+  writeReport,
   writeReports,
 } from './results/store.js';
 export { toReportedError } from './results/reported-error.js';
-export { type Ending, RunReporter } from './results/run-reporter.js';
+export { applyReporterOptions, type Ending, type ReporterOptions, RunReporter } from './results/run-reporter.js';

@@ -16,6 +16,7 @@ export function objectHistory(kind, name, states, { owner, deletedAt, ...rest } 
   });
   return {
     uid: name,
+    apiVersion: apiVersions[kind] ?? 'v1',
     kind,
     name,
     namespace: 'shop',

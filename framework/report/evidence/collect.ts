@@ -1,10 +1,9 @@
-import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Scope } from '../../scope/index.js';
 import { formatDuration, messageOf, printable } from '../../text/index.js';
+import { artifactsFolder } from '../artifacts.js';
 import { errorText } from '../results/model.js';
 import { toReportedError } from '../results/reported-error.js';
-import { artifactsFolder } from '../results/store.js';
 import { buildTrace } from '../trace/build.js';
 import type { Step } from '../trace/model.js';
 import { mentionsOf } from '../trace/object-history.js';
@@ -51,10 +50,10 @@ export async function collectEvidence({ recorders, gaps, ...test }: FailedTest):
   const error = errorText(toReportedError(test.error));
 
   const folder = await EvidenceFolder.create(artifactsFolder(), test.title, gaps);
-  await writeFile(join(folder.path, 'error.txt'), printable(`${test.title.join(' › ')}\n\n${error}\n`));
+  await folder.writeAsItIs('error.txt', printable(`${test.title.join(' › ')}\n\n${error}\n`));
   const trace = join(folder.path, 'trace.html');
   const objects = clusters.flatMap(({ histories }) => histories);
-  await writeFile(trace, tracePage(buildTrace({ ...test, error, objects, gaps: gaps.list() })));
+  await folder.writeAsItIs('trace.html', tracePage(buildTrace({ ...test, error, objects, gaps: gaps.list() })));
 
   const until = test.failedAt + limits.collectingMs;
   for (const cluster of clusters) {

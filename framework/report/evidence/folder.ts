@@ -1,12 +1,14 @@
-import { mkdir, writeFile } from 'node:fs/promises';
+import { appendFile, mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { stringify } from 'yaml';
 import { hasErrorCode } from '../../os/index.js';
-import { redact, redactDeeply, rememberName } from '../../text/index.js';
+import { printable, redact, redactDeeply, rememberName } from '../../text/index.js';
+import { EVIDENCE_LIST } from '../artifacts.js';
 import { eventLine } from './events.js';
 import type { ClusterEvidence } from './gather.js';
 import { type Gaps, limits } from './limits.js';
+import { POD, isKind } from '../../objects/index.js';
 
 // At four bytes a character, this stays under the 255 bytes that file systems allow.
 const longest = 60;
@@ -55,12 +57,19 @@ export class EvidenceFolder {
       return this.gaps.add(`${names.join('/')} was left out: the folder is full`);
     this.bytes += size;
 
-    const wanted = join(this.path, ...names.map(fileNameOf));
+    const wanted = join(...names.map(fileNameOf));
     let path = `${wanted}.${extension}`;
     for (let nth = 2; this.taken.has(path); nth++) path = `${wanted}-${nth}.${extension}`;
     this.taken.add(path);
+    await this.writeAsItIs(path, printable(redact(text)));
+  }
+
+  /** For text that is masked already, and has a title in it that must not be. */
+  async writeAsItIs(name: string, text: string): Promise<void> {
+    const path = join(this.path, name);
     await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, redact(text));
+    await writeFile(path, text, { flag: 'wx' });
+    await appendFile(join(this.path, EVIDENCE_LIST), `${name}\n`);
   }
 }
 
@@ -93,9 +102,9 @@ export async function writeFiles(
   }
   for (const { node, component, text } of evidence.systemLogs)
     await folder.write([...base, 'nodes', node, component], 'log', text);
-  for (const { kind, name, namespace, logs, deletedAt } of evidence.histories) {
+  for (const { name, namespace, logs, deletedAt, ...kind } of evidence.histories) {
     const pod = deletedAt === undefined ? name : `deleted ${name}`;
-    if (kind === 'Pod')
+    if (isKind(kind, POD))
       for (const { title, text } of logs) await folder.write(inNamespace(namespace, 'logs', pod, title), 'log', text);
   }
 

@@ -1,6 +1,6 @@
 import type { CoreV1Event, KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import { learnSecrets } from '../../api/index.js';
-import { isServing, nameOf, uidOf } from '../../objects/index.js';
+import { EVENT, isKind, isServing, nameOf, NODE, POD, uidOf } from '../../objects/index.js';
 import type { ObjectHistory } from '../trace/object-history.js';
 import { inOrder, laneEventOf } from './events.js';
 import { type Gaps, limits } from './limits.js';
@@ -24,14 +24,13 @@ export interface Failure {
   gaps: Gaps;
 }
 
-const isEvent = (object: KubernetesObject): object is CoreV1Event =>
-  object.apiVersion === 'v1' && object.kind === 'Event';
+const isEvent = (object: KubernetesObject): object is CoreV1Event => isKind(object, EVENT);
 
 async function readObjects(
   { cluster: { client }, namespaces }: ClusterRecorder,
   gaps: Gaps,
 ): Promise<KubernetesObject[]> {
-  const nodes = listObjects(client, gaps, { apiVersion: 'v1', kind: 'Node' });
+  const nodes = listObjects(client, gaps, NODE);
   const kinds = await namespacedKinds(client, gaps);
   const lists = [...namespaces].flatMap((namespace) =>
     kinds.map((kind) => listObjects(client, gaps, { ...kind, namespace })),
@@ -60,7 +59,7 @@ async function readNamespaces(
     recorder.store.add(object, Math.min(Math.max(start, created), Date.now()), false);
   }
   const urgency = (pod: V1Pod) => (mentions(nameOf(pod)) ? 2 : isServing(pod) ? 0 : 1);
-  const pods = objects.filter(({ kind }) => kind === 'Pod') as V1Pod[];
+  const pods = objects.filter((object) => isKind(object, POD)) as V1Pod[];
   await gaps.attempt("the pods' logs", () => recorder.logs.complete(pods.sort((a, b) => urgency(b) - urgency(a))));
   return objects;
 }
@@ -87,10 +86,10 @@ export async function gather(recorder: ClusterRecorder, failure: Failure): Promi
   for (const event of events) known.get(event.involvedObject.uid ?? '')?.events.push(laneEventOf(event));
 
   const shown = (object: KubernetesObject) =>
-    presentable(object.kind !== 'Pod' || masked.has(object.metadata?.namespace) ? object : withoutOutput(object));
+    presentable(!isKind(object, POD) || masked.has(object.metadata?.namespace) ? object : withoutOutput(object));
   let room = limits.allLogBytes;
-  const logsOf = ({ kind, name, namespace, uid }: ObjectHistory) => {
-    if (kind === 'Node') {
+  const logsOf = ({ name, namespace, uid, ...kind }: ObjectHistory) => {
+    if (isKind(kind, NODE)) {
       return system
         .filter(({ node }) => node === name)
         .map(({ component, text }) => ({ title: component, text: relevantLines(text, [...recorder.namespaces]) }));

@@ -10,11 +10,10 @@ import { type Change, Fetch, type Observation, observe } from '../../watch/index
 import { type ObjectHistory, latest } from '../trace/object-history.js';
 import { type Gaps, limits } from './limits.js';
 import { PodLogs } from './pod-logs.js';
-
-const core = (kind: string): KindRef => ({ apiVersion: 'v1', kind });
+import { ENDPOINTS, ENDPOINT_SLICE, NODE, POD, SECRET, VOLUME_CLAIM, isKind } from '../../objects/index.js';
 
 /** Watched from the start. Each other kind is watched once an object points to it, since a watch costs a connection. */
-const firstKinds: KindRef[] = [core('Pod'), { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' }];
+const firstKinds: KindRef[] = [POD, ENDPOINT_SLICE];
 
 function kindsUsedBy({ spec }: V1Pod): KindRef[] {
   const { volumes = [], initContainers = [], containers = [] } = spec ?? {};
@@ -26,15 +25,15 @@ function kindsUsedBy({ spec }: V1Pod): KindRef[] {
     );
   return [
     // A value that a pod has printed must stay masked after its Secret is changed or deleted.
-    ...(usesSecret ? [core('Secret')] : []),
-    ...(volumes.some(({ persistentVolumeClaim }) => persistentVolumeClaim) ? [core('PersistentVolumeClaim')] : []),
+    ...(usesSecret ? [SECRET] : []),
+    ...(volumes.some(({ persistentVolumeClaim }) => persistentVolumeClaim) ? [VOLUME_CLAIM] : []),
   ];
 }
 
 function kindsRelatedTo(object: KubernetesObject): KindRef[] {
   const owners = (object.metadata?.ownerReferences ?? []).map(({ apiVersion, kind }) => ({ apiVersion, kind }));
-  if (object.kind === 'EndpointSlice') return [...owners, core('Endpoints')];
-  return object.kind === 'Pod' ? [...owners, ...kindsUsedBy(object)] : owners;
+  if (isKind(object, ENDPOINT_SLICE)) return [...owners, ENDPOINTS];
+  return isKind(object, POD) ? [...owners, ...kindsUsedBy(object)] : owners;
 }
 
 /** The states of a cluster's objects. It keeps references and copies nothing, so that a passing test pays little. */
@@ -56,6 +55,7 @@ class HistoryStore {
 
     const history = known ?? {
       uid,
+      apiVersion: object.apiVersion,
       kind: object.kind ?? '',
       name,
       namespace,
@@ -69,7 +69,7 @@ class HistoryStore {
     const isFull = ++this.states > limits.states || history.states.length > limits.statesPerObject;
     if (isFull && history.states.length > 2) {
       // The first state and the latest ones say the most. But a first list of addresses would seem to last too long.
-      history.states.splice(history.kind.startsWith('Endpoint') ? 0 : 1, 1);
+      history.states.splice(isKind(object, ENDPOINTS, ENDPOINT_SLICE) ? 0 : 1, 1);
       this.states--;
       this.gaps.add(`early states of a ${history.kind} that changed very often were dropped`);
     }
@@ -121,7 +121,7 @@ export class ClusterRecorder {
 
   /** Nodes matter to the story only once a fault is in it. */
   followNodes(): void {
-    this.watch({ apiVersion: 'v1', kind: 'Node' });
+    this.watch(NODE);
   }
 
   stop(): void {
@@ -148,10 +148,10 @@ export class ClusterRecorder {
     // Clean-up deletes every pod, and nobody will ask for those logs.
     if (this.test.signal.aborted) return;
 
-    if (object.kind === 'Pod' && type !== 'added') this.logs.notice(object, type === 'deleted');
+    if (isKind(object, POD) && type !== 'added') this.logs.notice(object, type === 'deleted');
     const namespace = object.metadata?.namespace;
     if (namespace && history && history.states.length === 1) {
-      for (const kind of kindsRelatedTo(object)) this.watch(kind, kind.kind === 'Node' ? undefined : namespace);
+      for (const kind of kindsRelatedTo(object)) this.watch(kind, isKind(kind, NODE) ? undefined : namespace);
     }
   }
 }

@@ -1,6 +1,7 @@
 import type { KubernetesObject, V1APIGroupList, V1APIResourceList, V1ListMeta } from '@kubernetes/client-node';
 import type { ApiClient, KindRef } from '../../api/index.js';
 import { type Gaps, limits } from './limits.js';
+import { SECRET, isKind } from '../../objects/index.js';
 
 // The first repeats the core group's events; the others serve readings, not objects.
 const unwantedGroups = /^events\.k8s\.io$|(^|\.)metrics\.k8s\.io$/;
@@ -42,7 +43,7 @@ export async function listObjects<T extends KubernetesObject>(
 /** Without the bookkeeping that nobody reads, and without a Secret's values, however short. */
 export function presentable(object: KubernetesObject): KubernetesObject {
   const metadata = { ...object.metadata, managedFields: undefined };
-  if (object.kind !== 'Secret') return { apiVersion: object.apiVersion, kind: object.kind, ...object, metadata };
+  if (!isKind(object, SECRET)) return { apiVersion: object.apiVersion, kind: object.kind, ...object, metadata };
   const masked = (map?: object) => map && Object.fromEntries(Object.keys(map).map((key) => [key, '[redacted]']));
   const { data, ...rest } = object as KubernetesObject & { data?: object };
   // kubectl and other tools keep a copy of the whole Secret in an annotation.

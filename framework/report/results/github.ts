@@ -1,6 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
-import { markup, printable } from '../../text/index.js';
+import { markup, messageOf, printable, SetupError } from '../../text/index.js';
 import {
   describeCounts,
   errorText,
@@ -39,7 +39,12 @@ export function appendJobSummary(markdown: string): void {
   const path = process.env.GITHUB_STEP_SUMMARY;
   if (!path) return;
   const cut = markdown.length > longestSummary ? '\n\n(cut short: see index.html among the artifacts)' : '';
-  appendFileSync(path, `${markdown.slice(0, longestSummary)}${cut}\n\n`);
+  try {
+    appendFileSync(path, `${markdown.slice(0, longestSummary)}${cut}\n\n`);
+  } catch (cause) {
+    const fix = 'make the file that GITHUB_STEP_SUMMARY names writable here, or unset that variable';
+    throw new SetupError(`cannot write the job summary: ${messageOf(cause)}`, fix, { cause });
+  }
 }
 
 export function failureDetails(tests: TestResult[]): string[] {

@@ -1,6 +1,9 @@
 import { markup, type Markup } from '../../text/index.js';
 import { countOf, errorText, notesOf, type TestResult } from './model.js';
 
+export const OWN_JUNIT =
+  /^<\?xml [^>]*>\n<testsuites name="kubeproof" tests="\d+" failures="\d+" errors="\d+" skipped=/;
+
 const seconds = (tests: TestResult[]) => (tests.reduce((sum, test) => sum + test.durationMs, 0) / 1000).toFixed(3);
 
 function totals(tests: TestResult[]): Markup {

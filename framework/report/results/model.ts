@@ -51,7 +51,7 @@ export const statuses: Record<Status, { label: string; symbol: string }> = {
   skipped: { label: 'skipped', symbol: '-' },
 };
 
-const worstFirst = Object.keys(statuses) as Status[];
+export const worstFirst = Object.keys(statuses) as Status[];
 
 export const outcomeLabels: Record<Outcome, string> = {
   passed: 'Passed',

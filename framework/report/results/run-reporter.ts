@@ -1,12 +1,23 @@
 // All that a reporter does, for any runner. An adapter tells it of each test that ends. It prints that at once, and at
 // the end of the run prints the failures and writes the reports. One run of a runner is one round of `--repeat`.
-import { join, relative, sep } from 'node:path';
-import { variable } from '../../os/index.js';
-import { indent, type Paint, painter, redactDeeply, SetupError, terminalLine } from '../../text/index.js';
+import { join, relative, resolve, sep } from 'node:path';
+import { variable, variables } from '../../os/index.js';
+import {
+  checkSettings,
+  indent,
+  is,
+  optionsOf,
+  type Paint,
+  painter,
+  redactDeeply,
+  SetupError,
+  terminalLine,
+} from '../../text/index.js';
+import { artifactsFolder } from '../artifacts.js';
 import { closingLine, closingNotes, failureList, passRateTable, testLine } from './console.js';
 import type { Status, TestResult } from './model.js';
 import { toReportedError } from './reported-error.js';
-import { artifactsFolder, clearReports, publishRound, type Round, setupErrorResult } from './store.js';
+import { clearReports, publishRound, type Round, setupErrorResult } from './store.js';
 
 /** How a test or a hook ended, as its runner saw it. */
 export interface Ending extends Pick<TestResult, 'title' | 'file' | 'retries'> {
@@ -26,17 +37,34 @@ function statusOf({ state, facts, inSetup }: Ending, errorName?: string): Status
   return state === 'failed' && (inSetup || errorName === 'SetupError') ? 'setup-error' : state;
 }
 
+/** The options of the reporter, under any runner. */
+export interface ReporterOptions {
+  /** The folder for the reports and the evidence. By default it is `KUBEPROOF_ARTIFACTS`, or else `artifacts`. */
+  artifacts?: string;
+}
+
+/** Call it before the runner starts its workers: their evidence finds the folder through the environment. */
+export function applyReporterOptions(options: ReporterOptions | undefined): void {
+  checkSettings("kubeproof's reporter", options, optionsOf({ artifacts: is.name }), 'options');
+  Object.assign(process.env, variables({ ARTIFACTS: options?.artifacts && resolve(options.artifacts) }));
+}
+
+function thisRound(): Omit<Round, 'tests'> {
+  const text = variable('REPEAT') ?? '1/1';
+  const [, number = 0, of = 0] = (/^(\d+)\/(\d+)$/.exec(text) ?? []).map(Number);
+  if (number >= 1 && number <= of) return { number, of, startedAt: Date.now() };
+  throw new SetupError(`KUBEPROOF_REPEAT is "${text}"`, 'give the round and the number of rounds, such as 2/3');
+}
+
 export class RunReporter {
   readonly #folder = artifactsFolder();
   readonly #paint: Paint;
-  readonly #round: Omit<Round, 'tests'>;
+  readonly #round = thisRound();
   readonly #endings = new Map<unknown, () => Ending>();
   #headings: string[] = [];
 
   constructor(color?: boolean) {
     this.#paint = painter(color);
-    const [, number = 1, of = 1] = /^(\d+)\/(\d+)$/.exec(variable('REPEAT') ?? '') ?? [];
-    this.#round = { number: Number(number), of: Number(of), startedAt: Date.now() };
     if (this.#round.number === 1) clearReports(this.#folder);
     process.once('exit', this.#exitedEarly);
   }
@@ -58,8 +86,8 @@ export class RunReporter {
     console.log(indent(testLine(result, this.#paint), 2 * headings.length));
   }
 
-  /** `cutShort` says why not all tests have run. */
-  finish(cutShort?: string): void {
+  /** `cutShort` says why not all tests have run. Returns false if the run must be red whatever its tests did. */
+  finish(cutShort?: string): boolean {
     process.off('exit', this.#exitedEarly);
     const { number, of } = this.#round;
     const tests = [...this.#endings.values()].map((read) => this.#resultOf(read()));
@@ -67,17 +95,21 @@ export class RunReporter {
     console.log(['', ...failureList(tests, this.#paint)].join('\n'));
 
     const results = publishRound(this.#folder, { ...this.#round, tests });
-    if (number < of) return console.log(`Round ${number} of ${of} is done.`);
+    if (results.unwritten) console.log(failureList([results.unwritten], this.#paint).join('\n'));
     const lines = [
       ...(of > 1 ? passRateTable(results, this.#paint) : []),
       ...closingNotes(results.tests),
-      `Report: ${relative(process.cwd(), join(this.#folder, 'index.html'))}`,
+      ...(results.unwritten ? [] : [`Report: ${relative(process.cwd(), join(this.#folder, 'index.html'))}`]),
       closingLine(results.tests),
     ];
-    console.log(lines.join('\n'));
+    console.log(number < of ? `Round ${number} of ${of} is done.` : lines.join('\n'));
+    return !cutShort && !results.unwritten;
   }
 
-  readonly #exitedEarly = () => this.finish('the test process exited before all tests had run');
+  readonly #exitedEarly = (code: number) => {
+    this.finish('the test process exited before all tests had run');
+    if (code === 0) process.exitCode = 2;
+  };
 
   #resultOf(ending: Ending): TestResult {
     const { title, file, retries } = ending;

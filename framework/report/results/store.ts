@@ -1,8 +1,22 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join, resolve, sep } from 'node:path';
-import { messageOf, SetupError } from '../../text/index.js';
+// Reads and writes a run's three reports. A report that cannot be written becomes a set-up error in those that can, so
+// that no report, and no exit status, is green when another is missing.
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import * as v from 'valibot';
+import type { StoredFormat } from '../../os/index.js';
+import { is, listOf, messageOf, oneOf, progress, SetupError, wholeNumber } from '../../text/index.js';
+import {
+  assertReplaceable,
+  attemptAll,
+  makeFolder,
+  MOVE_IT,
+  OWN_PAGE,
+  readArtifact,
+  removeEvidence,
+  writeArtifact,
+} from '../artifacts.js';
 import { annotations, appendJobSummary, jobSummary } from './github.js';
-import { junitXml } from './junit.js';
+import { junitXml, OWN_JUNIT } from './junit.js';
 import {
   countRuns,
   exitStatuses,
@@ -11,69 +25,64 @@ import {
   type Results,
   resultsVersion,
   type TestResult,
+  worstFirst,
 } from './model.js';
 import { resultsPage } from './page.js';
 import { toReportedError } from './reported-error.js';
 
-export function artifactsFolder(): string {
-  return resolve(process.env.KUBEPROOF_ARTIFACTS || 'artifacts');
-}
+export const testResultSchema = v.looseObject({
+  title: listOf(is.text),
+  status: oneOf(...worstFirst),
+  round: wholeNumber(1),
+  durationMs: v.number(),
+  error: v.optional(v.looseObject({ name: is.text, message: is.text })),
+  evidence: v.optional(is.text),
+});
 
-/**
- * The parsed file; `undefined` if it is missing, or was cut off while being written. Other programs have a version 1
- * too, so ours is told by the list that it holds.
- */
-export function readVersioned(path: string, known: number, list: string): object | undefined {
-  if (!existsSync(path)) return undefined;
-  let stored: unknown;
-  try {
-    stored = JSON.parse(readFileSync(path, 'utf8'));
-  } catch (error) {
-    if (error instanceof SyntaxError) return undefined;
-    throw new SetupError(`cannot read ${path}: ${messageOf(error)}`, 'choose another folder with --artifacts');
-  }
-  const { version, [list]: items } = (stored ?? {}) as Record<string, unknown>;
-  if (version === known && Array.isArray(items)) return stored as object;
-  throw new SetupError(
-    typeof version === 'number' && version > known
-      ? `${path} has format version ${version}, and this kubeproof knows only version ${known}`
-      : `${path} was not written by kubeproof`,
-    'move that file away, or choose another folder with --artifacts or KUBEPROOF_ARTIFACTS',
-  );
-}
+const resultsFormat: StoredFormat = {
+  name: 'results file',
+  version: resultsVersion,
+  schema: v.looseObject(
+    {
+      version: v.literal(resultsVersion),
+      outcome: oneOf(...Object.keys(exitStatuses)),
+      rounds: v.looseObject({ done: wholeNumber(), planned: wholeNumber(1) }),
+      tests: listOf(testResultSchema),
+    },
+    'is missing, so it may not have been written by kubeproof',
+  ),
+  fix: MOVE_IT,
+};
+
+const signatures = { 'results.json': resultsFormat, 'junit.xml': OWN_JUNIT, 'index.html': OWN_PAGE };
 
 export function readResults(folder: string): Results | undefined {
-  return readVersioned(join(folder, 'results.json'), resultsVersion, 'tests') as Results | undefined;
-}
-
-function makeFolder(folder: string): void {
-  try {
-    mkdirSync(folder, { recursive: true });
-  } catch (error) {
-    throw new SetupError(`cannot make the artifacts folder: ${messageOf(error)}`, 'choose another with --artifacts');
-  }
+  return readArtifact(join(folder, 'results.json'), resultsFormat);
 }
 
 /** Removes the last run's reports and the evidence that they name, so that neither is taken for this run's. */
 export function clearReports(folder: string): void {
   makeFolder(folder);
-  for (const { evidence } of readResults(folder)?.tests ?? []) {
-    const path = resolve(folder, evidence ?? '.');
-    const isOurs = path.startsWith(resolve(folder) + sep) && existsSync(join(path, 'trace.html'));
-    if (isOurs) rmSync(path, { recursive: true });
-  }
-  for (const name of ['results.json', 'junit.xml', 'index.html']) rmSync(join(folder, name), { force: true });
+  for (const [name, signature] of Object.entries(signatures)) assertReplaceable(join(folder, name), signature);
+  for (const { evidence } of readResults(folder)?.tests ?? []) if (evidence) removeEvidence(folder, evidence);
+  for (const name of Object.keys(signatures)) rmSync(join(folder, name), { force: true });
 }
 
-export function writeReports(folder: string, results: Results): void {
+export function writeReport(folder: string, name: keyof typeof signatures, text: string): void {
+  writeArtifact(join(folder, name), signatures[name], text);
+}
+
+/** Returns what kept any from being written. */
+export function writeReports(folder: string, results: Results): unknown[] {
   const passRates =
     results.rounds.planned > 1
       ? groupRuns(results.tests).map((test) => ({ title: test.title, ...countRuns(test) }))
       : undefined;
-  makeFolder(folder);
-  writeFileSync(join(folder, 'results.json'), `${JSON.stringify({ ...results, passRates }, undefined, 2)}\n`);
-  writeFileSync(join(folder, 'junit.xml'), junitXml(results.tests));
-  writeFileSync(join(folder, 'index.html'), resultsPage(results));
+  return attemptAll(
+    () => writeReport(folder, 'results.json', `${JSON.stringify({ ...results, passRates }, undefined, 2)}\n`),
+    () => writeReport(folder, 'junit.xml', junitXml(results.tests)),
+    () => writeReport(folder, 'index.html', resultsPage(results)),
+  );
 }
 
 /** 0 passed, 1 a test failed, 2 set-up failed, no test was executed, or mocha died before it reported. */
@@ -92,23 +101,38 @@ export interface Round {
   tests: TestResult[];
 }
 
-/** Writes the reports: this round's results, after those of the rounds before it. */
-export function publishRound(folder: string, round: Round): Results {
-  const earlier = round.number > 1 ? readResults(folder) : undefined;
-  const tests = [...(earlier?.tests ?? []), ...round.tests];
-  const results: Results = {
+/**
+ * Writes the reports: this round's results, after those of the rounds before it. It never throws. What could not be
+ * written is the result `unwritten`, which is the last of the tests too.
+ */
+export function publishRound(folder: string, round: Round): Results & { unwritten?: TestResult } {
+  let earlier: Results | undefined;
+  const problems = attemptAll(() => (earlier = round.number > 1 ? readResults(folder) : undefined));
+  const resultsWith = (own: TestResult[], tests = [...(earlier?.tests ?? []), ...own]): Results => ({
     version: resultsVersion,
     outcome: outcomeOf(tests),
     startedAt: earlier?.startedAt ?? new Date(round.startedAt).toISOString(),
     durationMs: (earlier?.durationMs ?? 0) + Date.now() - round.startedAt,
     rounds: { done: (earlier?.rounds.done ?? 0) + 1, planned: round.of },
     tests,
-  };
-  writeReports(folder, results);
+  });
+  const withProblems = () => [...round.tests, ...unwrittenResults(problems, round.number)];
 
-  if (process.env.GITHUB_ACTIONS) for (const line of annotations(round.tests)) console.log(line);
-  if (round.number === round.of) appendJobSummary(jobSummary(results));
-  return results;
+  problems.push(...writeReports(folder, resultsWith(round.tests)));
+  if (round.number === round.of)
+    problems.push(...attemptAll(() => appendJobSummary(jobSummary(resultsWith(withProblems())))));
+  if (process.env.GITHUB_ACTIONS) for (const line of annotations(withProblems())) console.log(line);
+
+  const results = resultsWith(withProblems());
+  if (problems.length === 0) return results;
+  writeReports(folder, results);
+  return { ...results, unwritten: results.tests.at(-1) };
+}
+
+/** One result for all that kept reports from being written, if anything did. */
+export function unwrittenResults(problems: unknown[], round = 1): TestResult[] {
+  const error = new SetupError([...new Set(problems.map(messageOf))].join('\n'));
+  return problems.length > 0 ? [setupErrorResult('writing the reports', error, round)] : [];
 }
 
 /** The result of something that is not a test, but kept the tests from running. */
@@ -125,5 +149,7 @@ export function setupErrorResult(title: string, error: unknown, round = 1): Test
 
 /** Writes the reports of a run that ended before its first test. */
 export function reportSetupError(folder: string, error: unknown): void {
-  publishRound(folder, { number: 1, of: 1, startedAt: Date.now(), tests: [setupErrorResult('setting up', error)] });
+  const tests = [setupErrorResult('setting up', error)];
+  const { unwritten } = publishRound(folder, { number: 1, of: 1, startedAt: Date.now(), tests });
+  if (unwritten?.error) progress(unwritten.error.message);
 }

@@ -4,9 +4,10 @@
 import { endpointLanes } from './endpoint-lanes.js';
 import { highlightsOf } from './highlights.js';
 import { type Lane, type Trace, traceVersion } from './model.js';
-import { type ObjectHistory, type DraftLane, latest, mentionsOf, ownerOf } from './object-history.js';
+import { type ObjectHistory, type DraftLane, mentionsOf, ownerOf } from './object-history.js';
 import { phaseOf } from './phases.js';
 import { ValueTable } from './value-table.js';
+import { CONFIG_MAP, ENDPOINTS, POD, SERVICE, SERVICE_ACCOUNT, isKind } from '../../objects/index.js';
 
 export type TraceInput = Omit<Trace, 'version' | 'lanes' | 'highlights' | 'values' | 'end'> & {
   objects: ObjectHistory[];
@@ -26,14 +27,13 @@ function statesOf({ states, deletedAt }: ObjectHistory): ObjectHistory['states']
 function draftsOf(objects: ObjectHistory[]): DraftLane[] {
   const uids = new Set(objects.map(({ uid }) => uid));
   const services = new Map(
-    objects.filter(({ kind }) => kind === 'Service').map((one) => [`${one.namespace}/${one.name}`, one.uid]),
+    objects.filter((one) => isKind(one, SERVICE)).map((one) => [`${one.namespace}/${one.name}`, one.uid]),
   );
   return objects.flatMap((one) => {
     const { namespace = '', ...rest } = one;
-    const owner =
-      one.kind === 'Endpoints'
-        ? services.get(`${namespace}/${one.name}`)
-        : one.states.map(({ object }) => ownerOf(object)).findLast(Boolean);
+    const owner = isKind(one, ENDPOINTS)
+      ? services.get(`${namespace}/${one.name}`)
+      : one.states.map(({ object }) => ownerOf(object)).findLast(Boolean);
     const lane: DraftLane = {
       ...rest,
       place: namespace,
@@ -48,12 +48,14 @@ function draftsOf(objects: ObjectHistory[]): DraftLane[] {
 function usualOrder(a: DraftLane, b: DraftLane): number {
   const group = ({ kind, place }: DraftLane) => (kind === 'endpoint' ? place : kind);
   const born = ({ states }: DraftLane) => states[0]?.time ?? 0;
-  return Number(a.kind === 'Pod') - Number(b.kind === 'Pod') || group(a).localeCompare(group(b)) || born(a) - born(b);
+  return Number(isKind(a, POD)) - Number(isKind(b, POD)) || group(a).localeCompare(group(b)) || born(a) - born(b);
 }
 
 /** Every namespace has these, and they say nothing. */
 function isInEveryNamespace(one: ObjectHistory): boolean {
-  return ['ConfigMap kube-root-ca.crt', 'ServiceAccount default'].includes(`${latest(one).kind} ${one.name}`);
+  return isKind(one, CONFIG_MAP)
+    ? one.name === 'kube-root-ca.crt'
+    : isKind(one, SERVICE_ACCOUNT) && one.name === 'default';
 }
 
 /** Turns what was recorded into lanes, with what most likely explains the failure on top. */

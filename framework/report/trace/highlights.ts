@@ -1,5 +1,5 @@
 import type { V1Job, V1Pod } from '@kubernetes/client-node';
-import { isFinished } from '../../objects/index.js';
+import { isFinished, isKind, JOB, POD } from '../../objects/index.js';
 import { formatDuration } from '../../text/index.js';
 import type { Highlight } from './model.js';
 import type { DraftLane } from './object-history.js';
@@ -65,13 +65,13 @@ export function highlightsOf(
   children: (lane: DraftLane) => DraftLane[],
   end: number,
 ): Highlight<DraftLane>[] {
-  const recordedUnder = (lane: DraftLane, kind: string) =>
-    children(lane).filter((child) => child.recorded && child.kind === kind);
+  const recordedUnder = (lane: DraftLane, kind: { apiVersion?: string; kind: string }) =>
+    children(lane).filter((child) => child.recorded && isKind(child, kind));
   return lanes
     .flatMap((lane) => {
-      if (lane.kind === 'Pod') return outliving(recordedUnder(lane, 'endpoint'), lane, end);
+      if (isKind(lane, POD)) return outliving(recordedUnder(lane, { kind: 'endpoint' }), lane, end);
       // The search is cubic, and a picture of hundreds of pods shows no overlap anyway.
-      return lane.kind === 'Job' && children(lane).length <= 200 ? overlaps(lane, recordedUnder(lane, 'Pod'), end) : [];
+      return isKind(lane, JOB) && children(lane).length <= 200 ? overlaps(lane, recordedUnder(lane, POD), end) : [];
     })
     .sort((a, b) => b.to - a.to);
 }

@@ -4,6 +4,7 @@ import type { Lane, LaneEvent, Log, Phase } from './model.js';
 /** All that is known of one object. */
 export interface ObjectHistory<T = KubernetesObject> {
   uid: string;
+  apiVersion?: string;
   kind: string;
   name: string;
   namespace?: string;
@@ -18,6 +19,7 @@ export interface ObjectHistory<T = KubernetesObject> {
 /** A lane that has not yet been put in order. */
 export interface DraftLane extends Omit<Lane, 'states' | 'depth' | 'mentioned'> {
   uid: string;
+  apiVersion?: string;
   owner?: string;
   states: (Phase & { time: number; object: unknown })[];
 }

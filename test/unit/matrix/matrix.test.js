@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { execa } from 'execa';
@@ -51,7 +51,7 @@ describe('kubeproof matrix', () => {
       return { exitCode: outcome === 'passed' ? 0 : 1, complaint: '' };
     }
     const [{ log }, { env }, { write }] = [console, process, process.stderr];
-    process.stderr.write = () => true;
+    process.stderr.write = (text) => (printed += text);
     console.log = (text) => (printed += `${text}\n`);
     process.env = { ...env, GITHUB_ACTIONS: '', GITHUB_STEP_SUMMARY: join(t.folder, 'summary.md') };
     try {
@@ -131,6 +131,34 @@ describe('kubeproof matrix', () => {
     expect(cells()[1]).to.deep.include({ outcome: 'incomplete', problems: ['shard 2/2 left no results'] });
   });
 
+  it('is not green when the grid cannot be written, and stays red when a cell failed', async () => {
+    await matrix({}, () => ({ a: 'passed' }));
+    rmSync(join(t.folder, 'summary.md'));
+    mkdirSync(join(t.folder, 'summary.md'));
+    expect(await matrix({ merge: true })).to.equal(2);
+    expect(printed).to.include('cannot write the job summary');
+    expect(filesUnder(t.folder)['junit.xml']).to.include('errors="1"');
+    expect(await matrix({}, () => ({ a: 'failed' }))).to.equal(1);
+  });
+
+  it("names a cell's damaged results, and draws the other cells", async () => {
+    await matrix({}, () => ({ a: 'passed' }));
+    writeFileSync(join(t.folder, 'cells/new/results.json'), '{"version":1,"outc');
+    expect(await matrix({ merge: true })).to.equal(2);
+    expect(outcomes()).to.eql(['passed', 'not-run']);
+    expect(cells()[1].problems.join()).to.include('cells/new/results.json is damaged');
+  });
+
+  for (const name of ['matrix.json', 'index.html', 'cells/old/junit.xml', 'cells/old/kind.yaml']) {
+    it(`refuses to replace another program's ${name}`, async () => {
+      mkdirSync(join(t.folder, 'cells/old'), { recursive: true });
+      writeFileSync(join(t.folder, name), 'mine');
+      const error = await matrix({}, () => ({ a: 'passed' })).catch((thrown) => thrown);
+      expect(error).to.be.instanceOf(SetupError).with.property('message').that.includes(name);
+      expect(filesUnder(t.folder)[name]).to.equal('mine');
+    });
+  }
+
   it('reads a file saved as UTF-16 with CRLF alike', async () => {
     const clean = await readMatrix(file());
     writeFileSync(file(), `\uFEFF${twoCells.replaceAll('\n', '\r\n')}`, 'utf16le');
@@ -138,11 +166,11 @@ describe('kubeproof matrix', () => {
   });
 
   const mistakes = [
-    ['version: 1', 'version: 2', /version is 2/],
-    ['ipv4', 'v4', /ipFamily of cell old is "v4", but must be one of dual, ipv4, ipv6/],
-    ['topology', 'topolgy', /unknown key topolgy/],
+    ['version: 1', 'version: 2', /version must be 1, .* not 2/],
+    ['ipv4', 'v4', /cells\[0\]\.ipFamily must be one of 'dual', 'ipv4', 'ipv6', not 'v4'/],
+    ['topology', 'topolgy', /topolgy is not known\n.*did you mean "topology"/],
     ['name: new', 'name: old', /two cells are named old/],
-    ['name: new', 'name: ../up', /cell 2 needs a name/],
+    ['name: new', 'name: ../up', /cells\[1\]\.name must be a name of/],
     [':v1.31.4', ':latest', /tag is its version/],
     ['cells:', 'cells: [', /at line \d/],
     ['name: old', 'name: older', /no cell matches "old"/],

@@ -6,6 +6,7 @@ import { limits } from '#framework/report/evidence/limits';
 import { fromRuntimeFormat, LogTail } from '#framework/report/evidence/pod-logs';
 import { watchTest } from '#framework/report/index';
 import { Scope, step } from '#framework/scope/index';
+import { redact, rememberSecret } from '#framework/text/index';
 import { record } from 'kubeproof';
 import { filesUnder, useArtifactFolder } from '../../support/artifact-folder.js';
 import { reply, status, useScriptedApi } from '../../support/scripted-api.js';
@@ -115,6 +116,35 @@ describe('evidence, when the cluster or the disk misbehaves', () => {
       ]);
     });
   }
+
+  it('saves the logs of many pods at once without a warning from Node', async () => {
+    const warnings = [];
+    const note = ({ message }) => warnings.push(message);
+    process.on('warning', note);
+    scope.defer('stop listening', () => process.off('warning', note));
+    server.api.intercept = ({ type, response }) => type.endsWith('/log') && (reply(response, 200, 'said\n'), true);
+    for (const state of [{}, crashed]) for (let index = 0; index < 30; index++) server.api.put(`web-${index}`, state);
+    await history.changes();
+
+    expect(Object.values(await collect()).filter((text) => text === 'said\n')).to.have.length(60);
+    expect(warnings).to.eql([]);
+  });
+
+  it('masks a Secret in what is written, but not in titles, folders and names', async () => {
+    rememberSecret('outlet');
+    const named = watchTest(scope, { title: ['outlet', 'opens the outlet'] });
+    server.api.put('outlet-1', { spec: { hostname: 'user=outlet' } });
+    await history.changes();
+    const { folder } = await named.collect(new Error('outlet-1 refused user=outlet'));
+    await named.close();
+
+    const files = filesUnder(folder);
+    expect(redact(folder)).to.equal(join(t.folder, 'outlet/opens-the-outlet'));
+    expect(files['error.txt']).to.match(/^outlet › opens the outlet\n\nError: outlet-1 refused user=\[redacted\]/);
+    expect(files['namespaces/test/pod.yaml']).to.include('name: outlet-1').and.include('user=[redacted]');
+    const { title, lanes } = traceIn(files['trace.html']);
+    expect([title[0], lanes[0].name, lanes[0].mentioned]).to.eql(['outlet', 'outlet-1', true]);
+  });
 
   it('keeps the first and the latest states of an object that never rests, and says so', async () => {
     limits.statesPerObject = 3;

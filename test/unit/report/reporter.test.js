@@ -1,7 +1,16 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { appendFileSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect } from 'chai';
-import { clearReports, exitStatusOf, readResults, reportSetupError, toReportedError } from '#framework/report/index';
+import {
+  clearReports,
+  exitStatusOf,
+  publishRound,
+  readResults,
+  reportSetupError,
+  toReportedError,
+  watchTest,
+} from '#framework/report/index';
+import { Scope } from '#framework/scope/index';
 import { rememberSecret } from '#framework/text/index';
 import { SetupError } from 'kubeproof';
 import { filesUnder, useArtifactFolder } from '../../support/artifact-folder.js';
@@ -65,8 +74,31 @@ describe('the reporter', () => {
   });
 
   it('is not green when the process exits in mid-run', async () => {
-    await runReported(t.folder, [sample('mixed'), sample('odd-endings'), '--grep', 'passes|exits']);
-    expect(statuses()).to.eql(['passed', 'setup-error']);
+    const { exitCode } = await runReported(t.folder, [
+      sample('mixed'),
+      sample('odd-endings'),
+      '--grep',
+      'passes|exits',
+    ]);
+    expect([exitCode, statuses()]).to.eql([2, ['passed', 'setup-error']]);
+  });
+
+  for (const [grep, status] of [
+    ['passes', 2],
+    ['fails', 1],
+  ]) {
+    it(`exits ${status} when a test ${grep} and the job summary cannot be written`, async () => {
+      const env = { GITHUB_STEP_SUMMARY: join(t.folder, 'not-mounted/summary.md') };
+      const { exitCode, stdout } = await runReported(t.folder, [sample('mixed'), '--grep', grep], env);
+      expect(stdout).to.include('cannot write the job summary');
+      expect([exitCode, exitStatusOf(t.folder)]).to.eql([status, status]);
+    });
+  }
+
+  it('refuses an option that it does not know', async () => {
+    const { exitCode, all } = await runReported(t.folder, [sample('mixed'), '--reporter-option', 'artefacts=x']);
+    expect(all).to.include('did you mean "artifacts"?').and.not.include('passes');
+    expect(exitCode).to.equal(1);
   });
 
   it('writes annotations and a job summary on GitHub', async () => {
@@ -119,28 +151,50 @@ describe('the artifacts folder', () => {
     expect(exitStatusOf(t.folder)).to.equal(2);
   });
 
-  it("loses the last run's reports and evidence, and nothing else", () => {
+  const put = (name, text = 'mine') => {
+    mkdirSync(dirname(join(t.folder, name)), { recursive: true });
+    writeFileSync(join(t.folder, name), text);
+  };
+
+  it("loses the last run's reports and evidence, and nothing else", async () => {
     const artifacts = join(t.folder, 'artifacts');
-    for (const folder of ['artifacts/old', 'artifacts/mine', 'outside']) {
-      mkdirSync(join(t.folder, folder), { recursive: true });
-      writeFileSync(join(t.folder, folder, 'trace.html'), '');
-    }
-    const tests = [{ evidence: 'old' }, { evidence: '../outside' }, {}];
-    writeFileSync(join(artifacts, 'results.json'), JSON.stringify({ version: 1, tests }));
+    process.env.KUBEPROOF_ARTIFACTS = artifacts;
+    for (const title of ['alone', 'shared']) await watchTest(new Scope(title), { title: [title] }).collect('no');
+    const others = ['artifacts/shared/namespaces/a/pod.yaml', 'artifacts/other/trace.html', 'outside/trace.html'];
+    for (const name of others) put(name);
+    put('outside/.kubeproof-files', 'trace.html\n');
+    symlinkSync('../outside', join(artifacts, 'link'));
+    appendFileSync(join(artifacts, 'shared/.kubeproof-files'), '../other/trace.html\n');
+    const failure = { title: ['a'], status: 'failed', round: 1, durationMs: 1 };
+    const tests = ['alone', 'shared', 'other', '../outside', 'link', '.'].map((evidence) => ({ ...failure, evidence }));
+    publishRound(artifacts, { number: 1, of: 1, startedAt: 0, tests });
 
     clearReports(artifacts);
-    expect(filesUnder(t.folder)).to.have.keys('artifacts/mine/trace.html', 'outside/trace.html');
+    expect(readdirSync(artifacts)).to.have.members(['shared', 'other', 'link']);
+    rmSync(join(artifacts, 'link'));
+    expect(filesUnder(t.folder)).to.have.keys(...others, 'outside/.kubeproof-files');
   });
 
-  for (const [whose, text, message] of [
-    ['a newer version', '{"version":2}', /format version 2/],
-    ['another program', '{"version":1,"scores":[]}', /not written by kubeproof/],
+  for (const [name, text, message] of [
+    ['results.json', '{"version":2}', /has version 2/],
+    ['results.json', '{"version":1,"scores":[]}', /may not have been written by kubeproof/],
+    ['results.json', '{"Action":"run"}\n{"Action":"pass"}\n', /is damaged: it is not JSON/],
+    ['index.html', '<!doctype html>\n<title>coverage</title>', /not written by kubeproof/],
+    ['junit.xml', '<?xml version="1.0"?>\n<testsuites name="jest"/>', /not written by kubeproof/],
   ]) {
-    it(`refuses results of ${whose}, and keeps them`, () => {
-      const path = join(t.folder, 'results.json');
-      writeFileSync(path, text);
-      expect(() => clearReports(t.folder)).to.throw(SetupError, message);
-      expect(readFileSync(path, 'utf8')).to.equal(text);
+    it(`names and keeps a ${name} that holds ${JSON.stringify(text)}`, () => {
+      put(name, text);
+      expect(() => clearReports(t.folder))
+        .to.throw(SetupError, message)
+        .and.property('message')
+        .includes(name);
+      const tests = [{ title: ['a'], status: 'passed', round: 1, durationMs: 1 }];
+      const { outcome, unwritten } = publishRound(t.folder, { number: 1, of: 1, startedAt: 0, tests });
+
+      expect([outcome, filesUnder(t.folder)[name]]).to.eql(['setup-error', text]);
+      expect(unwritten.error.message).to.match(message);
+      const witness = name === 'junit.xml' ? 'index.html' : 'junit.xml';
+      expect(filesUnder(t.folder)[witness]).to.include('writing the reports');
     });
   }
 });
