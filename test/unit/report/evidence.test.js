@@ -141,8 +141,8 @@ describe('evidence, when the cluster or the disk misbehaves', () => {
     const files = filesUnder(folder);
     expect(redact(folder)).to.equal(join(t.folder, 'outlet/opens-the-outlet'));
     expect(files['error.txt']).to.match(/^outlet › opens the outlet\n\nError: outlet-1 refused user=\[redacted\]/);
-    expect(files['namespaces/test/pod.yaml']).to.include('name: outlet-1').and.include('user=[redacted]');
-    const { title, lanes } = traceIn(files['trace.html']);
+    const { title, lanes, values } = traceIn(files['trace.html']);
+    expect(values).to.include.members(['outlet-1', 'user=[redacted]']);
     expect([title[0], lanes[0].name, lanes[0].mentioned]).to.eql(['outlet', 'outlet-1', true]);
   });
 
