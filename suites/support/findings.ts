@@ -1,6 +1,7 @@
 import satisfies from 'semver/functions/satisfies.js';
 import { checkSettings } from '#arguments';
 import { schemas } from './schemas.js';
+import { InconclusiveError } from 'kubeproof';
 import type { ClusterContext } from 'kubeproof/mocha';
 
 /** One way in which the cluster broke a rule. */
@@ -9,6 +10,8 @@ export interface Finding {
   rule: string;
   /** What was wrong, with the objects' names. */
   message: string;
+  /** Set if it rests only on a lag while the machine was overloaded. It is then inconclusive, and no accusation. */
+  overload?: string;
 }
 
 interface FindingsOptions<F extends Finding = Finding> {
@@ -21,6 +24,14 @@ interface FindingsOptions<F extends Finding = Finding> {
 
 const MOST_LISTED = 20;
 
+function listOf(findings: readonly Finding[]): string {
+  const lines = findings
+    .slice(0, MOST_LISTED)
+    .map(({ rule, message }) => `${rule}: ${message.replaceAll('\n', '\n    ')}`);
+  if (findings.length > MOST_LISTED) lines.push(`… and ${findings.length - MOST_LISTED} more`);
+  return `${findings.length} finding${findings.length === 1 ? '' : 's'}\n\n  ${lines.join('\n  ')}\n`;
+}
+
 export class FindingsError extends Error {
   override readonly name = 'FindingsError';
 
@@ -28,12 +39,17 @@ export class FindingsError extends Error {
     readonly findings: readonly Finding[],
     options?: ErrorOptions,
   ) {
-    const lines = findings
-      .slice(0, MOST_LISTED)
-      .map(({ rule, message }) => `${rule}: ${message.replaceAll('\n', '\n    ')}`);
-    if (findings.length > MOST_LISTED) lines.push(`… and ${findings.length - MOST_LISTED} more`);
-    super(`${findings.length} finding${findings.length === 1 ? '' : 's'}\n\n  ${lines.join('\n  ')}\n`, options);
+    super(listOf(findings), options);
   }
+}
+
+/** Throws an `InconclusiveError` if there are findings, and overload may explain every one. */
+export function assertConclusive(findings: readonly Finding[], options?: ErrorOptions): void {
+  if (findings.length === 0 || findings.some(({ overload }) => !overload)) return;
+  const message =
+    `inconclusive, since ${findings[0]?.overload}\n  that may explain ${listOf(findings)}` +
+    '\n  fix: run it again on a machine that is less busy\n';
+  throw Object.assign(new InconclusiveError(message, options), { findings });
 }
 
 /** Fails on every finding but those that a known bug of this Kubernetes version explains; they go into the report. */
@@ -43,8 +59,11 @@ export function assertNoFindings<F extends Finding>(
   { known = [], expect = [], cause }: FindingsOptions<F> = {},
 ): void {
   const { unexplained, knownBugs, staleKnownBugs } = matchKnownBugs(findings, known, t.cluster.version, expect);
-  t.annotate({ findings: unexplained.map(({ rule, message }) => ({ rule, message })), knownBugs, staleKnownBugs });
-  if (unexplained.length > 0) throw new FindingsError(unexplained, cause === undefined ? undefined : { cause });
+  const proven = unexplained.filter(({ overload }) => !overload);
+  const options = cause === undefined ? undefined : { cause };
+  t.annotate({ findings: proven.map(({ rule, message }) => ({ rule, message })), knownBugs, staleKnownBugs });
+  if (proven.length > 0) throw new FindingsError(proven, options);
+  assertConclusive(unexplained, options);
 }
 
 /** An upstream bug. It excuses the findings of one rule on the versions that have it, never a whole test. */

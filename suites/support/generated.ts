@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import type { Arbitrary } from 'fast-check';
+import { InconclusiveError, overloadDuring } from 'kubeproof';
 import type { DefineScenario, Sandbox, TestContext } from 'kubeproof/mocha';
 import { checkSettings, satisfying } from '#arguments';
 import { FindingsError } from './findings.js';
@@ -18,7 +19,7 @@ export interface Counterexample<T> {
   smallest: T;
   error: unknown;
   tried: number;
-  /** Whether a limit ended the search. */
+  /** Whether a limit or an inconclusive run ended the search. */
   cutShort: boolean;
 }
 
@@ -28,6 +29,12 @@ function failsAlike(first: unknown, later: unknown): boolean {
     return first instanceof Error && later instanceof Error && first.name === later.name;
   const rules = new Set(first.findings.map(({ rule }) => rule));
   return later instanceof FindingsError && later.findings.some(({ rule }) => rules.has(rule));
+}
+
+/** Whether a run that began at `started` says nothing about its case. Smaller ones would only add to the load. */
+function isInconclusive(error: unknown, started: number): boolean {
+  if (error instanceof FindingsError) return false;
+  return error instanceof InconclusiveError || overloadDuring(started, Date.now()) !== undefined;
 }
 
 /** Runs the one case that `seed` gives and, if it fails, looks for a smaller one within the limits. */
@@ -47,10 +54,15 @@ export async function findCounterexample<T>(
       if (found.cutShort) throw new fc.PreconditionFailure(true);
       found.tried++;
     }
+    const started = Date.now();
     try {
       await run(value);
       return true;
     } catch (error) {
+      if (isInconclusive(error, started)) {
+        found = { original: value, smallest: value, error, tried: 0, ...found, cutShort: true };
+        throw new fc.PreconditionFailure(true);
+      }
       if (found && !failsAlike(found.error, error)) return true;
       if (!found) deadline = Date.now() + limits.time;
       found = { original: value, tried: 0, cutShort: false, ...found, smallest: value, error };
@@ -92,7 +104,9 @@ function explain<T>(found: Counterexample<T>, seed: number, show: (value: T) => 
   const error = found.error instanceof Error ? found.error : new Error(String(found.error));
   const [smallest, original] = [found.smallest, found.original].map((value) => show(value).replaceAll('\n', '\n    '));
   const lines = [
-    `smallest failing case (${found.tried} tried${found.cutShort ? ', then the limit was reached' : ''}): ${smallest}`,
+    found.tried === 0
+      ? `the case: ${smallest}`
+      : `smallest failing case (${found.tried} tried${found.cutShort ? ', then the search was cut short' : ''}): ${smallest}`,
     ...(smallest === original ? [] : [`shrunk from: ${original}`]),
     `seed ${seed}; replay it with KUBEPROOF_SEED=${seed}`,
   ];

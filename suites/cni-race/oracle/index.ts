@@ -17,15 +17,10 @@ import {
   type RepairObservation,
 } from './observation.js';
 
-function* judgeCalls({ calls = [] }: RepairObservation): Iterable<Finding> {
-  for (const { pod, ip, redirected, error } of calls) {
-    if (redirected) continue;
-    const fault = error === undefined ? 'is not redirected' : `gets no answer: ${error}`;
-    yield {
-      rule: 'redirected',
-      message: `${ip.includes(':') ? 'IPv6' : 'IPv4'} traffic to pod ${pod} (${ip}) ${fault}`,
-    };
-  }
+export function judgeCall({ pod, ip, redirected, error }: NonNullable<RepairObservation['calls']>[number]): Finding[] {
+  const fault = error === undefined ? 'is not redirected' : `gets no answer: ${error}`;
+  const message = `${ip.includes(':') ? 'IPv6' : 'IPv4'} traffic to pod ${pod} (${ip}) ${fault}`;
+  return redirected ? [] : [{ rule: 'redirected', message }];
 }
 
 /** Judges what a CNI repair system did. It is pure, and shares no code with any controller. */
@@ -34,7 +29,7 @@ export function judgeCniRepair(seen: RepairObservation): Finding[] {
   const summaries = summarizePods(seen);
   return [
     ...summaries.flatMap((summary) => [...judgePod(summary, seen)]),
-    ...judgeCalls(seen),
+    ...(seen.calls ?? []).flatMap(judgeCall),
     ...judgeEvents(summaries, seen),
     ...judgeCounts(summaries, seen),
     ...judgeAccess(seen),

@@ -3,15 +3,15 @@ import {
   ipsOf,
   isServing,
   nameOf,
-  retry,
+  overloadDuring,
   type Cluster,
   type Fetch,
   type History,
   type Namespace,
   type Probe,
 } from 'kubeproof';
-import type { Finding } from '../../support/index.js';
-import { judgeCniRepair, PERMISSIONS } from '../oracle/index.js';
+import { overloadThroughout, pollFindings, type Finding } from '../../support/index.js';
+import { judgeCall, judgeCniRepair, PERMISSIONS } from '../oracle/index.js';
 import type { RepairCount, RepairObservation, RepairSettings } from '../oracle/observation.js';
 import type { CniRaceDriver, RepairSystem } from './driver.js';
 import { WORKLOAD } from './workloads.js';
@@ -24,6 +24,7 @@ interface Sources {
   history: History<V1Pod>;
   events: Fetch<CoreV1Event>;
   deletedByTest: string[];
+  patience: number;
   probe: () => Promise<Probe>;
 }
 
@@ -36,6 +37,8 @@ export class RepairObserver {
   counterWasReset = false;
   #access?: RepairObservation['access'];
   readonly #calls: NonNullable<RepairObservation['calls']> = [];
+  readonly #inDoubt: Finding[] = [];
+  readonly #openedAt = Date.now();
 
   constructor(private readonly sources: Sources) {}
 
@@ -47,14 +50,27 @@ export class RepairObserver {
   async noteTraffic(): Promise<void> {
     const { ns, probe, system } = this.sources;
     const serving = (await ns.pods(WORKLOAD).list()).filter(isServing);
-    if (serving.length > 0) this.#calls.push(...(await callsTo(serving, await probe(), system)));
+    if (serving.length === 0) return;
+    const client = await probe();
+    const began = Date.now();
+    const calls = await callsTo(serving, client, system);
+    const overload = overloadDuring(began, Date.now());
+    // A busy machine may keep an answer from coming, but cannot change the way that one came.
+    const isInDoubt = ({ error }: { error?: string }) => overload !== undefined && error !== undefined;
+    this.#calls.push(...calls.filter((call) => !isInDoubt(call)));
+    this.#inDoubt.push(
+      ...calls
+        .filter(isInDoubt)
+        .flatMap(judgeCall)
+        .map((finding) => ({ ...finding, overload })),
+    );
   }
 
   /** Asks the controller nothing, so it works at any time. */
   async findingsSoFar(reports: Pick<RepairObservation, 'counts' | 'events'> = {}): Promise<Finding[]> {
     if (!this.settings) return [];
-    const { driver, node, history, deletedByTest } = this.sources;
-    return judgeCniRepair({
+    const { driver, node, history, deletedByTest, patience } = this.sources;
+    const findings = judgeCniRepair({
       contract: driver.contract,
       settings: this.settings,
       nodes: [node],
@@ -64,6 +80,9 @@ export class RepairObserver {
       access: this.#access,
       ...reports,
     });
+    // A repair shows only at the pod's next restart, so it needs a long stretch of calm.
+    const overload = overloadThroughout(Math.max(this.#openedAt, Date.now() - patience), Date.now(), patience / 2);
+    return [...findings.map((one) => (one.rule === 'dealt-with' ? { ...one, overload } : one)), ...this.#inDoubt];
   }
 
   /** The findings on pods, traffic, permissions, events and the counter. */
@@ -72,18 +91,13 @@ export class RepairObserver {
     if (!this.settings) throw new Error('the test never started the repair system, so there is nothing to judge');
     await this.noteTraffic();
     const agent = await system.agents.get();
-    const lastChance = Date.now() + REPORTING_LAG;
+    const look = async () => {
+      const counts = this.counterWasReset ? undefined : await countsOf(ns.cluster, agent, driver);
+      return this.findingsSoFar({ counts, events: await events.list() });
+    };
     // Events and the counter follow the act, and the counter cannot be watched.
-    return retry.untilSuccess(
-      async () => {
-        const counts = this.counterWasReset ? undefined : await countsOf(ns.cluster, agent, driver);
-        const findings = await this.findingsSoFar({ counts, events: await events.list() });
-        const lagging = findings.find(({ rule }) => rule === 'event' || rule === 'counter');
-        if (lagging && Date.now() < lastChance) throw new Error(lagging.message);
-        return findings;
-      },
-      { title: "the controller's events and counter", delay: 250 },
-    );
+    const mayLag = ({ rule }: Finding) => rule === 'event' || rule === 'counter';
+    return pollFindings(look, { title: "the controller's events and counter", lag: REPORTING_LAG, mayLag });
   }
 }
 

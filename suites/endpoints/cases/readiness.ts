@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { nameOf, podIPsFor, waitUntilPodsAreReady, waitUntilRolledOut } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
+import { unlessOverloaded } from '../../support/index.js';
 import { callsReach, proxiedCallsReach, urlOf } from '../support/data-plane.js';
 import { JudgedService } from '../support/judged-service.js';
 import { deploy, podNamed, setReady, startPods } from '../support/pods.js';
@@ -37,6 +38,7 @@ export function readinessCases(scenario: DefineScenario, settings: Settings): vo
     await web.lists(allReady(before));
     await callsReach(web, before);
 
+    const started = Date.now();
     const streams = await Promise.all(web.families.map((family) => settings.clients.ns.traffic(urlOf(web, family))));
     await deployment.restart();
     await waitUntilRolledOut(deployment, { timeout: 60_000 + settings.lag });
@@ -45,7 +47,8 @@ export function readinessCases(scenario: DefineScenario, settings: Settings): vo
 
     for (const stream of streams) {
       const { failures, answeredBy } = await stream.stop();
-      expect(failures).to.deep.equal([]);
+      // The drain lasts as long as the lag, so a call fails if the routes are later than that.
+      await unlessOverloaded(() => expect(failures, 'failed calls').to.deep.equal([]), started);
       expect(after).to.include.members(Object.keys(answeredBy).filter((name) => !before.includes(name)));
       expect(answeredBy).to.have.any.keys(before).and.include.all.keys(after);
     }

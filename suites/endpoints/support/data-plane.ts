@@ -1,7 +1,7 @@
 // Checks with real calls and queries. Each goes by the state that the Service's last check saw.
 import { expect } from 'chai';
-import { isApiError, retry, type Cluster } from 'kubeproof';
-import type { Finding } from '../../support/index.js';
+import { isApiError, type Cluster } from 'kubeproof';
+import { pollFindings, type Finding } from '../../support/index.js';
 import { expectedBackends, expectedRecords, judgeCalls, judgeDnsAnswer, type ServiceCall } from '../oracle/traffic.js';
 import { familyOf, titleOf } from '../oracle/state.js';
 import type { JudgedService } from './judged-service.js';
@@ -12,7 +12,7 @@ const callsPerPod = 20;
 const callsToNobody = 2;
 // CoreDNS may keep an answer for this long, even one given just before it heard of a change.
 const dnsCacheTime = 30_000;
-const longestLook = 60_000;
+
 const proxiedAtOnce = 5;
 
 /** The Service's own address in one family, since its name would leave the choice of family to the resolver. */
@@ -83,24 +83,13 @@ export async function resolvesTo(service: JudgedService, ips: string[], hostname
   }
 }
 
-/**
- * Routes and records cannot be watched, so this looks until nothing is wrong. Only a look that began after `lag`
- * can fail: on a busy machine one look may take longer than that, and says nothing if it is cut off.
- */
 async function pollUntilRight(
   service: JudgedService,
   title: string,
   look: () => Promise<Finding[]>,
   lag = service.settings.lag,
 ): Promise<void> {
-  const due = Date.now() + lag;
-  const decide = async (): Promise<Finding[]> => {
-    const isFinal = Date.now() >= due;
-    const findings = await look();
-    if (findings[0] && !isFinal) throw new Error(findings[0].message);
-    return findings;
-  };
-  service.report(await retry.untilSuccess(decide, { title, timeout: lag + longestLook, delay: 200 }));
+  service.report(await pollFindings(look, { title, lag }));
 }
 
 /** Runs the fixture in a container on the nodes' network, where it answers as `name`. Resolves with its IPs. */

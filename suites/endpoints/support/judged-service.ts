@@ -1,9 +1,15 @@
 // What a Service's slices and Endpoints say, as small maps that a test can spell out in full.
 import type { V1Service, V1ServiceSpec } from '@kubernetes/client-node';
 import { expect } from 'chai';
-import { Fetch, join, type Query, type View } from 'kubeproof';
+import { Fetch, InconclusiveError, join, overloadDuring, type Query, type View } from 'kubeproof';
 import type { TestContext } from 'kubeproof/mocha';
-import { assertNoFindings, type Finding } from '../../support/index.js';
+import {
+  assertNoFindings,
+  overloadThroughout,
+  unlessOverloaded,
+  WAIT_FOR_CALM,
+  type Finding,
+} from '../../support/index.js';
 import { knownBugs } from '../known-bugs.js';
 import { listedInSlices, listedInSubsets, mergePorts, type Listed } from '../oracle/compare.js';
 import { judgeEndpoints } from '../oracle/index.js';
@@ -20,10 +26,20 @@ const defaultSpec = {
   ipFamilyPolicy: 'PreferDualStack',
 };
 
+/** The findings of a check that overload made inconclusive, so that known bugs can still be told among them. */
+function findingsIn(error: unknown, since: number): Finding[] {
+  const overload = overloadDuring(since, Date.now());
+  if (!(error instanceof InconclusiveError) || error.findings.length === 0 || !overload) throw error;
+  const doubtful = (error.findings as Finding[]).map((finding) => ({ ...finding, overload }));
+  return [...(error.confirmed as Finding[]), ...doubtful];
+}
+
 /** A Service with the oracle watching: each check first judges everything that has happened to it so far. */
 export class JudgedService {
   /** The state that the last check saw. */
   state: EndpointsState = { services: [], pods: [], nodes: [], slices: [], endpoints: [] };
+
+  private readonly createdAt = Date.now();
 
   private constructor(
     readonly t: TestContext,
@@ -82,24 +98,30 @@ export class JudgedService {
 
   /** Waits until the controllers agree with the oracle. Resolves with the findings that known bugs explain. */
   async obeysTheRules(provokedBugs?: string[]): Promise<Finding[]> {
+    const { lag } = this.settings;
     const judge = (state: EndpointsState) => this.judge((this.state = state));
-    const due = Date.now() + this.settings.lag;
+    const started = Date.now();
     for (let round = 1; ; round++) {
-      const lasting = await this.view.lasting(judge, { lag: this.settings.lag, key: ({ message }) => message });
+      const lasting = await this.view
+        .lasting(judge, { lag, key: ({ message }) => message, timeout: WAIT_FOR_CALM })
+        .catch((error: unknown) => findingsIn(error, this.createdAt));
       const decided = new Set(lasting.map(({ message }) => message));
       // Mending one mismatch may have opened another.
       const isSettled = judge(this.state).every(({ message }) => decided.has(message));
       this.report(lasting, isSettled ? provokedBugs : []);
       if (isSettled) return lasting;
       // When a slice flips between wrong states, no one finding lasts.
-      if (round >= mostRounds && Date.now() > due) this.report(judge(this.state));
+      if (round < mostRounds || Date.now() <= started + lag) continue;
+      const overload = overloadThroughout(started, Date.now(), lag);
+      this.report(judge(this.state).map((finding) => ({ ...finding, overload })));
     }
   }
 
   /** Waits until nothing is wrong, not even what a known bug explains. */
   async recovers(): Promise<void> {
     const isRight = (state: EndpointsState) => expect(this.judge(state)).to.deep.equal([]);
-    await this.view.until(isRight, { timeout: this.settings.lag });
+    const description = 'the oracle has no finding';
+    await unlessOverloaded(() => this.view.until(isRight, { description, timeout: this.settings.lag }));
   }
 
   /** The slices of every family list exactly `inSlices`, and Endpoints the same unless told otherwise. */

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { unlessOverloaded } from '../../support/index.js';
 import { indexOf } from '../oracle/facts.js';
 import { completionModes, type JobScenario } from '../support/driven-job.js';
 
@@ -22,11 +23,13 @@ export function terminatingScenarios(scenario: JobScenario): void {
     { podReplacementPolicy: 'TerminatingOrFailed' },
     async (job) => {
       const [old] = await job.running(1);
+      const changedAt = Date.now();
       await job.change({ podReplacementPolicy: 'Failed' });
       await job.keepsOnly([old], { backOff: 0 });
 
       await job.delete(old);
-      await job.keepsOnly([old]);
+      // Nothing shows when the controller has heard of the change. It was given the lag.
+      await unlessOverloaded(() => job.keepsOnly([old]), changedAt);
       await job.reports({ active: 0, failed: 0, terminating: 1 });
     },
   );

@@ -48,6 +48,10 @@ export interface JobFinding {
   published?: number;
   /** Set only when the violation was confined to this circumstance, give or take the lag. */
   during?: JobCircumstance;
+  /** Whether the violation still stood when the history ended. */
+  ongoing?: boolean;
+  /** Set if it rests only on a lag while the machine was overloaded. It is then inconclusive, and no accusation. */
+  overload?: string;
 }
 
 /** One rule broken at one moment. */

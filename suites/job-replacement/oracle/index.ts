@@ -9,16 +9,20 @@
 //
 // The controller takes a moment, so a disagreement is a finding only if its span outlasts the lag. This file measures
 // the spans, and notes what the Job was going through, which is how known-bugs.ts tells one bug from another.
-import { checkArguments, checkSettings, listOf, optionsOf, satisfying } from '#arguments';
+//
+// Under overload a finding is marked as inconclusive in two cases: its span has no calm stretch as long as the lag, or
+// it would not be one had the controller, or a watch, been as far behind as it liked when it began.
+import { overloadDuring } from 'kubeproof';
+import { checkArguments, checkSettings, is, listOf, optionsOf, satisfying } from '#arguments';
 import * as v from 'valibot';
-import { having, schemas } from '../../support/index.js';
+import { having, overloadThroughout, schemas } from '../../support/index.js';
 import { accountForPods } from './accounting.js';
 import { podViolations, writeViolations } from './event-rules.js';
 import { expectedAt, openSlotsOf, overlapsOf, type Moment } from './expected.js';
 import { isEnding, trueCondition } from './facts.js';
 import type { JobCircumstance, JobFinding, Violation } from './finding.js';
 import { stateViolations } from './state-rules.js';
-import { timelinesOf, type JobState } from './timeline.js';
+import { timelinesOf, type JobState, type Snapshot } from './timeline.js';
 
 export type { JobCircumstance, JobFinding, JobRule } from './finding.js';
 export type { JobState } from './timeline.js';
@@ -35,6 +39,8 @@ export interface JobOracleOptions {
   lag?: number;
   /** Until when the last state is known to have held. Default: its own time. */
   end?: number;
+  /** Tells when the machine was overloaded, on the history's clock. Default: what this process has measured. */
+  overloadDuring?: (from: number, to: number) => string | undefined;
 }
 
 /** What `judgeJobs` makes of a history. */
@@ -52,13 +58,15 @@ export interface JobVerdict {
 export function judgeJobs(history: Iterable<JobState>, options: JobOracleOptions = {}): JobVerdict {
   checkArguments('judgeJobs', arguments, {
     history: satisfying((value) => typeof value === 'object' && Symbol.iterator in Object(value), 'a list of states'),
-    options: optionsOf({ lag: v.unknown(), end: schemas.time }),
+    options: optionsOf({ lag: v.unknown(), end: schemas.time, overloadDuring: is.callback }),
   });
   const states = [...history];
   const { lag = defaultLag, end = states.at(-1)?.time ?? 0 } = options;
   checkSettings('judgeJobs()', lag, schemas.lag, 'options.lag');
   checkArguments('judgeJobs', [states], { history: listOf(stateSchema) });
-  const verdicts = timelinesOf(states, end, lag / 10).map((timeline) => judgeJob(accountForPods(timeline, lag), lag));
+  const verdicts = timelinesOf(states, end, lag / 10).map((timeline) =>
+    judgeJob(timeline, lag, options.overloadDuring ?? overloadDuring),
+  );
   const inOrder = (findings: JobFinding[]) => findings.sort((a, b) => a.time - b.time);
   return {
     findings: inOrder(verdicts.flatMap(({ findings }) => findings)),
@@ -66,7 +74,29 @@ export function judgeJobs(history: Iterable<JobState>, options: JobOracleOptions
   };
 }
 
-function judgeJob(moments: Moment[], lag: number): JobVerdict {
+function judgeJob(timeline: Snapshot[], lag: number, overloaded: typeof overloadDuring): JobVerdict {
+  const { findings, pending } = applyRules(timeline, lag, lag, overloaded);
+  const length = timeline.at(-1)!.time - timeline[0]!.time;
+  let certain: JobFinding[] | undefined;
+  for (const finding of findings) {
+    const overload = overloaded(finding.time - lag, finding.time + lag);
+    if (!overload || finding.overload) continue;
+    certain ??= Object.values(applyRules(timeline, lag, length + lag, overloaded)).flat() as JobFinding[];
+    if (!certain.some(({ rule, time }) => rule === finding.rule && Math.abs(time - finding.time) <= lag)) {
+      finding.overload = overload;
+    }
+  }
+  return { findings, pending };
+}
+
+/** `staleness` is how old a state the controller may have acted on, and how far apart the two watches may be. */
+function applyRules(
+  timeline: Snapshot[],
+  lag: number,
+  staleness: number,
+  overloaded: typeof overloadDuring,
+): JobVerdict {
+  const moments = accountForPods(timeline, staleness);
   const verdict: JobVerdict = { findings: [], pending: [] };
   const [first, last] = [moments[0]!, moments.at(-1)!];
   const job = first.job.metadata?.name ?? '';
@@ -77,7 +107,10 @@ function judgeJob(moments: Moment[], lag: number): JobVerdict {
   const samples = moments.map((moment) => sampleOf(moment, lag));
 
   for (const [position, { time }] of moments.entries()) {
-    for (const violation of [...podViolations(moments, position, lag), ...writeViolations(moments, position, lag)]) {
+    for (const violation of [
+      ...podViolations(moments, position, staleness),
+      ...writeViolations(moments, position, staleness),
+    ]) {
       const during = violation.during ?? circumstanceNear(samples, time, lag);
       const finding = toFinding({ ...violation, during }, time);
       // What excuses it may still be on its way through the other watch.
@@ -88,7 +121,14 @@ function judgeJob(moments: Moment[], lag: number): JobVerdict {
     const { violation, start, end, open } = span;
     if (end - start <= lag && !open) continue;
     const length = `, for ${seconds(end - start)}${open ? ' so far' : ''}`;
-    const finding = toFinding({ ...violation, during: circumstanceOf(span, lag) }, start, length);
+    // A span that is a finding even without its circumstances is judged by the stretches outside them.
+    const unexplained = unexplainedStretchesOf(span).filter(([from, to]) => to - from > lag);
+    const during = unexplained.length > 0 ? undefined : mainCircumstanceOf(span);
+    const stretches: Stretch[] = unexplained.length > 0 ? unexplained : [[start, end]];
+    const overloads = stretches.map(([from, to]) => overloadThroughout(from, to, lag, overloaded));
+    const finding = toFinding({ ...violation, during }, start, length);
+    if (open) finding.ongoing = true;
+    if (overloads.every(Boolean)) finding.overload = overloads[0];
     verdict[end - start > lag ? 'findings' : 'pending'].push(finding);
   }
   return verdict;
@@ -146,14 +186,21 @@ function spansOf(samples: Sample[], lag: number): Span[] {
   return spans;
 }
 
-/** The span's main circumstance, unless the span would have been a finding without any. */
-function circumstanceOf({ samples, end }: Span, lag: number): JobCircumstance | undefined {
+type Stretch = [from: number, to: number];
+
+/** The parts of a span in which the Job was in no circumstance. */
+function unexplainedStretchesOf({ samples, end }: Span): Stretch[] {
+  return samples.flatMap(({ time, circumstance }, position): Stretch[] => {
+    if (circumstance || (position > 0 && !samples[position - 1]!.circumstance)) return [];
+    return [[time, samples.slice(position).find((later) => later.circumstance)?.time ?? end]];
+  });
+}
+
+/** The circumstance that the Job was in for the longest. */
+function mainCircumstanceOf({ samples, end }: Span): JobCircumstance | undefined {
   const totals = new Map<JobCircumstance, number>();
-  let unexplained = 0;
   for (const [position, { time, circumstance }] of samples.entries()) {
     const length = (samples[position + 1]?.time ?? end) - time;
-    unexplained = circumstance ? 0 : unexplained + length;
-    if (unexplained > lag) return undefined;
     if (circumstance) totals.set(circumstance, (totals.get(circumstance) ?? 0) + length);
   }
   return [...totals].sort((a, b) => b[1] - a[1])[0]?.[0];

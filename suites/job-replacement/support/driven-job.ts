@@ -14,7 +14,7 @@ import {
   type View,
 } from 'kubeproof';
 import type { TestContext, TestOptions } from 'kubeproof/mocha';
-import { addScriptedNode, assertNoFindings } from '../../support/index.js';
+import { addScriptedNode, assertNoFindings, matchKnownBugs } from '../../support/index.js';
 import { knownBugs } from '../known-bugs.js';
 import { backOffAfter } from '../oracle/expected.js';
 import { indexOf, isActive, isLive, trueCondition } from '../oracle/facts.js';
@@ -162,6 +162,13 @@ export class DrivenJob {
     return decidedFindings(this.view, this.lag);
   }
 
+  /** The same, but it takes the time to tell overload from a fault where no known bug explains a finding. */
+  finalFindings(): Promise<JobFinding[]> {
+    const isRed = (finding: JobFinding) =>
+      matchKnownBugs([finding], knownBugs, this.ns.cluster.version).unexplained.length > 0;
+    return decidedFindings(this.view, this.lag, isRed);
+  }
+
   /** Deletes the Job and its pods, and waits until they are gone. */
   async remove(): Promise<void> {
     await this.job.delete();
@@ -239,11 +246,11 @@ export async function runJudged(t: TestContext, setting: JobSetting, lag: number
   try {
     await script(job, t);
     // Deleting the Job would end the violations that are still within the lag.
-    await job.findings();
+    await job.finalFindings();
     await removal.close();
   } catch (error) {
     // A broken rule says more than the wait that it upset.
-    const findings = await job.findings().catch(() => []);
+    const findings = await job.finalFindings().catch(() => []);
     assertNoFindings(t, findings, { known: knownBugs, cause: error });
     throw error;
   }

@@ -2,12 +2,15 @@ import type { V1Job } from '@kubernetes/client-node';
 import { join, retry, type Namespace, type Resource, type View } from 'kubeproof';
 import { checkArguments, checkSettings, isRecord, optionsOf, satisfying } from '#arguments';
 import * as v from 'valibot';
-import { schemas } from '../../support/index.js';
+import { assertConclusive, schemas, WAIT_FOR_CALM } from '../../support/index.js';
 import { defaultLag, judgeJobs, type JobFinding, type JobState } from '../oracle/index.js';
 
 /** A namespace's Jobs and pods, as they have changed since `recordJobs`. */
 export interface JobRecording extends Resource {
-  /** What the oracle finds in everything so far. Violations that are still within the lag are waited out. */
+  /**
+   * What the oracle finds in everything so far. Violations that are still within the lag are waited out. It rejects with
+   * an `InconclusiveError` if overload may explain all that was found.
+   */
   findings(): Promise<JobFinding[]>;
 }
 
@@ -24,14 +27,21 @@ export async function recordJobs(ns: Namespace, options: { lag?: number } = {}):
   return {
     async findings() {
       checkArguments('recording.findings', arguments, {});
-      return decidedFindings(view, lag);
+      const findings = await decidedFindings(view, lag, () => true);
+      assertConclusive(findings);
+      return findings;
     },
     close: () => view.close(),
     [Symbol.asyncDispose]: () => view.close(),
   };
 }
 
-export async function decidedFindings(view: View<JobState['value']>, lag: number): Promise<JobFinding[]> {
+/** Waits out the violations that are within the lag. One that `matters` and is in doubt is also watched for a calm stretch. */
+export async function decidedFindings(
+  view: View<JobState['value']>,
+  lag: number,
+  matters: (finding: JobFinding) => boolean = () => false,
+): Promise<JobFinding[]> {
   const judge = async () => {
     const end = Date.now();
     return judgeJobs(await view.states(), { lag, end });
@@ -39,14 +49,21 @@ export async function decidedFindings(view: View<JobState['value']>, lag: number
   let verdict = await judge();
   // Later violations are not this call's business: a busy Job always has some.
   const cutoff = Date.now();
-  const decided = () => verdict.pending.every(({ time }) => time > cutoff);
-  if (decided()) return verdict.findings;
-  await retry.until(
-    async () => {
-      verdict = await judge();
-      return decided();
-    },
-    { delay: 500, timeout: lag + 60_000 },
-  );
-  return verdict.findings;
+  const isInDoubt = (finding: JobFinding) => finding.ongoing && finding.overload && matters(finding);
+  const undecided = () => {
+    const doubtful = Date.now() < cutoff + lag + WAIT_FOR_CALM ? verdict.findings.filter(isInDoubt) : [];
+    return [...verdict.pending, ...doubtful].find(({ time }) => time <= cutoff);
+  };
+  if (!undecided()) return verdict.findings;
+  const decide = async () => {
+    verdict = await judge();
+    const open = undecided();
+    if (open) throw new Error(`still undecided: ${open.message}`);
+    return verdict.findings;
+  };
+  return retry.untilSuccess(decide, {
+    title: "the oracle's verdict on the Job",
+    delay: 500,
+    timeout: lag + WAIT_FOR_CALM + 60_000,
+  });
 }
