@@ -26,6 +26,11 @@ function layerRule(layer, index) {
   return { files: [`framework/${layer}/**/*.ts`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
 }
 
+const needsOption = (call, option) => ({
+  selector: `CallExpression[${call}]:not(:has(> ObjectExpression > Property[key.name='${option}']))`,
+  message: `Give it a ${option}, so that its failure says what was expected.`,
+});
+
 export default defineConfig(
   { ignores: ['**/dist/', '**/artifacts/'] },
   js.configs.recommended,
@@ -55,6 +60,16 @@ export default defineConfig(
       'no-restricted-imports': [
         'error',
         { patterns: [{ regex: 'framework/', message: "Suites use the public entry points, such as 'kubeproof'." }] },
+      ],
+      // Without these, a failure shows the check's compiled source, and at worst says only that it returned false.
+      'no-restricted-syntax': [
+        'error',
+        needsOption(`callee.name='waitUntil'`, 'description'),
+        needsOption(
+          `callee.property.name=/^(until|eventually|always|never|holdsFor|inOrder)$/][callee.object.name!='retry'`,
+          'description',
+        ),
+        needsOption(`callee.object.name='retry'`, 'title'),
       ],
     },
   },

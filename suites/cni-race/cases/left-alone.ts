@@ -7,7 +7,11 @@ import { BROKEN_MESSAGE, type Difference } from '../support/workloads.js';
 async function sparesTheDecoy(race: Race, difference: Difference): Promise<void> {
   const decoy = await race.create.lookalike('decoy', difference);
   const witness = await race.create.lookalike('witness');
-  const spared = await race.until(decoy, (pod) => race.validationOf(pod)?.lastState?.terminated !== undefined);
+  const spared = await race.podOnce(
+    decoy,
+    "the decoy's validation has been restarted",
+    (pod) => race.validationOf(pod)?.lastState?.terminated !== undefined,
+  );
   await race.broken(witness);
   await race.start({ modes: ['delete'], message: BROKEN_MESSAGE });
   await Promise.all([race.gone(witness), race.leftAlone(spared)]);

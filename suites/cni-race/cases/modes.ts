@@ -38,7 +38,11 @@ export const modeCases = ({ contract, ownAccess }: CniRaceDriver): Case[] => [
       const web = await race.create.pod('web');
       const broken = await race.broken(web);
       await race.start({ modes: ['label'] });
-      await race.until(web, (pod) => pod.metadata?.labels?.[contract.label.key] !== undefined);
+      await race.podOnce(
+        web,
+        `the pod has the label ${contract.label.key}`,
+        (pod) => pod.metadata?.labels?.[contract.label.key] !== undefined,
+      );
       assert.equal(uidOf(await race.stillBroken(web)), uidOf(broken));
     },
   },

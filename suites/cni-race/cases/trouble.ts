@@ -29,10 +29,15 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
       await race.start({ modes: ['delete'] });
       const fault = await race.system.breakPlugin();
       const web = await race.create.pod('web');
-      await waitUntil(race.events, (all) =>
-        all.some(({ reason, involvedObject }) => reason === 'FailedCreatePodSandBox' && involvedObject.name === 'web'),
+      await waitUntil(
+        race.events,
+        (all) =>
+          all.some(
+            ({ reason, involvedObject }) => reason === 'FailedCreatePodSandBox' && involvedObject.name === 'web',
+          ),
+        { description: 'pod web has the event FailedCreatePodSandBox' },
       );
-      await race.history.never((pods) => pods.some((pod) => pod.status?.podIP));
+      await race.history.never((pods) => pods.some((pod) => pod.status?.podIP), { description: 'the pod has an IP' });
 
       await fault.close();
       assert.equal(race.restartsOf(await race.ready(web)), 0, 'its validation failed at first');
@@ -42,12 +47,16 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
     title: "a Job's pod with restartPolicy Never fails undetected, and the Job's next pod is redirected",
     async run(race) {
       const work = await race.create.job('work');
-      const failed = await race.until(work, (pod) => pod.status?.phase === 'Failed');
+      const failed = await race.podOnce(
+        work,
+        "the Job's first pod has failed",
+        (pod) => pod.status?.phase === 'Failed',
+      );
       assert.equal(race.validationOf(failed)?.state?.terminated?.exitCode, contract.validation.exitCode);
 
       await race.start({ modes: ['delete'] });
       await race.leftAlone(failed);
-      await race.until(work, isServing);
+      await race.podOnce(work, "the Job's next pod is Ready", isServing);
     },
   },
   {
@@ -60,7 +69,7 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
       const late = await race.restarting(async () => {
         const [old] = await race.system.agents.delete();
         // A DaemonSet makes the successor once the old pod is gone, so only the successor can repair this one.
-        await race.until(race.system.agents, (agent) => uidOf(agent) !== uidOf(old!));
+        await race.podOnce(race.system.agents, 'the agent has a successor', (agent) => uidOf(agent) !== uidOf(old!));
         return race.create.unluckyPod('late');
       });
       await race.ready(early);
@@ -74,7 +83,11 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
       const key = taint ?? race.t.skip('the system does not remove a not-ready taint');
       await taintNode(race.t.cluster, race.node, { key, effect: 'NoSchedule' });
       const web = await race.create.pod('web');
-      await race.until(web, (pod) => conditionOf(pod, 'PodScheduled')?.reason === 'Unschedulable');
+      await race.podOnce(
+        web,
+        'the pod is Unschedulable',
+        (pod) => conditionOf(pod, 'PodScheduled')?.reason === 'Unschedulable',
+      );
 
       await race.start({ modes: [], untaint: true });
       assert.equal(race.restartsOf(await race.ready(web)), 0, 'its validation failed at first');
@@ -94,9 +107,9 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
 
       await race.restarting(async () => {
         await restartNode(race.t.cluster, race.node);
-        await race.until(race.system.agents, runsAgain(agent));
+        await race.podOnce(race.system.agents, 'the agent is Ready in a new container', runsAgain(agent));
       });
-      await race.until(web, runsAgain(before));
+      await race.podOnce(web, 'the pod is Ready in a new container', runsAgain(before));
       assert.equal(uidOf(await race.ready(web)), uidOf(before));
     },
   },

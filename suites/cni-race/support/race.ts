@@ -110,22 +110,26 @@ export class Race {
     await waitUntilDeleted(pods);
   }
 
-  async until(pods: Fetch<V1Pod>, check: (pod: V1Pod) => boolean): Promise<V1Pod> {
-    const all = await waitUntil(pods, (found) => found.some(check), { timeout: this.options.patience });
+  async podOnce(pods: Fetch<V1Pod>, description: string, check: (pod: V1Pod) => boolean): Promise<V1Pod> {
+    const all = await waitUntil(pods, (found) => found.some(check), { description, timeout: this.options.patience });
     return all.find(check)!;
   }
 
   /** A pod whose validation has failed for want of redirection, in the way that a controller can see. */
   broken(pods: Fetch<V1Pod>): Promise<V1Pod> {
     const { exitCode } = this.options.driver.contract.validation;
-    return this.until(pods, (pod) => this.validationOf(pod)?.lastState?.terminated?.exitCode === exitCode);
+    return this.podOnce(
+      pods,
+      `a pod's validation has exited ${exitCode}, and has been restarted`,
+      (pod) => this.validationOf(pod)?.lastState?.terminated?.exitCode === exitCode,
+    );
   }
 
   /** Waits out a whole run of the validation that begins after the call, and fails too. */
   async stillBroken(pods: Fetch<V1Pod>): Promise<V1Pod> {
     const { exitCode } = this.options.driver.contract.validation;
     const before = this.restartsOf(await pods.get());
-    return this.until(pods, (pod) => {
+    return this.podOnce(pods, `a later run of the pod's validation has exited ${exitCode} too`, (pod) => {
       const { state, lastState } = this.validationOf(pod) ?? {};
       const latest = state?.waiting?.reason === 'CrashLoopBackOff' ? lastState : state;
       return this.restartsOf(pod) > before && latest?.terminated?.exitCode === exitCode;
@@ -140,7 +144,7 @@ export class Race {
   /** A pod whose validation has passed. */
   async validated(pods: Fetch<V1Pod>): Promise<V1Pod> {
     const passed = (pod: V1Pod) => this.validationOf(pod)?.state?.terminated?.exitCode === 0;
-    return this.until(pods, passed);
+    return this.podOnce(pods, "a pod's validation has passed", passed);
   }
 
   async gone(pods: Fetch<V1Pod>): Promise<void> {
@@ -150,8 +154,11 @@ export class Race {
   /** The pod stays, and stays unlabelled. */
   async leftAlone({ metadata }: V1Pod): Promise<void> {
     const { key } = this.options.driver.contract.label;
-    await this.history.holdsFor(QUIET_PERIOD, (pods) =>
-      pods.some(({ metadata: now }) => now?.uid === metadata?.uid && !now?.deletionTimestamp && !now?.labels?.[key]),
+    await this.history.holdsFor(
+      QUIET_PERIOD,
+      (pods) =>
+        pods.some(({ metadata: now }) => now?.uid === metadata?.uid && !now?.deletionTimestamp && !now?.labels?.[key]),
+      { description: `pod ${metadata?.name} stays, and stays unlabelled` },
     );
   }
 

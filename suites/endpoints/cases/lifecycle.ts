@@ -17,7 +17,10 @@ export function lifecycleCases(scenario: DefineScenario, settings: Settings): vo
     await podNamed(t.ns, 'drained').evict();
     await t.ns.exec('greedy', ['dd', 'if=/dev/zero', 'of=/tmp/ballast', 'bs=1M', 'count=8']);
     await waitUntilDeleted(podNamed(t.ns, 'drained'));
-    const [greedy] = await waitUntil(podNamed(t.ns, 'greedy'), (pods) => pods.every(isFinished), { timeout: 120_000 });
+    const [greedy] = await waitUntil(podNamed(t.ns, 'greedy'), (pods) => pods.every(isFinished), {
+      description: 'the kubelet has evicted the pod',
+      timeout: 120_000,
+    });
 
     expect(greedy?.status).to.include({ phase: 'Failed', reason: 'Evicted' });
     await web.resync();
@@ -31,7 +34,9 @@ export function lifecycleCases(scenario: DefineScenario, settings: Settings): vo
     await web.lists({ good: 'ready', bad: 'ready' });
 
     await Promise.all([t.ns.fixture('good').exit(0), t.ns.fixture('bad').exit(1)]);
-    const finished = await waitUntil(t.ns.pods('app=web'), (pods) => pods.every(isFinished));
+    const finished = await waitUntil(t.ns.pods('app=web'), (pods) => pods.every(isFinished), {
+      description: 'both pods have finished',
+    });
 
     expect(finished.map(({ status }) => status?.phase)).to.have.members(['Succeeded', 'Failed']);
     await web.resync();
@@ -45,7 +50,9 @@ export function lifecycleCases(scenario: DefineScenario, settings: Settings): vo
       unscheduled: { spec: { schedulingGates: [{ name: 'kubeproof.test/never' }] } },
     });
 
-    const [pod] = await waitUntil(podNamed(t.ns, 'initializing'), (pods) => pods.flatMap(ipsOf).length > 0);
+    const [pod] = await waitUntil(podNamed(t.ns, 'initializing'), (pods) => pods.flatMap(ipsOf).length > 0, {
+      description: 'the pod has an IP',
+    });
 
     expect(pod?.status?.phase).to.equal('Pending');
     await web.lists({ initializing: 'unready' });

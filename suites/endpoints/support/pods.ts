@@ -61,7 +61,9 @@ export async function startPods<Name extends string>(
   const isUp = (pod: V1Pod) => pod.status?.phase === 'Running' && ipsOf(pod).length > 0;
   const started = await Promise.all(
     Object.entries<PodOptions>(pods).map(([name, { ready = true }]) =>
-      ready ? waitUntilCondition(podNamed(ns, name), 'Ready') : waitUntil(podNamed(ns, name), (all) => all.every(isUp)),
+      ready
+        ? waitUntilCondition(podNamed(ns, name), 'Ready')
+        : waitUntil(podNamed(ns, name), (all) => all.every(isUp), { description: 'the pod runs and has an IP' }),
     ),
   );
   return Object.fromEntries(started.flat().map((pod) => [nameOf(pod), pod])) as Record<Name, V1Pod>;
@@ -70,7 +72,9 @@ export async function startPods<Name extends string>(
 /** Resolves once the kubelet has reported the change, which it also does for a terminating pod. */
 export async function setReady(ns: Namespace, name: string, ready: boolean): Promise<void> {
   await ns.fixture(name).setReady(ready);
-  await waitUntil(podNamed(ns, name), (pods) => pods.every((pod) => isPodReady(pod) === ready));
+  await waitUntil(podNamed(ns, name), (pods) => pods.every((pod) => isPodReady(pod) === ready), {
+    description: `the pod is ${ready ? 'Ready' : 'not Ready'}`,
+  });
 }
 
 /** A Deployment of `app=web` fixture pods. They stop at SIGTERM, which a preStop hook can put off. */

@@ -43,15 +43,20 @@ export function counterScenarios(scenario: JobScenario): void {
         await job.change({ activeDeadlineSeconds: 1 });
         await job.reaches('FailureTarget');
 
-        await retry.untilSuccess(async () => {
-          const after = await t.cluster.metrics('kube-controller-manager');
-          const expectGrowth = (name: string, labels: Record<string, string>) =>
-            expect(after.sum(name, labels), `${name} ${JSON.stringify(labels)}`).to.be.above(before.sum(name, labels));
-          for (const why of ['new', reason]) expectGrowth('job_controller_job_pods_creation_total', { reason: why });
-          for (const action of ['reconciling', 'tracking', 'pods_created', 'pods_deleted']) {
-            expectGrowth('job_controller_job_syncs_total', { action });
-          }
-        });
+        await retry.untilSuccess(
+          async () => {
+            const after = await t.cluster.metrics('kube-controller-manager');
+            const expectGrowth = (name: string, labels: Record<string, string>) =>
+              expect(after.sum(name, labels), `${name} ${JSON.stringify(labels)}`).to.be.above(
+                before.sum(name, labels),
+              );
+            for (const why of ['new', reason]) expectGrowth('job_controller_job_pods_creation_total', { reason: why });
+            for (const action of ['reconciling', 'tracking', 'pods_created', 'pods_deleted']) {
+              expectGrowth('job_controller_job_syncs_total', { action });
+            }
+          },
+          { title: "the growth of the controller's metrics" },
+        );
       },
     );
   }

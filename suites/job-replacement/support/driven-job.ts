@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import type { V1Job, V1JobSpec, V1JobStatus, V1Pod } from '@kubernetes/client-node';
 import { expect } from 'chai';
 import {
@@ -84,13 +85,16 @@ export class DrivenJob {
   async running(count: 3): Promise<[V1Pod, V1Pod, V1Pod]>;
   async running(count: number): Promise<V1Pod[]>;
   async running(count: number): Promise<V1Pod[]> {
-    const { pods } = await this.view.until(({ pods }) => {
-      const active = pods.filter(isActive);
-      return expect({ active: active.length, ready: active.filter(isServing).length }).to.eql({
-        active: count,
-        ready: count,
-      });
-    });
+    const { pods } = await this.view.until(
+      ({ pods }) => {
+        const active = pods.filter(isActive);
+        return expect({ active: active.length, ready: active.filter(isServing).length }).to.eql({
+          active: count,
+          ready: count,
+        });
+      },
+      { description: `the Job has ${count} active pods, all Ready` },
+    );
     return pods.filter(isActive).sort((a, b) => (indexOf(a) ?? 0) - (indexOf(b) ?? 0));
   }
 
@@ -105,7 +109,9 @@ export class DrivenJob {
   /** Makes the pod's process exit, and waits until the kubelet has said so. */
   async exit(pod: V1Pod, code: number): Promise<void> {
     await this.ns.fixture(pod).exit(code);
-    await this.view.until(({ pods }) => !pods.some((other) => uidOf(other) === uidOf(pod) && isLive(other)));
+    await this.view.until(({ pods }) => !pods.some((other) => uidOf(other) === uidOf(pod) && isLive(other)), {
+      description: `${nameOf(pod)} has ended`,
+    });
   }
 
   /** Plays the kubelet's part for a pod on a scripted node. */
@@ -119,30 +125,44 @@ export class DrivenJob {
 
   /** Waits until the status has these values, with no pod halfway to being counted. */
   async reports(expected: Status): Promise<void> {
-    await this.view.until(({ jobs: [job] }) => expect(statusOf(job)).to.include({ ...expected, uncounted: 0 }));
+    await this.view.until(({ jobs: [job] }) => expect(statusOf(job)).to.include({ ...expected, uncounted: 0 }), {
+      description: `the Job's status has ${inspect(expected)}`,
+    });
   }
 
   /** Like `reports`, for a status that passes by itself: an earlier one counts too. */
   async hasReported(expected: Status): Promise<void> {
-    await this.history.eventually(([job]) => expect(statusOf(job)).to.include({ ...expected, uncounted: 0 }));
+    await this.history.eventually(([job]) => expect(statusOf(job)).to.include({ ...expected, uncounted: 0 }), {
+      description: `the Job's status has had ${inspect(expected)}`,
+    });
   }
 
   /** Waits until the condition is True. */
   async reaches(type: string, reason?: string): Promise<void> {
-    const [job] = await this.history.eventually(([job]) => !!job && !!trueCondition(job, type));
+    const [job] = await this.history.eventually(
+      ([job]) => expect(trueConditionsOf(job), 'true conditions').to.include(type),
+      { description: `the Job has the condition ${type}` },
+    );
     if (reason) expect(trueCondition(job!, type)?.reason, `the reason for ${type}`).to.equal(reason);
   }
 
   /** These stay the only live pods until a replacement, had one been due, would have come. */
   async keepsOnly(kept: V1Pod[], { backOff = backOffAfter(1) } = {}): Promise<void> {
-    await this.podHistory.holdsFor(backOff + this.lag, (pods) =>
-      expect(pods.filter(isLive).map(nameOf), 'live pods').to.have.members(kept.map(nameOf)),
+    await this.podHistory.holdsFor(
+      backOff + this.lag,
+      (pods) => expect(pods.filter(isLive).map(nameOf), 'live pods').to.have.members(kept.map(nameOf)),
+      { description: 'no other pod is made, and these go on' },
     );
   }
 
   /** The Job stays without a terminal condition for longer than the controller may take to set one. */
   async staysUnfinished(): Promise<void> {
-    await this.history.holdsFor(this.lag, ([job]) => !!job && !trueCondition(job, 'Complete', 'Failed'));
+    await this.history.holdsFor(
+      this.lag,
+      ([job]) =>
+        expect(trueConditionsOf(job), 'true conditions').not.to.include('Complete').and.not.include('Failed') && !!job,
+      { description: 'the Job is neither Complete nor Failed' },
+    );
   }
 
   async states(): Promise<JobState[]> {
@@ -151,7 +171,7 @@ export class DrivenJob {
 
   /** Resolves with the Job's pods once they pass `check`. */
   async podsOnce(description: string, check: (pods: V1Pod[]) => unknown): Promise<V1Pod[]> {
-    return (await this.view.until(({ pods }) => check(pods))).pods;
+    return (await this.view.until(({ pods }) => check(pods), { description })).pods;
   }
 
   async deleteJob(propagationPolicy: 'Background' | 'Foreground' | 'Orphan'): Promise<void> {
@@ -181,6 +201,9 @@ export class DrivenJob {
   }
 }
 
+const trueConditionsOf = (job?: V1Job): string[] =>
+  (job?.status?.conditions ?? []).filter(({ status }) => status === 'True').map(({ type }) => type);
+
 // The API leaves these three out when they are zero. An absent `terminating` means that the feature is off.
 function statusOf(job: V1Job | undefined): Status & { uncounted: number } {
   const {
@@ -208,7 +231,10 @@ async function dismissPods(ns: Namespace, view: View<{ pods: V1Pod[] }>): Promis
   const told = new Set<string>();
   const isUntold = (pod: V1Pod) => isRunning(pod) && !told.has(uidOf(pod));
   for (;;) {
-    const { pods } = await view.until(({ pods }) => pods.some(isUntold) || expect(pods.map(nameOf), 'left').to.eql([]));
+    const { pods } = await view.until(
+      ({ pods }) => pods.some(isUntold) || expect(pods.map(nameOf), 'left').to.eql([]),
+      { description: 'a deleted pod runs, or none is left' },
+    );
     if (pods.length === 0) return;
     const untold = pods.filter(isUntold);
     for (const pod of untold) told.add(uidOf(pod));
@@ -223,7 +249,7 @@ async function dismiss(ns: Namespace, pod: V1Pod): Promise<void> {
     async ({ attempt }) => {
       if (attempt === 1 || (await current.list()).some(isRunning)) await ns.fixture(pod).exit(0);
     },
-    { delay: 1000, timeout: 60_000 },
+    { title: `telling ${nameOf(pod)} to exit`, delay: 1000, timeout: 60_000 },
   );
 }
 

@@ -76,11 +76,15 @@ export function autoscaling(scenario: DefineScenario): void {
 
     await serveCustomMetrics(t.ns);
 
-    await overloaded.eventually((now) => expect(decisionOf(now)).to.deep.equal({ average: '15', replicas: 3 }));
-    await lopsided.eventually((now) => expect(decisionOf(now)).to.deep.equal({ average: '10', replicas: 2 }));
+    await overloaded.eventually((now) => expect(decisionOf(now)).to.deep.equal({ average: '15', replicas: 3 }), {
+      description: 'an average of 15 calls for 3 replicas',
+    });
+    await lopsided.eventually((now) => expect(decisionOf(now)).to.deep.equal({ average: '10', replicas: 2 }), {
+      description: 'an average of 10 calls for 2 replicas',
+    });
     await waitUntilPodsAreReady(t.ns.pods('app=overloaded'), { count: 3 });
     await waitUntilPodsAreReady(t.ns.pods('app=lopsided'), { count: 2 });
-    await overloaded.never((now) => decisionOf(now).replicas > 3);
-    await lopsided.never((now) => decisionOf(now).replicas > 2);
+    await overloaded.never((now) => decisionOf(now).replicas > 3, { description: 'it wants more than 3 replicas' });
+    await lopsided.never((now) => decisionOf(now).replicas > 2, { description: 'it wants more than 2 replicas' });
   });
 }

@@ -33,8 +33,11 @@ export function devices(t: TestContext): void {
       const name = await pickNode(cluster);
 
       await installPlugin(ns, name);
-      await waitUntil(cluster.fetch<V1Node>({ apiVersion: 'v1', kind: 'Node', name }), ([node]) =>
-        expect([node?.status?.capacity?.[RESOURCE], node?.status?.allocatable?.[RESOURCE]]).to.deep.equal(['2', '1']),
+      await waitUntil(
+        cluster.fetch<V1Node>({ apiVersion: 'v1', kind: 'Node', name }),
+        ([node]) =>
+          expect([node?.status?.capacity?.[RESOURCE], node?.status?.allocatable?.[RESOURCE]]).to.deep.equal(['2', '1']),
+        { description: 'the node has two devices, of which one is allocatable' },
       );
 
       await startPod(ns, 'first', wantsOne);

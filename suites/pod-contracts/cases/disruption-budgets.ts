@@ -8,8 +8,10 @@ import { expectRefusal, podNamed, startPod } from '../support/pods.js';
 async function createBudget(ns: Namespace, spec: V1PodDisruptionBudgetSpec, currentHealthy: number): Promise<void> {
   const kind = { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' };
   await ns.apply({ ...kind, metadata: { name: 'budget' }, spec });
-  await waitUntil(ns.fetch<V1PodDisruptionBudget>(kind), ([budget]) =>
-    expect(budget?.status).to.include({ observedGeneration: 1, currentHealthy }),
+  await waitUntil(
+    ns.fetch<V1PodDisruptionBudget>(kind),
+    ([budget]) => expect(budget?.status).to.include({ observedGeneration: 1, currentHealthy }),
+    { description: `the budget counts ${currentHealthy} healthy pods` },
   );
 }
 

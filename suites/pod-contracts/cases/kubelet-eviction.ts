@@ -33,10 +33,12 @@ async function expectOnlyEndpoint(ns: Namespace, pod: string): Promise<void> {
   const listedIn = (all: V1EndpointSlice[]) => all.flatMap(({ endpoints }) => endpoints ?? []);
   const areOnlyIt = (endpoints: V1Endpoint[]) =>
     expect(endpoints.map(({ targetRef }) => targetRef?.name)).to.eql([pod]);
-  await waitUntil(slices, (all) => areOnlyIt(listedIn(all).filter(({ conditions }) => conditions?.serving !== false)));
+  await waitUntil(slices, (all) => areOnlyIt(listedIn(all).filter(({ conditions }) => conditions?.serving !== false)), {
+    description: `only ${pod} is serving`,
+  });
   // A change of phase alone does not wake the controller, so a pod that was unready before it failed stays listed.
   await createPod(ns, 'wakes-the-controller', { ...GATED, labels });
-  await waitUntil(slices, (all) => areOnlyIt(listedIn(all)));
+  await waitUntil(slices, (all) => areOnlyIt(listedIn(all)), { description: `only ${pod} is listed` });
 }
 
 export function kubeletEviction(scenario: DefineScenario): void {
@@ -53,7 +55,10 @@ export function kubeletEviction(scenario: DefineScenario): void {
     await write(ns, modest, 5);
     await write(ns, greedy, 15);
 
-    const [evicted] = await waitUntil(podNamed(ns, 'greedy'), (pods) => pods.every(isFinished), { timeout: 120_000 });
+    const [evicted] = await waitUntil(podNamed(ns, 'greedy'), (pods) => pods.every(isFinished), {
+      description: 'the kubelet has evicted the pod',
+      timeout: 120_000,
+    });
     expect(evicted?.status).to.include({ phase: 'Failed', reason: 'Evicted' });
     expect(evicted?.status?.message).to.match(/ephemeral.* storage.*10Mi/);
     await expectOnlyEndpoint(ns, 'modest');

@@ -17,7 +17,11 @@ const statusOf = (pod?: V1Pod) => pod?.status?.containerStatuses?.[0];
 async function killAndAwaitRestart(ns: Namespace, pod: V1Pod): Promise<V1Pod> {
   await signalContainer(ns.cluster, pod, 'SIGKILL');
   const isBack = (now: V1Pod) => statusOf(now)?.containerID !== statusOf(pod)?.containerID && isServing(now);
-  return ((await waitUntil(podNamed(ns, nameOf(pod)), (pods) => pods.every(isBack))) as [V1Pod])[0];
+  return (
+    (await waitUntil(podNamed(ns, nameOf(pod)), (pods) => pods.every(isBack), {
+      description: 'the pod is Ready in a new container',
+    })) as [V1Pod]
+  )[0];
 }
 
 /** Gives a function that tells how far each latency's count has grown since this call. */
@@ -53,7 +57,9 @@ export function containerRestarts(scenario: DefineScenario): void {
 
     await signalContainer(cluster, pod, 'SIGKILL');
 
-    const [failed] = await waitUntil(podNamed(ns, 'web'), ([now]) => now?.status?.phase === 'Failed');
+    const [failed] = await waitUntil(podNamed(ns, 'web'), ([now]) => now?.status?.phase === 'Failed', {
+      description: 'the pod has failed',
+    });
     expect(statusOf(failed)?.restartCount, 'restarts').to.equal(0);
     expect(statusOf(failed)?.state?.terminated, 'the state').to.include({ exitCode: 137 });
   });
@@ -66,7 +72,9 @@ export function startLatency(t: TestContext): void {
     const growth = await countStarts(t.ns, nodeName);
 
     const pod = await startPod(t.ns, 'web', { nodeName });
-    await retry.untilSuccess(async () => expect(await growth(), LATENCIES.join(', ')).not.to.include(0));
+    await retry.untilSuccess(async () => expect(await growth(), LATENCIES.join(', ')).not.to.include(0), {
+      title: 'the kubelet counting the start',
+    });
     const started = await growth();
     await killAndAwaitRestart(t.ns, pod);
     // The kubelet counts what its watch shows it. Once it has acted on the deletion, it has seen the restart.

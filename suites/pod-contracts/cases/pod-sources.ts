@@ -18,9 +18,9 @@ async function serveStaticPods(ns: Namespace, node: string): Promise<(content: o
     // A pod's proxy works whether or not the restarted kubelet has found the pod ready again.
     await ns.callPod('pod-source', CONTROL_PORT, '/pods', { body: { text } });
     // The kubelet asks again only when it has dealt with the last answer.
-    await retry.until(async () => (await askProgram<number>(ns, 'pod-source', '/reads')) >= 2, {
-      title: 'the kubelet reading its URL',
-    });
+    const wasReadTwice = async () =>
+      expect(await askProgram<number>(ns, 'pod-source', '/reads'), 'reads').to.be.at.least(2);
+    await retry.untilSuccess(wasReadTwice, { title: 'the kubelet reading its URL' });
   };
 }
 
@@ -38,7 +38,9 @@ async function podList(ns: Namespace, ...names: string[]): Promise<object> {
 async function expectMirrors(ns: Namespace, node: string, source: string, names: string[]): Promise<V1Pod[]> {
   const wanted = names.map((name) => `${name}-${node}`);
   const areThere = (pods: V1Pod[]) => expect(pods.map(nameOf)).to.have.members(wanted) && pods.every(isServing);
-  const mirrors = await waitUntil(ns.pods(labels), areThere);
+  const mirrors = await waitUntil(ns.pods(labels), areThere, {
+    description: `the only mirror pods are ${wanted.join(', ')}, and they are Ready`,
+  });
   for (const { metadata, spec } of mirrors) {
     expect(metadata?.annotations).to.include({ 'kubernetes.io/config.source': source });
     expect(metadata?.annotations).to.have.property('kubernetes.io/config.mirror');
@@ -51,8 +53,10 @@ async function expectMirrors(ns: Namespace, node: string, source: string, names:
 async function expectToReturn(ns: Namespace, name: string): Promise<void> {
   const mirror = podNamed(ns, name);
   const [deleted] = (await mirror.delete()) as [V1Pod];
-  const [returned] = await waitUntil(mirror, (pods) =>
-    pods.every((pod) => uidOf(pod) !== uidOf(deleted) && isServing(pod)),
+  const [returned] = await waitUntil(
+    mirror,
+    (pods) => pods.every((pod) => uidOf(pod) !== uidOf(deleted) && isServing(pod)),
+    { description: 'a new mirror pod is Ready' },
   );
   expect(containerOf(returned), 'the container, which must run on').to.equal(containerOf(deleted));
 }
@@ -73,7 +77,9 @@ export function podsFromFiles(scenario: DefineScenario): void {
     await expectToReturn(ns, `one-${node}`);
     await file.close();
     await waitUntilDeleted(ns.pods());
-    await history.always((pods) => pods.every((pod) => nameOf(pod) === `one-${node}`));
+    await history.always((pods) => pods.every((pod) => nameOf(pod) === `one-${node}`), {
+      description: 'only the file with one pod has a mirror',
+    });
   });
 }
 

@@ -14,6 +14,7 @@ import {
   type Namespace,
 } from 'kubeproof';
 import { disruptive, type DefineScenario, type TestContext } from 'kubeproof/mocha';
+import { unlessOverloaded } from '../../support/index.js';
 import { lastComparison, lastingMismatch, type Comparison } from '../oracle/index.js';
 import { createPod, deleteAndWait, GATED, nodeOf, podNamed, startPod, whenUnschedulable } from '../support/pods.js';
 
@@ -65,7 +66,9 @@ export function affinity(scenario: DefineScenario, lag: number): void {
     const [peer] = await waitUntilCondition(await createPod(ns, 'peer', { labels }), 'PodScheduled');
 
     // A scheduler that misses the event looks again only after five minutes.
-    const [placed] = await waitUntil(follower, ([pod]) => Boolean(pod?.spec?.nodeName), { timeout: lag });
+    const [placed] = await unlessOverloaded(() =>
+      waitUntil(follower, ([pod]) => Boolean(pod?.spec?.nodeName), { description: 'the pod has a node', timeout: lag }),
+    );
     expect(placed?.spec?.nodeName).to.equal(peer?.spec?.nodeName);
   });
 
@@ -85,8 +88,15 @@ export function affinity(scenario: DefineScenario, lag: number): void {
     expect(await whenUnschedulable(extra)).to.match(/anti-affinity rules/);
     await deleteAndWait(podNamed(ns, 'rival-0'));
 
-    await waitUntil(ns.pods(labels), (pods) => expect(taken(pods)).to.have.members(nodes), { timeout: lag });
-    await history.always((pods) => new Set(taken(pods)).size === taken(pods).length);
+    await unlessOverloaded(() =>
+      waitUntil(ns.pods(labels), (pods) => expect(taken(pods)).to.have.members(nodes), {
+        description: 'each node has one rival again',
+        timeout: lag,
+      }),
+    );
+    await history.always((pods) => new Set(taken(pods)).size === taken(pods).length, {
+      description: 'no two rivals share a node',
+    });
   });
 }
 

@@ -105,14 +105,22 @@ export function volumes(scenario: DefineScenario): void {
 
     const user = await volume.createUser();
     const history = await record(user);
-    const [attachment] = ours(await waitUntil(attachments, (all) => ours(all).length === 1));
+    const [attachment] = ours(
+      await waitUntil(attachments, (all) => ours(all).length === 1, {
+        description: 'the volume has a VolumeAttachment',
+      }),
+    );
     expect(attachment?.spec).to.deep.include({ nodeName: volume.node, source: { persistentVolumeName: volume.name } });
 
     // The kubelet has got as far as this volume, and has since had the time to start a whole other pod.
     const node = t.cluster.fetch<V1Node>({ apiVersion: 'v1', kind: 'Node', name: volume.node });
-    await waitUntil(node, ([it]) => expect(it?.status?.volumesInUse ?? []).to.include(volume.nameOnNode));
+    await waitUntil(node, ([it]) => expect(it?.status?.volumesInUse ?? []).to.include(volume.nameOnNode), {
+      description: 'the node lists the volume as in use',
+    });
     await startPod(t.ns, 'latecomer', { nodeName: volume.node });
-    await history.always(([pod]) => expect(pod?.status?.phase).to.equal('Pending'));
+    await history.always(([pod]) => expect(pod?.status?.phase).to.equal('Pending'), {
+      description: 'the pod is Pending',
+    });
 
     await volume.startAttacher();
     await whenReady(user);
@@ -120,7 +128,10 @@ export function volumes(scenario: DefineScenario): void {
     expect(ours(await attachments.list())[0]?.status).to.include({ attached: true });
 
     await deleteAndWait(user);
-    await waitUntil(attachments, (all) => ours(all).length === 0, { allowEmpty: true });
+    await waitUntil(attachments, (all) => ours(all).length === 0, {
+      description: 'the volume has no VolumeAttachment',
+      allowEmpty: true,
+    });
   });
 
   scenario('a volume that needs no attaching gets no VolumeAttachment', async (t) => {
@@ -130,6 +141,6 @@ export function volumes(scenario: DefineScenario): void {
     await whenReady(await volume.createUser());
 
     expect(await volume.readInUser()).to.deep.equal({ volumeId: 'disk' });
-    await history.never((all) => volume.ours(all).length > 0);
+    await history.never((all) => volume.ours(all).length > 0, { description: 'the volume has a VolumeAttachment' });
   });
 }

@@ -63,7 +63,13 @@ export const nodeOf = (pod: V1Pod): string => pod.spec?.nodeName ?? '';
 /** Resolves with the scheduler's explanation. */
 export async function whenUnschedulable(pod: Fetch<V1Pod>): Promise<string> {
   const verdict = (pods: V1Pod[]) => pods.map((each) => conditionOf(each, 'PodScheduled'))[0];
-  return verdict(await waitUntil(pod, (pods) => verdict(pods)?.reason === 'Unschedulable'))?.message ?? '';
+  return (
+    verdict(
+      await waitUntil(pod, (pods) => verdict(pods)?.reason === 'Unschedulable', {
+        description: 'the pod is Unschedulable',
+      }),
+    )?.message ?? ''
+  );
 }
 
 /** A real node on which the scheduler would place an ordinary pod. */
@@ -72,8 +78,10 @@ export async function pickNode(cluster: Cluster): Promise<string> {
     cluster.nodeNames.includes(nameOf(node)) &&
     hasCondition(node, 'Ready') &&
     (node.spec?.taints ?? []).every(({ effect }) => effect === 'PreferNoSchedule');
-  const nodes = await waitUntil(cluster.fetch<V1Node>({ apiVersion: 'v1', kind: 'Node' }), (all) =>
-    all.some(takesPods),
+  const nodes = await waitUntil(
+    cluster.fetch<V1Node>({ apiVersion: 'v1', kind: 'Node' }),
+    (all) => all.some(takesPods),
+    { description: 'a real node is Ready and free of taints' },
   );
   return nameOf(nodes.find(takesPods)!);
 }
