@@ -38,7 +38,7 @@ export const knownBugs: KnownBug<JobFinding>[] = [
   ...rows(noneActiveInBackOff, '<1.32.0', ['active-count', 'ready-above-active'], saysNoneActive),
   // From 1.32 the API server refuses a status with more ready pods than active ones. With no Ready pod it takes
   // `active: 0` as before, so the bug shows in a back-off whether or not a pod is Ready.
-  ...rows(noneActiveInBackOff, '>=1.32.0 <1.34.10 || >=1.35.0 <1.35.7', staleStatus, inBackOff),
+  ...rows(noneActiveInBackOff, '>=1.32.0 <1.34.10 || >=1.35.0 <1.35.7 || >=1.36.0 <1.36.3', staleStatus, inBackOff),
   ...rows(
     stuckAfterResume,
     '>=1.32.0 <1.32.10 || >=1.33.0 <1.33.6 || >=1.34.0 <1.34.2',

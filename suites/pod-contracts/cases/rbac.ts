@@ -7,6 +7,8 @@ import { createPod, expectRefusal, GATED, podNamed, startPod } from '../support/
 interface Power {
   /** What a refusal must name. */
   resource: string;
+  /** Another wording of the refusal, as a pattern. */
+  orRefusal?: string;
   arrange?(ns: Namespace): Promise<unknown>;
   use(account: ServiceAccount): Promise<unknown>;
   /** Part of what `use` gives, if it really worked. */
@@ -50,6 +52,8 @@ const POWERS: Record<string, Power> = {
   },
   'impersonate ServiceAccounts': {
     resource: 'serviceaccounts',
+    // From 1.36, constrained impersonation names the request that was to be made.
+    orRefusal: 'impersonate-on:serviceaccount:create resource "selfsubjectreviews"',
     // With its own token: a request that already impersonates cannot do so again.
     async use(account) {
       const client = (await account.signIn()).as({ user: `system:serviceaccount:${account.ns.name}:default` });
@@ -69,7 +73,8 @@ export function rbac(scenario: DefineScenario): void {
 
       expect(await power.use(editor), `what edit got from "${name}"`).to.include(power.proof);
 
-      const reason = new RegExp(`"${viewer.user}" cannot \\w+ resource "${power.resource}"`);
+      const wordings = [`\\w+ resource "${power.resource}"`, power.orRefusal ?? []].flat();
+      const reason = new RegExp(`"${viewer.user}" cannot (${wordings.join('|')})`);
       await expectRefusal(`"${name}" with the role view`, power.use(viewer), 403, reason);
     });
   }

@@ -202,6 +202,13 @@ describe('the Job oracle', () => {
       for (const finding of findings) expect(idsOf(finding)).to.eql(['kubernetes/kubernetes#139428']);
     });
 
+    it('knows which releases have the fix for that', () => {
+      const findings = findingsOf(counted(stalled(), 'a', { ready: 1, failed: 1 }));
+      const isRed = (version) => matchKnownBugs(findings, knownBugs, version).unexplained.length > 0;
+      expect(['1.34.9', '1.35.6', '1.36.0', '1.36.2'].filter(isRed)).to.eql([]);
+      expect(['1.34.10', '1.35.7', '1.36.3', '1.37.0'].every(isRed)).to.equal(true);
+    });
+
     it('does not excuse a stall that outlasts the back-off', () => {
       expect(idsOf(findingsOf(stalled()).find(({ rule }) => rule === 'failed-count'))).to.eql([]);
     });
