@@ -38,6 +38,7 @@ import { isKind, NAMESPACE } from '../objects/index.js';
 import { currentScope, type Resource, type WaitOptions, within } from '../scope/index.js';
 import { messageOf, plural } from '../text/index.js';
 
+/** The options of `apply`. */
 export interface ApplyOptions extends WaitOptions {
   /** The server judges the objects and stores nothing. */
   dryRun?: boolean;
@@ -47,6 +48,7 @@ export interface ApplyOptions extends WaitOptions {
   images?: Record<string, string>;
 }
 
+/** The options of `applyFile`. */
 export interface ApplyFileOptions extends ApplyOptions {
   /** Also reads subfolders. */
   recursive?: boolean;
@@ -161,10 +163,13 @@ function change(access: Access, ref: Ref, before: Stored, send: () => Promise<st
   });
 }
 
+/** The options of `cluster.createNamespace`. */
 export interface NamespaceOptions extends WaitOptions {
   /** Any text, such as a test's title. It is cut down to what a name may hold. */
   prefix?: string;
+  /** The namespace's labels, such as a Pod Security level. */
   labels?: Record<string, string>;
+  /** The namespace's annotations. */
   annotations?: Record<string, string>;
 }
 

@@ -1,26 +1,47 @@
 import type { ApiConstructor, ApiType, KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import type { GenericContainer } from 'testcontainers';
+import * as v from 'valibot';
 import type { ApiClient } from '../api/index.js';
 import { type Access, UndoGroup, type IpFamily, RestoringFetch } from '../cleanup/index.js';
-import { type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
+import { aPath, type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
 import type { AttachedContainer, NodeProvider } from '../nodes/index.js';
-import { ipsOf, type Selector } from '../objects/index.js';
+import { aSelector, ipsOf, POD, type Selector } from '../objects/index.js';
 import {
+  anInput,
   assertArgv,
   type Component,
   componentMetrics,
   type ExecOptions,
   type ExecResult,
   type Metrics,
+  podParameters,
 } from '../pods/index.js';
 import { currentScope, type WaitOptions, within } from '../scope/index.js';
-import { SetupError } from '../text/index.js';
-import { waitUntilPodsAreReady } from '../wait/index.js';
+import { checkArguments, is, mapOf, optionsOf, SetupError, waitOptions } from '../text/index.js';
+import { countOptions, waitUntilPodsAreReady } from '../wait/index.js';
 import type { Fetch, Query } from '../watch/index.js';
-import { type Applied, type ApplyFileOptions, applyManifests, type ApplyOptions, readingOf } from './apply.js';
-import { createNamespace, type NamespaceOptions } from './apply.js';
+import {
+  type Applied,
+  type ApplyFileOptions,
+  applyManifests,
+  type ApplyOptions,
+  createNamespace,
+  type NamespaceOptions,
+  readingOf,
+} from './apply.js';
 import { Namespace } from './namespace.js';
+import {
+  aCluster,
+  aClusterQuery,
+  aContainer,
+  aNamespaceName,
+  anActor,
+  applyFileOptions,
+  applyOptions,
+  withDefaultNamespace,
+} from './parameters.js';
 
+/** Whom `cluster.as()` acts as. */
 export type Actor = { user: string; groups?: readonly string[] } | { serviceAccount: string; namespace: string };
 
 interface DefaultNamespace {
@@ -30,18 +51,21 @@ interface DefaultNamespace {
 
 /** A handle on a running cluster. What is made through it is undone when the current test ends, or on `close()`. */
 export class Cluster {
+  /** The kind cluster's name, or that of the kubeconfig's context. */
   readonly name: string;
-  /** Such as `1.34.3`. */
+  /** The version of Kubernetes, such as `1.34.3`. */
   readonly version: string;
-  /** The primary one first. */
+  /** The IP families of pods and Services, with the primary one first. */
   readonly ipFamilies: readonly IpFamily[];
+  /** The nodes that the cluster had when it was opened. */
   readonly nodeNames: readonly string[];
+  /** A kubeconfig for kubectl and other programs. */
   readonly kubeconfigPath: string;
-  /** For locks and journals; the same in every process that uses this cluster. */
+  /** The folder of the cluster's locks and undo log, which is the same in every process. */
   readonly stateDir: string;
-  /** Raw JSON requests. */
+  /** Sends raw JSON requests. What it changes is not undone. */
   readonly client: ApiClient;
-  /** Present on kind. */
+  /** Reaches the nodes, on a kind cluster of this machine. */
   readonly provider: NodeProvider | undefined;
   readonly #access: Access;
   readonly #close: () => Promise<void>;
@@ -66,11 +90,15 @@ export class Cluster {
 
   /** Any typed API of client-node. What it creates is not cleaned up, unless it is in one of the run's namespaces. */
   api<T extends ApiType>(api: ApiConstructor<T>): T {
+    checkArguments('cluster.api', arguments, { api: is.callback });
     return this.client.typed(api);
   }
 
   /** A uniquely named namespace, ready for pods. */
   async createNamespace(options: NamespaceOptions = {}): Promise<Namespace> {
+    checkArguments('cluster.createNamespace', arguments, {
+      options: optionsOf({ ...waitOptions, prefix: is.text, labels: mapOf(is.text), annotations: mapOf(is.text) }),
+    });
     const access = this.#branch('the namespace');
     const name = await createNamespace(access, options);
     this.#announce(name);
@@ -79,14 +107,19 @@ export class Cluster {
 
   /** A handle on a namespace that exists. Closing it never deletes the namespace. */
   namespace(name: string): Namespace {
+    checkArguments('cluster.namespace', arguments, { name: aNamespaceName });
     return new Namespace(this, name, this.#branch(`the handle on ${name}`), this.#announce);
   }
 
-  pods(namespace: string, selector?: Selector): Fetch<V1Pod> {
-    return this.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod', namespace, ...(selector !== undefined && { selector }) });
+  /** The pods of a namespace that match the selector, or all of them if it is left out. */
+  pods(namespace: string, ...[selector]: [] | [selector: Selector]): Fetch<V1Pod> {
+    checkArguments('cluster.pods', arguments, { namespace: aNamespaceName, selector: v.exactOptional(aSelector) });
+    return this.fetch<V1Pod>({ ...POD, namespace, ...(selector && { selector }) });
   }
 
+  /** A query for objects of any kind. Without a `namespace`, it covers all of them. */
   fetch<T extends KubernetesObject = KubernetesObject>(query: Query): Fetch<T> {
+    checkArguments('cluster.fetch', arguments, { query: aClusterQuery });
     return new RestoringFetch<T>(this.#access, query);
   }
 
@@ -95,6 +128,7 @@ export class Cluster {
     input: ManifestInput,
     options: ApplyOptions & DefaultNamespace = {},
   ): Promise<Applied<T>> {
+    checkArguments('cluster.apply', arguments, { input: v.unknown(), options: withDefaultNamespace(applyOptions) });
     return applyManifests(
       this.#access,
       await manifestsFrom(input, readingOf(this.#access, options)),
@@ -108,12 +142,14 @@ export class Cluster {
     path: string | URL,
     options: ApplyFileOptions & DefaultNamespace = {},
   ): Promise<Applied<T>> {
+    checkArguments('cluster.applyFile', arguments, { path: aPath, options: withDefaultNamespace(applyFileOptions) });
     const manifests = await readManifests(path, readingOf(this.#access, options));
     return applyManifests(this.#access, manifests, this.#destination(options), options);
   }
 
   /** The same cluster, as a user or ServiceAccount sees it. Clean-up still runs as the kubeconfig's own user. */
   as(actor: Actor): Cluster {
+    checkArguments('cluster.as', arguments, { actor: anActor });
     const identity =
       'user' in actor ? actor : { user: `system:serviceaccount:${actor.namespace}:${actor.serviceAccount}` };
     // With no name the server would treat the request as the administrator's own.
@@ -124,11 +160,15 @@ export class Cluster {
     return new Cluster(access, () => access.undos.close().finally(() => access.client.close()), this.#root);
   }
 
-  metrics(component: Component, options?: WaitOptions): Promise<Metrics> {
+  /** Reads the Prometheus metrics of a part of the control plane, or of a kubelet. */
+  async metrics(component: Component, options?: WaitOptions): Promise<Metrics> {
+    checkArguments('cluster.metrics', arguments, podParameters.componentMetrics);
     return componentMetrics(this.client, component, options);
   }
 
+  /** The `provider`, or a `SetupError` if there is none. */
   nodeProvider(): NodeProvider {
+    checkArguments('cluster.nodeProvider', arguments, {});
     if (this.provider) return this.provider;
     throw new SetupError(
       `this needs access to the nodes, and ${this.name} is not a kind cluster on this machine`,
@@ -138,19 +178,27 @@ export class Cluster {
 
   /** Loads a local image unless the nodes have it. Resolves with a reference that changes with the content. */
   async loadImage(image: string): Promise<string> {
+    checkArguments('cluster.loadImage', arguments, { image: is.name });
     return this.nodeProvider().loadImage(image);
   }
 
   /** The image for `fixtureContainer`. */
   async fixtureImage(): Promise<string> {
+    checkArguments('cluster.fixtureImage', arguments, {});
     return this.nodeProvider().fixtureImage();
   }
 
+  /** Runs a program on a node, with no shell in between. A non-zero exit is a result, not an error. */
   async execOnNode(
     node: string,
     argv: readonly string[],
     options: Omit<ExecOptions, 'container'> = {},
   ): Promise<ExecResult> {
+    checkArguments('cluster.execOnNode', arguments, {
+      node: is.name,
+      argv: v.unknown(),
+      options: optionsOf({ ...waitOptions, stdin: anInput }),
+    });
     assertArgv(argv);
     const provider = this.nodeProvider();
     return within(`exec ${argv[0]} on ${node}`, options, (signal) =>
@@ -160,6 +208,7 @@ export class Cluster {
 
   /** Starts a testcontainers container on the nodes' network. */
   async attach(container: GenericContainer): Promise<AttachedContainer> {
+    checkArguments('cluster.attach', arguments, { container: aContainer });
     const provider = this.nodeProvider();
     let starting: ReturnType<NodeProvider['attach']> | undefined = undefined;
     const resource = this.#access.undos.add('remove the attached container', () =>
@@ -174,10 +223,12 @@ export class Cluster {
   }
 
   /** Undoes what was made through this handle, and waits for its namespaces to be gone. */
-  close(): Promise<void> {
+  async close(): Promise<void> {
+    checkArguments('cluster.close', arguments, {});
     return this.#close();
   }
 
+  /** The same as `close()`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
@@ -207,6 +258,12 @@ export async function podIPsFor(
   selector: Selector,
   options?: Parameters<typeof waitUntilPodsAreReady>[1],
 ): Promise<string[]> {
+  checkArguments('podIPsFor', arguments, {
+    cluster: aCluster,
+    namespace: aNamespaceName,
+    selector: aSelector,
+    options: countOptions,
+  });
   const pods = await waitUntilPodsAreReady(cluster.pods(namespace, selector), options);
   return pods.flatMap(ipsOf);
 }

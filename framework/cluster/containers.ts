@@ -1,20 +1,33 @@
 // One container, reached through a handle: its log and its first process by the API, and its runtime on the node.
 import type { V1Pod } from '@kubernetes/client-node';
+import * as v from 'valibot';
 import type { UndoGroup } from '../cleanup/index.js';
 import { onNode } from '../nodes/index.js';
 import { containerStatusesOf, nameOf, uidOf } from '../objects/index.js';
-import { BASIC_PROTOCOL, defaultContainerOf, followLines, lastOutput, openChannels } from '../pods/index.js';
+import {
+  anInput,
+  aPattern,
+  BASIC_PROTOCOL,
+  defaultContainerOf,
+  followLines,
+  lastOutput,
+  openChannels,
+} from '../pods/index.js';
 import { podPath, type PodRef, podTarget, type PodTarget, readPod } from '../pods/index.js';
 import { currentScope, type Resource, step, type WaitOptions, within } from '../scope/index.js';
-import { indent, SetupError } from '../text/index.js';
+import { checkArguments, fields, indent, is, optionsOf, satisfying, SetupError } from '../text/index.js';
 import type { Cluster } from './cluster.js';
 import type { Namespace } from './namespace.js';
+import { aCluster, aNamespace, aPod } from './parameters.js';
 
 /** A container's log, line by line from its start. It ends when the container stops or the stream is closed. */
 export interface LogStream extends AsyncIterable<string>, Resource {}
 
+/** The options of `ns.followLogs`. */
 export interface FollowOptions {
+  /** The pod's default container if left out. */
   container?: string;
+  /** Ends the stream with its reason. */
   signal?: AbortSignal;
 }
 
@@ -33,7 +46,9 @@ export function followLogs(undos: UndoGroup, pod: PodTarget, options: FollowOpti
   return { ...resource, [Symbol.asyncIterator]: lines };
 }
 
+/** The options of `attachToPod`. */
 export interface AttachOptions extends WaitOptions {
+  /** The pod's default container if left out. */
   container?: string;
   /** Typed into the process, whose container must have `stdin: true`. */
   stdin?: string;
@@ -41,10 +56,16 @@ export interface AttachOptions extends WaitOptions {
   until: RegExp | string;
 }
 
+const attachOptions = fields({
+  ...v.partial(v.object({ timeout: is.duration, signal: is.signal, container: is.name, stdin: anInput })).entries,
+  until: aPattern,
+});
+
 const [STDIN, STDOUT, STDERR] = [0, 1, 2];
 
 /** Joins a container's first process, as `kubectl attach` does. Resolves with what it printed meanwhile. */
-export function attachToPod(ns: Namespace, pod: PodRef, options: AttachOptions): Promise<string> {
+export async function attachToPod(ns: Namespace, pod: PodRef, options: AttachOptions): Promise<string> {
+  checkArguments('attachToPod', arguments, { ns: aNamespace, pod: v.unknown(), options: attachOptions });
   const { stdin, until } = options;
   const target = podTarget(ns.cluster.client, ns.name, pod);
   const title = `attach to pod ${target.name} until ${String(until)}`;
@@ -84,19 +105,32 @@ function ctr(cluster: Cluster, pod: V1Pod, ...args: string[]): Promise<string> {
 
 /** The IDs of the containers, running or not, that the runtime still keeps for a pod. Its sandbox is left out. */
 export async function containersOnNode(cluster: Cluster, pod: V1Pod): Promise<string[]> {
+  checkArguments('containersOnNode', arguments, { cluster: aCluster, pod: aPod });
   // The runtime knows a static pod by its own UID, not by its mirror's.
   const uid = pod.metadata?.annotations?.['kubernetes.io/config.mirror'] ?? uidOf(pod);
   const filter = `labels."io.kubernetes.pod.uid"==${uid},labels."io.cri-containerd.kind"==container`;
   return (await ctr(cluster, pod, 'containers', 'list', '--quiet', filter)).split('\n').filter(Boolean);
 }
 
+const aSignal = satisfying(
+  (value) => /^((SIG)?[A-Z][A-Z\d+-]*|\d+)$/.test(String(value)),
+  "a signal, such as 'SIGKILL'",
+);
+
 /** Sends a signal to a container's first process, without the kubelet's knowledge. */
-export function signalContainer(
+export async function signalContainer(
   cluster: Cluster,
   pod: V1Pod,
   signal: NodeJS.Signals,
-  { container = defaultContainerOf(pod) }: { container?: string } = {},
+  options: { container?: string } = {},
 ): Promise<void> {
+  checkArguments('signalContainer', arguments, {
+    cluster: aCluster,
+    pod: aPod,
+    signal: aSignal,
+    options: optionsOf({ container: is.name }),
+  });
+  const { container = defaultContainerOf(pod) } = options;
   return step(`send ${signal} to pod ${nameOf(pod)}`, async () => {
     const status = containerStatusesOf(pod).find(({ name }) => name === container);
     const id = status?.state?.running && status.containerID?.replace(/^\w+:\/\//, '');

@@ -6,6 +6,7 @@
 // helm has run.
 import type { KubernetesObject } from '@kubernetes/client-node';
 import * as v from 'valibot';
+import { UnknownKindError } from '../api/index.js';
 import {
   type Access,
   type Edit,
@@ -91,6 +92,11 @@ function registerUninstall(access: Access, { namespace, release }: Helm) {
 }
 
 const createdAt = ({ metadata }: KubernetesObject) => new Date(metadata?.creationTimestamp ?? 0).getTime();
+
+function unlessUnknown(error: unknown): undefined {
+  if (error instanceof UnknownKindError) return undefined;
+  throw error;
+}
 
 interface Finding {
   isFromCrds?: boolean;
@@ -193,7 +199,7 @@ class Release {
     this.tracked.add(keyOf(ref));
     const before = await readStored(admin, ref, signal);
     if (!before || isOurs?.(before)) {
-      const isNamespaced = (await admin.resource(ref).catch(() => undefined))?.namespaced;
+      const isNamespaced = (await admin.resource(object).catch(unlessUnknown))?.namespaced;
       const isInside = isNamespaced && ref.namespace === this.helm.namespace;
       const staysLonger = isHook(object) ? isInside : !isFromCrds;
       (staysLonger ? this.onScopeEnd : this.onClose).leftBehind.push(ref);

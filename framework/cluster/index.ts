@@ -13,6 +13,7 @@ export type { Traffic, TrafficOptions, TrafficReport } from './fixture/traffic.j
 export type { HelmRelease } from './helm-release.js';
 export { Namespace } from './namespace.js';
 export { awaitNamespaceDeletions, collectKept, openCluster } from './open-cluster.js';
+export { aCluster, aNamespace, aNamespaceName } from './parameters.js';
 export { createServiceAccount, type Grant, type ServiceAccount } from './service-account.js';
 export { createServingCertificate, type ServingCertificate } from './serving-certificate.js';
 export { assertAlive, ClusterDownError, watchHealth } from './health.js';

@@ -1,7 +1,8 @@
 import type { KubernetesObject, V1Pod } from '@kubernetes/client-node';
+import * as v from 'valibot';
 import { type Access, awaitNamespaces, keyOf, namespaceRef, RestoringFetch, throwAll } from '../cleanup/index.js';
-import { type HelmOptions, type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
-import type { Selector } from '../objects/index.js';
+import { aPath, type HelmOptions, type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
+import { aSelector, POD, type Selector } from '../objects/index.js';
 import { runProgram } from '../os/index.js';
 import {
   callPod,
@@ -22,10 +23,12 @@ import {
   type PortForward,
   readLogs,
   waitForLog,
+  podParameters,
   podTarget,
 } from '../pods/index.js';
 import { currentScope, type WaitOptions } from '../scope/index.js';
-import type { Fetch, Query } from '../watch/index.js';
+import { checkArguments, is, optionsOf, satisfying, waitOptions } from '../text/index.js';
+import { type Fetch, type Query, queryWith } from '../watch/index.js';
 import {
   type Applied,
   type ApplyFileOptions,
@@ -38,8 +41,9 @@ import type { Cluster } from './cluster.js';
 import { controlFixture, type FixtureControl } from './fixture/fixture.js';
 import { isGone, type Probe, startProbe } from './fixture/probe.js';
 import { startTraffic, type Traffic, type TrafficOptions } from './fixture/traffic.js';
-import { type HelmRelease, installRelease } from './helm-release.js';
+import { helmOptions, type HelmRelease, installRelease } from './helm-release.js';
 import { followLogs, type FollowOptions, type LogStream } from './containers.js';
+import { applyFileOptions, applyOptions } from './parameters.js';
 
 /** A handle on one namespace. What is made through it is undone when the current test ends, or on `close()`. */
 export class Namespace {
@@ -49,7 +53,9 @@ export class Namespace {
 
   /** @internal */
   constructor(
+    /** The cluster that it is in. */
     readonly cluster: Cluster,
+    /** The namespace's name. */
     readonly name: string,
     access: Access,
     onNamespace: (name: string) => void,
@@ -58,16 +64,25 @@ export class Namespace {
     this.#destination = { namespace: name, only: true, onNamespace };
   }
 
-  pods(selector?: Selector): Fetch<V1Pod> {
-    return this.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod', ...(selector !== undefined && { selector }) });
+  /** The pods that match the selector, or all of them if it is left out. */
+  pods(...[selector]: [] | [selector: Selector]): Fetch<V1Pod> {
+    checkArguments('ns.pods', arguments, { selector: v.exactOptional(aSelector) });
+    return this.fetch<V1Pod>({ ...POD, ...(selector && { selector }) });
   }
 
+  /** A query for objects of any kind in this namespace. */
   fetch<T extends KubernetesObject = KubernetesObject>(query: Omit<Query, 'namespace'>): Fetch<T> {
+    const here = satisfying(
+      (value) => value === this.name,
+      `'${this.name}' or left out\nfix: use cluster.fetch() for another namespace`,
+    );
+    checkArguments('ns.fetch', arguments, { query: queryWith({ namespace: v.optional(here) }) });
     return new RestoringFetch<T>(this.#access, { ...query, namespace: this.name });
   }
 
   /** Server-side apply of YAML, JSON or objects. */
   async apply<T = KubernetesObject>(input: ManifestInput, options: ApplyOptions = {}): Promise<Applied<T>> {
+    checkArguments('ns.apply', arguments, { input: v.unknown(), options: optionsOf(applyOptions) });
     return applyManifests(
       this.#access,
       await manifestsFrom(input, readingOf(this.#access, options)),
@@ -78,43 +93,56 @@ export class Namespace {
 
   /** The same for a file, a folder or a kustomize folder. */
   async applyFile<T = KubernetesObject>(path: string | URL, options: ApplyFileOptions = {}): Promise<Applied<T>> {
+    checkArguments('ns.applyFile', arguments, { path: aPath, options: optionsOf(applyFileOptions) });
     const manifests = await readManifests(path, readingOf(this.#access, options));
     return applyManifests(this.#access, manifests, this.#destination, options);
   }
 
   /** Installs a chart. Like `apply`, it does not wait for the workloads. */
-  helm(release: string, chart: string | URL, options: HelmOptions = {}): Promise<HelmRelease> {
+  async helm(release: string, chart: string | URL, options: HelmOptions = {}): Promise<HelmRelease> {
+    checkArguments('ns.helm', arguments, { release: is.text, chart: aPath, options: optionsOf(helmOptions) });
     return installRelease(this.#access, this.#destination, release, chart, options);
   }
 
   /** Runs a program with no shell in between. A non-zero exit is a result, not an error. */
   async exec(pod: PodRef, argv: readonly string[], options?: ExecOptions): Promise<ExecResult> {
+    checkArguments('ns.exec', arguments, podParameters.exec);
     return exec(this.#target(pod), argv, options);
   }
 
+  /** Reads a container's log as it is now. */
   async logs(pod: PodRef, options?: LogOptions): Promise<string> {
+    checkArguments('ns.logs', arguments, podParameters.logs);
     return readLogs(this.#target(pod), options);
   }
 
+  /** Follows a container's log from its first line. */
   followLogs(pod: PodRef, options: FollowOptions = {}): LogStream {
+    checkArguments('ns.followLogs', arguments, podParameters.followLogs);
     return followLogs(this.#access.undos, this.#target(pod), options);
   }
 
   /** Resolves with the first line, past or future, that matches or contains `pattern`. */
   async waitForLog(pod: PodRef, pattern: RegExp | string, options?: LogWaitOptions): Promise<string> {
+    checkArguments('ns.waitForLog', arguments, podParameters.waitForLog);
     return waitForLog(this.#target(pod), pattern, options);
   }
 
+  /** Copies a file or folder into a container, as `kubectl cp` does. */
   async copyTo(pod: PodRef, localPath: string, podPath: string, options?: CopyOptions): Promise<void> {
+    checkArguments('ns.copyTo', arguments, podParameters.copyTo);
     return copyTo(this.#target(pod), localPath, podPath, options);
   }
 
+  /** Copies a file or folder out of a container, as `kubectl cp` does. */
   async copyFrom(pod: PodRef, podPath: string, localPath: string, options?: CopyOptions): Promise<void> {
+    checkArguments('ns.copyFrom', arguments, podParameters.copyFrom);
     return copyFrom(this.#target(pod), podPath, localPath, options);
   }
 
   /** `target` is a pod or `service/NAME`; `port` is its number or name there. */
   async portForward(target: PodRef, port: number | string, options?: WaitOptions): Promise<PortForward> {
+    checkArguments('ns.portForward', arguments, podParameters.portForward);
     let opening: Promise<PortForward> | undefined = undefined;
     const resource = this.#access.undos.add(`close the port-forward to ${port}`, () =>
       opening?.then(
@@ -128,19 +156,25 @@ export class Namespace {
 
   /** One HTTP request to a pod, through the API server. Resolves with the body. */
   async callPod(pod: PodRef, port: number, path: string, options?: CallPodOptions): Promise<string> {
+    checkArguments('ns.callPod', arguments, podParameters.callPod);
     return callPod(this.#target(pod), port, path, options);
   }
 
+  /** Reads a pod's Prometheus metrics. */
   async metrics(pod: PodRef, port: number, path = '/metrics', options?: WaitOptions): Promise<Metrics> {
+    checkArguments('ns.metrics', arguments, podParameters.metrics);
     return parseMetrics(await this.callPod(pod, port, path, options));
   }
 
+  /** Controls a pod that runs `fixtureContainer`. */
   fixture(pod: PodRef, options: { controlPort?: number } = {}): FixtureControl {
+    checkArguments('ns.fixture', arguments, podParameters.fixture);
     return controlFixture(this.#target(pod), options.controlPort);
   }
 
   /** This namespace's client pod, started on first use and again if it was deleted. */
   async probe(options: WaitOptions = {}): Promise<Probe> {
+    checkArguments('ns.probe', arguments, podParameters.probe);
     const { state, undos } = this.#access;
     const known = this.#probe;
     if (known && (await isGone(this.#access, await known)) && this.#probe === known) this.#probe = undefined;
@@ -158,17 +192,25 @@ export class Namespace {
 
   /** Steady calls to `url` from the probe, until `stop()`. */
   async traffic(url: string, options: TrafficOptions = {}): Promise<Traffic> {
-    return startTraffic(this.#access, await this.probe(options), url, options);
+    checkArguments('ns.traffic', arguments, podParameters.traffic);
+    return startTraffic(
+      this.#access,
+      await this.probe({ timeout: options.timeout, signal: options.signal }),
+      url,
+      options,
+    );
   }
 
   /** Undoes what was made through this handle. A namespace from `createNamespace` is then deleted, and waited for. */
   async close(options?: WaitOptions): Promise<void> {
+    checkArguments('ns.close', arguments, { options: optionsOf(waitOptions) });
     const failures: unknown[] = [];
     await this.#access.undos.close().catch((error) => failures.push(error));
     await awaitNamespaces(this.#access.state, options, [this.name]).catch((error) => failures.push(error));
     throwAll(failures);
   }
 
+  /** The same as `close()`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }

@@ -1,16 +1,31 @@
 import type { AuthenticationV1TokenRequest, V1ClusterRole, V1PolicyRule } from '@kubernetes/client-node';
 import type { V1SubjectAccessReview } from '@kubernetes/client-node';
+import * as v from 'valibot';
 import { ApiClient, clientNode } from '../api/index.js';
 import { retry } from '../retry/index.js';
 import { currentScope } from '../scope/index.js';
-import { rememberSecret, SetupError } from '../text/index.js';
+import { checkArguments, fields, is, isRecord, listOf, rememberSecret, SetupError } from '../text/index.js';
 import type { Namespace } from './namespace.js';
+import { aNamespace } from './parameters.js';
 
 const RBAC = 'rbac.authorization.k8s.io/v1';
 
 /** What an account may do in its namespace. */
 export type Grant = { clusterRole: string } | { rules: V1PolicyRule[] };
 
+const texts = v.optional(listOf(is.text));
+const aRule = fields({
+  verbs: listOf(is.name),
+  apiGroups: texts,
+  resources: texts,
+  resourceNames: texts,
+  nonResourceURLs: texts,
+});
+const aGrant = v.lazy((grant) =>
+  fields(isRecord(grant) && 'rules' in grant ? { rules: listOf(aRule) } : { clusterRole: is.name }),
+);
+
+/** An account that `createServiceAccount` made. */
 export interface ServiceAccount {
   /** Its name in requests and audit logs. */
   user: string;
@@ -22,6 +37,7 @@ export interface ServiceAccount {
 
 /** Resolves once the grant is in force, so that a 403 afterwards is never the authorizer's lag. */
 export async function createServiceAccount(ns: Namespace, name: string, grant: Grant): Promise<ServiceAccount> {
+  checkArguments('createServiceAccount', arguments, { ns: aNamespace, name: is.name, grant: aGrant });
   const { cluster } = ns;
   const user = `system:serviceaccount:${ns.name}:${name}`;
   const isOwnRole = 'rules' in grant;

@@ -1,6 +1,9 @@
 import { KeyObject, webcrypto } from 'node:crypto';
+import { checkArguments, is } from '../text/index.js';
 import type { Namespace } from './namespace.js';
+import { aNamespace } from './parameters.js';
 
+/** A certificate that `createServingCertificate` stored. */
 export interface ServingCertificate {
   /** A Secret with `tls.crt` and `tls.key`, for the server to mount. */
   secretName: string;
@@ -32,6 +35,7 @@ export async function selfSigned(hosts: string[]): Promise<{ cert: string; key: 
 
 /** Stores a certificate with which a Service of this name can answer the API server. */
 export async function createServingCertificate(ns: Namespace, service: string): Promise<ServingCertificate> {
+  checkArguments('createServingCertificate', arguments, { ns: aNamespace, service: is.name });
   const host = `${service}.${ns.name}.svc`;
   const { cert, key } = await selfSigned([host, `${host}.cluster.local`]);
   const secretName = `${service}-tls`;

@@ -1,0 +1,40 @@
+// The schemas of what the handles, and the functions that take one, are called with.
+import * as v from 'valibot';
+import { fields, is, isRecord, listOf, mapOf, satisfying, waitOptions } from '../text/index.js';
+import { queryWith } from '../watch/index.js';
+
+// By shape, so that the handles may import this file.
+const having = (method: string) => (value: unknown) => isRecord(value) && typeof value[method] === 'function';
+
+export const aCluster = satisfying(having('createNamespace'), 'a Cluster, such as t.cluster');
+export const aNamespace = satisfying(having('portForward'), 'a Namespace, such as t.ns');
+export const aContainer = satisfying(having('withNetworkMode'), 'a GenericContainer that has not been started');
+
+export const aNamespaceName = satisfying(
+  (value) => typeof value === 'string' && /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(value),
+  "the name of a namespace, such as 'kube-system'",
+);
+
+// An undefined namespace would widen a query to all of them. Beside a name, it is that of a cluster-wide object.
+export const aClusterQuery = v.lazy((query) =>
+  queryWith({ namespace: isRecord(query) && 'name' in query ? v.optional(is.name) : v.exactOptional(is.name) }),
+);
+
+export const aPod = satisfying(
+  (value) => isRecord(value) && isRecord(value.metadata),
+  'a pod, as a wait or a Fetch resolves with it',
+);
+
+// A name that is missing or empty is a `SetupError` of `as()` itself.
+export const anActor = v.lazy((actor) =>
+  isRecord(actor) && ('serviceAccount' in actor || 'namespace' in actor)
+    ? fields({ serviceAccount: v.optional(is.text), namespace: v.optional(is.text) })
+    : fields({ user: v.optional(is.text), groups: v.optional(listOf(is.name)) }),
+);
+
+export const applyOptions = { ...waitOptions, dryRun: is.flag, force: is.flag, images: mapOf(is.name) };
+export const applyFileOptions = { ...applyOptions, recursive: is.flag };
+
+/** A `namespace` that is undefined by mistake must not mean `default`. */
+export const withDefaultNamespace = (entries: v.ObjectEntries): v.GenericSchema =>
+  v.optional(fields({ ...v.partial(v.object(entries)).entries, namespace: v.exactOptional(aNamespaceName) }));
