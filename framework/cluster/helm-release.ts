@@ -36,7 +36,7 @@ import {
 import { CRD, DAEMON_SET, DEPLOYMENT, isKind, nameOf, STATEFUL_SET } from '../objects/index.js';
 import { currentScope, type Resource, resourceOf, runId, type WaitOptions, within } from '../scope/index.js';
 import { checkArguments, is, listOf, mapOf, optionsOf, SetupError, waitOptions } from '../text/index.js';
-import { waitUntilRolledOut as waitUntilSettled } from '../wait/index.js';
+import { waitUntilSettled } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import type { Destination } from './apply.js';
 
