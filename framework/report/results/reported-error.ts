@@ -3,7 +3,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { inspect } from 'node:util';
 import { diffLines } from 'diff';
 import { packagePath } from '../../os/index.js';
-import { redact, redactDeeply } from '../../text/index.js';
+import { isRecord, redact, redactDeeply } from '../../text/index.js';
 import type { ReportedError } from './model.js';
 
 const longestText = 100_000;
@@ -41,10 +41,11 @@ function causesOf(error: Partial<Error>, shown: string, depth = 0): string {
   ];
   if (depth === 3) return '';
   return causes
-    .filter((cause) => cause instanceof Error)
+    .filter((cause): cause is Error => isRecord(cause) && typeof cause.message === 'string')
     .map(
       (cause) =>
-        (shown.includes(cause.message) ? '' : `\ncaused by ${String(cause)}`) + causesOf(cause, shown, depth + 1),
+        (shown.includes(cause.message) ? '' : `\ncaused by ${cause.name ?? 'Error'}: ${cause.message}`) +
+        causesOf(cause, shown, depth + 1),
     )
     .join('');
 }
