@@ -133,8 +133,9 @@ describe('evidence, when the cluster or the disk misbehaves', () => {
   it('masks a Secret in what is written, but not in titles, folders and names', async () => {
     rememberSecret('outlet');
     const named = watchTest(scope, { title: ['outlet', 'opens the outlet'] });
+    scope.emit({ type: 'namespace', name: 'test', cluster: { name: 'scripted', client: server.api.client } });
     server.api.put('outlet-1', { spec: { hostname: 'user=outlet' } });
-    await history.changes();
+    await scope.run(() => step('open', () => history.changes()));
     const { folder } = await named.collect(new Error('outlet-1 refused user=outlet'));
     await named.close();
 
