@@ -1,7 +1,5 @@
-export { isSlowRun, type Needs } from '../harness/index.js';
+export { type Annotations, type ClusterContext, isSlowRun, type NamespaceOptions } from '../harness/index.js';
+export type { Needs, Sandbox, TestContext, TestOptions } from '../harness/index.js';
 export type { ClusterOptions, KubeproofConfig } from '../launch/index.js';
-export { concurrently, type ConcurrentOptions, type DefineScenario } from './concurrently.js';
-export type { ClusterContext, Sandbox, TestContext } from './context.js';
-export type { Annotations } from './facts.js';
-export { disruptive, slow, type TestOptions } from './special-tests.js';
-export { type NamespaceOptions, useCluster, useNamespace } from './use.js';
+export { concurrently, type ConcurrentOptions, type DefineScenario, disruptive, slow } from './define.js';
+export { useCluster, useNamespace } from './define.js';

@@ -1,21 +1,97 @@
-import { appendToMessage } from '../harness/index.js';
+// Fits the harness into mocha's run. The first `useCluster` adds one hook to the root suite. That hook runs when all
+// files are loaded, wraps every test and hook under a `useCluster` in an attempt, and adds the outermost hooks, which
+// begin and end each test and suite.
+import { appendToMessage, type Attempt, haltIfInterrupted, parseShard, shareOf } from '../harness/index.js';
+import { TestRun, TestSuite } from '../harness/index.js';
+import { variable } from '../os/index.js';
 import { asError } from '../text/index.js';
-import { Attempt, haltIfInterrupted } from './attempt.js';
-import { factsOf } from './facts.js';
-import { Session } from './session.js';
-import { addFirstHook, addHook, hooksOf, lineageOf } from './suite-tree.js';
-import { aroundRun, runWithin } from './supervise.js';
-import { TestTree } from './test-tree.js';
+import { addFirstHook, addHook, aroundRun, cleanUpBeforeWorkerExits, factsOf, hooksOf } from './internals.js';
+import { type RunOptions, runWithin } from './internals.js';
 
-const trees = new WeakMap<Mocha.Suite, TestTree>();
+/** The functions of tests that hold the cluster alone. A retried test is a copy with the same function. */
+export const disruptiveTests = new WeakSet<object>();
+/** The suites made by `concurrently`, whose tests bring their own scopes. */
+export const concurrentSuites = new WeakSet<Mocha.Suite>();
 
-const resultOf = (run: (done: (error?: unknown) => void) => void): Promise<unknown> => new Promise(run);
+const suites = new WeakMap<Mocha.Suite, TestSuite>();
+const dealt = new WeakSet<Mocha.Test>();
+let options: RunOptions | undefined;
+/** That of the test whose hooks or body mocha is running. */
+let running: Attempt | undefined;
+
+/** The harness's side of a suite. The first call for a root hooks into it. */
+export function suiteOf(suite: Mocha.Suite): TestSuite {
+  const known = suites.get(suite);
+  if (known) return known;
+  if (!suite.parent) hookInto(suite);
+  suites.set(suite, new TestSuite(suite.titlePath(), suite.parent && suiteOf(suite.parent)));
+  return suiteOf(suite);
+}
+
+/** Whether `--grep` selects it. False when mocha's options are unknown, as for tests defined late under --delay. */
+export function isSelected(test: Mocha.Test): boolean {
+  return !!options && (!options.grep || (test.fullTitle().search(options.grep) !== -1) !== !!options.invert);
+}
+
+function hookInto(root: Mocha.Suite): void {
+  const shard = parseShard(variable('SHARD'));
+  root.on('post-require', (_context, _file, mocha) => {
+    options = mocha.options;
+    if (!shard) return;
+    const byFile = new Map<string | undefined, Mocha.Test[]>();
+    root.eachTest((test) => {
+      if (!dealt.has(test) && isSelected(test)) byFile.set(test.file, [...(byFile.get(test.file) ?? []), test]);
+      dealt.add(test);
+    });
+    for (const tests of byFile.values()) {
+      const ours = new Set(shareOf(tests, tests[0]?.fullTitle() ?? '', shard));
+      for (const test of tests) if (!ours.has(test)) test.parent?.tests.splice(test.parent.tests.indexOf(test), 1);
+    }
+  });
+  addFirstHook(root, 'beforeAll', 'kubeproof', () => Promise.resolve(superviseRoot(root)));
+}
+
+function superviseRoot(root: Mocha.Suite): void {
+  if (options?.isWorker && !TestRun.inWorker) cleanUpBeforeWorkerExits();
+  TestRun.inWorker = options?.isWorker === true;
+  supervise(root);
+  addFirstHook(root, 'beforeEach', 'hold the cluster', function () {
+    return beginTest(this.currentTest as Mocha.Test);
+  });
+  addCleanUp(root, 'afterEach', async () => {
+    const error = await endTest();
+    if (error) throw error;
+  });
+  addCleanUp(root, 'afterAll', () => TestRun.finish());
+}
+
+function supervise(suite: Mocha.Suite): void {
+  suite.suites.forEach(supervise);
+  const ours = suiteOf(suite);
+  if (ours.uses.length === 0) return;
+  for (const hook of [...hooksOf(suite, 'beforeAll'), ...hooksOf(suite, 'afterAll')]) {
+    aroundRun(hook, (run) => ours.runHook(hook.titlePath(), factsOf(hook), (attempt) => runWithin(attempt, hook, run)));
+  }
+  for (const hook of [...hooksOf(suite, 'beforeEach'), ...hooksOf(suite, 'afterEach')]) {
+    aroundRun(hook, async (run) => {
+      const attempt = running;
+      if (!attempt) return ours.scope.run(() => new Promise(run));
+      const thrown = await runWithin(attempt, hook, run);
+      // What a beforeEach hook leaves running is judged with the test, which may await it.
+      if (!thrown && !attempt.passed) return undefined;
+      const verdict = await attempt.judge(thrown);
+      factsOf(hook).evidence = attempt.facts.evidence;
+      return verdict;
+    });
+  }
+  addCleanUp(suite, 'afterAll', () => ours.close());
+}
 
 /** Adds the last hook of its type. Mocha skips the hooks after a failed one, so those run `cleanUp` too. */
 function addCleanUp(suite: Mocha.Suite, type: 'afterEach' | 'afterAll', cleanUp: () => Promise<void>): void {
   for (const hook of hooksOf(suite, type)) {
     aroundRun(hook, async (run) => {
-      const thrown = await resultOf(run);
+      const thrown = await new Promise(run);
       if (thrown) await cleanUp().catch((error: unknown) => appendToMessage(asError(thrown), asError(error).message));
       return thrown;
     });
@@ -31,97 +107,26 @@ function addCleanUp(suite: Mocha.Suite, type: 'afterEach' | 'afterAll', cleanUp:
   });
 }
 
-/** Gives every test and hook under a `useCluster` its scope, deadline, lock, evidence and clean-up. */
-class Lifecycle {
-  /** That of the test whose hooks or body mocha is running. */
-  private attempt: Attempt | undefined;
+const countAfterEach = (suite?: Mocha.Suite): number =>
+  suite ? hooksOf(suite, 'afterEach').length + countAfterEach(suite.parent) : 0;
 
-  constructor(private readonly tree: TestTree) {}
-
-  /** Runs when all files are loaded, so that the hooks added here are the outermost. */
-  attach(): void {
-    const { root } = this.tree;
-    const begin = (test: Mocha.Test): Promise<void> => this.beginTest(test);
-    this.attachTo(root);
-    addFirstHook(root, 'beforeEach', 'hold the cluster', function () {
-      return begin(this.currentTest as Mocha.Test);
-    });
-    addCleanUp(root, 'afterEach', async () => {
-      const error = await this.endTest();
-      if (error) throw error;
-    });
-    addCleanUp(root, 'afterAll', () => Session.finish());
-  }
-
-  private attachTo(suite: Mocha.Suite): void {
-    for (const child of suite.suites) this.attachTo(child);
-    if (this.tree.usesAt(suite).length === 0) return;
-    for (const type of ['beforeAll', 'afterAll'] as const) {
-      for (const hook of hooksOf(suite, type)) this.superviseSuiteHook(suite, hook);
-    }
-    for (const type of ['beforeEach', 'afterEach'] as const) {
-      for (const hook of hooksOf(suite, type)) this.superviseTestHook(suite, hook, type === 'afterEach');
-    }
-    addCleanUp(suite, 'afterAll', () => this.tree.closeScopeOf(suite));
-  }
-
-  private superviseSuiteHook(suite: Mocha.Suite, hook: Mocha.Hook): void {
-    aroundRun(hook, async (run) => {
-      await haltIfInterrupted();
-      const scope = this.tree.scopeOf(suite);
-      const locks = await scope.run(() => this.tree.holdClusters(suite, 'shared'));
-      const attempt = new Attempt(scope, hook.titlePath(), this.tree.clustersAt(suite), factsOf(hook));
-      const verdict = await attempt.judge(await runWithin(attempt, hook, run));
-      await attempt.detach();
-      for (const lock of locks) await lock.close();
-      return verdict;
-    });
-  }
-
-  private superviseTestHook(suite: Mocha.Suite, hook: Mocha.Hook, isAfter: boolean): void {
-    aroundRun(hook, async (run) => {
-      const { attempt } = this;
-      if (!attempt) return this.tree.scopeOf(suite).run(() => resultOf(run));
-      const thrown = await runWithin(attempt, hook, run);
-      // What a beforeEach hook leaves running is judged with the test, which may await it.
-      if (!thrown && !(isAfter && attempt.passed)) return undefined;
-      const verdict = await attempt.judge(thrown);
-      factsOf(hook).evidence = attempt.facts.evidence;
-      return verdict;
-    });
-  }
-
-  private async beginTest(test: Mocha.Test): Promise<void> {
-    await haltIfInterrupted();
-    const suite = test.parent as Mocha.Suite;
-    if (this.tree.usesAt(suite).length === 0 || this.tree.concurrent.has(suite)) return;
-    const scope = this.tree.scopeOf(suite).child(`the test "${test.title}"`);
-    const mode = test.fn && this.tree.disruptive.has(test.fn) ? 'exclusive' : 'shared';
-    await scope.run(() => this.tree.holdClusters(suite, mode)).finally(haltIfInterrupted);
-    const attempt = (this.attempt = new Attempt(scope, test.titlePath(), this.tree.clustersAt(suite), factsOf(test)));
+async function beginTest(test: Mocha.Test): Promise<void> {
+  await haltIfInterrupted();
+  const suite = test.parent as Mocha.Suite;
+  if (suiteOf(suite).uses.length === 0 || concurrentSuites.has(suite)) return;
+  const disruptive = disruptiveTests.has(test.fn as object);
+  const attempt = (running = await suiteOf(suite).beginTest(test.title, factsOf(test), { disruptive }));
+  aroundRun(test, async (run) => {
+    const thrown = await runWithin(attempt, test, run);
+    if (test.pending) return undefined;
+    const verdict = await attempt.judge(thrown);
     // A failed clean-up should fail its test, but the user's afterEach hooks come later and need the scope.
-    const hasAfterEach = lineageOf(suite).flatMap((each) => hooksOf(each, 'afterEach')).length > 1;
-    aroundRun(test, async (run) => {
-      const thrown = await runWithin(attempt, test, run);
-      const verdict = test.pending ? undefined : await attempt.judge(thrown);
-      return hasAfterEach || test.pending ? verdict : this.endTest(verdict);
-    });
-  }
-
-  private async endTest(verdict?: Error): Promise<Error | undefined> {
-    const { attempt } = this;
-    this.attempt = undefined;
-    return attempt?.end(verdict);
-  }
+    return countAfterEach(suite) > 1 ? verdict : endTest(verdict);
+  });
 }
 
-/** The tree that `suite` belongs to. The first call hooks into its root. */
-export function treeOf(suite: Mocha.Suite): TestTree {
-  const root = lineageOf(suite)[0] ?? suite;
-  const known = trees.get(root);
-  if (known) return known;
-  const tree = new TestTree(root);
-  trees.set(root, tree);
-  addFirstHook(root, 'beforeAll', 'kubeproof', () => Promise.resolve(new Lifecycle(tree).attach()));
-  return tree;
+async function endTest(verdict?: Error): Promise<Error | undefined> {
+  const attempt = running;
+  running = undefined;
+  return attempt?.end(verdict);
 }

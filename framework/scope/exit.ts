@@ -49,3 +49,16 @@ export function closeAtExit(scope: () => Closable): void {
   process.on('beforeExit', () => void close(scope()));
   for (const signal of SIGNALS) process.on(signal, () => interrupt(signal, scope()));
 }
+
+/**
+ * Shows `take` each event of the process before its listeners, which a listener could not do. They do not get one
+ * for which it returns true, until it calls `pass`.
+ */
+export function interceptProcessEvents(take: (event: unknown, value: unknown, pass: () => void) => boolean): void {
+  const emitter: NodeJS.EventEmitter = process;
+  const emit = emitter.emit.bind(emitter);
+  emitter.emit = (event, ...values: unknown[]) => {
+    const pass = (): boolean => emit(event, ...values);
+    return take(event, values[0], pass) || pass();
+  };
+}

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { unmetNeed } from '#framework/harness/needs';
+import { unmetNeed } from '#framework/harness/selection';
 
 const cluster = { version: '1.31.4-eks-2d5f260', ipFamilies: ['IPv4'], nodeNames: ['a', 'b'] };
 

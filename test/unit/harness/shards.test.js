@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { parseShard, shareOf } from '#framework/harness/shards';
+import { parseShard, shareOf } from '#framework/harness/selection';
 
 describe('shards', () => {
   it('cover every test exactly once, and evenly, even where titles repeat', () => {
@@ -8,8 +8,10 @@ describe('shards', () => {
       fc.array(fc.string({ maxLength: 2 })),
       fc.integer({ min: 1, max: 9 }),
       (titles, count) => {
-        const tests = titles.map((title) => ({ fullTitle: () => title }));
-        const shares = Array.from({ length: count }, (_, at) => shareOf(tests, { index: at + 1, count }));
+        const tests = titles.map((title) => ({ title }));
+        const shares = Array.from({ length: count }, (_, at) =>
+          shareOf(tests, titles[0] ?? '', { index: at + 1, count }),
+        );
         expect(shares.flat()).to.have.members(tests);
         const sizes = shares.map(({ length }) => length);
         expect(Math.max(...sizes) - Math.min(...sizes)).to.be.at.most(1);

@@ -1,12 +1,12 @@
+// The `t` that tests are given. It holds no state: each member finds the running test by the current scope.
 import type { Cluster, Namespace } from '../cluster/index.js';
-import { type Needs, unmetNeed } from '../harness/index.js';
 import { currentScope, type Resource, resourceOf, type Scope, step } from '../scope/index.js';
-import { Attempt } from './attempt.js';
-import { addAnnotations, type Annotations } from './facts.js';
-import type { TestTree } from './test-tree.js';
+import { type Annotations, Attempt, type TestFacts } from './attempt.js';
+import { type Needs, unmetNeed } from './selection.js';
 
 /** What `useCluster` returns. Its members are for use inside tests and hooks. */
 export interface ClusterContext {
+  /** The cluster that the test runs on, with `setup` installed. */
   readonly cluster: Cluster;
   /** Aborts when the test ends or is interrupted. */
   readonly signal: AbortSignal;
@@ -14,6 +14,7 @@ export interface ClusterContext {
   defer(undo: () => unknown): Resource;
   /** Names a part of the test in its trace. */
   step<T>(title: string, fn: () => T | Promise<T>): Promise<T>;
+  /** Ends the test as skipped, with this reason in the reports. */
   skip(reason: string): never;
   /** Skips the test, saying why, unless the cluster meets the needs. Directly in a `describe`: skips all of it. */
   skipUnless(needs: Needs): void;
@@ -23,14 +24,25 @@ export interface ClusterContext {
   sandbox(): Promise<Sandbox>;
 }
 
-/** What `useNamespace` returns, and what a scenario gets. */
+/** What `useNamespace` returns, and what a scenario, `withTest` and vitest's fixture `t` give. */
 export interface TestContext extends ClusterContext {
+  /** The namespace of the test, or of its suite. */
   readonly ns: Namespace;
 }
 
 /** Closing it undoes what `run` did and deletes its namespace. Left open, it ends with the test. */
 export interface Sandbox extends Resource {
+  /** Calls `fn` with a `t` whose namespace and undos are the sandbox's. */
   run<T>(fn: (t: TestContext) => T): T;
+}
+
+export interface ContextSource {
+  /** For the names of namespaces. */
+  prefix?: string;
+  labels?: Record<string, string>;
+  cluster(): Cluster;
+  /** Takes over `skipUnless` when no test is running. */
+  skipSuiteUnless?(needs: Needs): void;
 }
 
 function runningAttempt(member: string): Attempt {
@@ -39,17 +51,19 @@ function runningAttempt(member: string): Attempt {
   return attempt;
 }
 
-export interface ContextSource {
-  tree: TestTree;
-  suite: Mocha.Suite;
-  labels?: Record<string, string>;
-  cluster(): Cluster;
-  /** Takes over `skipUnless` when no test is running. */
-  skipSuiteUnless?(needs: Needs): void;
+export function addAnnotations(facts: TestFacts, { findings, knownBugs, staleKnownBugs }: Annotations): void {
+  if (findings?.length) facts.findings = [...(facts.findings ?? []), ...findings];
+  // Two checks of one test may meet the same bug in the same words.
+  const bugs = new Map([...(facts.knownBugs ?? []), ...(knownBugs ?? [])].map((bug) => [bug.id + bug.message, bug]));
+  if (bugs.size > 0) facts.knownBugs = [...bugs.values()];
+  const stale = new Set([...(facts.staleKnownBugs ?? []), ...(staleKnownBugs ?? [])]);
+  for (const { id } of facts.knownBugs ?? []) stale.delete(id);
+  if (stale.size > 0) facts.staleKnownBugs = [...stale];
+  else delete facts.staleKnownBugs;
 }
 
 export function createNamespaceFor(source: ContextSource): Promise<Namespace> {
-  return source.cluster().createNamespace({ prefix: source.suite.titlePath()[0], labels: source.labels });
+  return source.cluster().createNamespace({ prefix: source.prefix, labels: source.labels });
 }
 
 async function openSandbox(source: ContextSource, scope: Scope): Promise<Sandbox> {

@@ -1,6 +1,5 @@
 import { holdCluster } from '../cleanup/index.js';
 import { awaitNamespaceDeletions, type Cluster, collectKept } from '../cluster/index.js';
-import { askToKeepSetup, installOnceAmongWorkers } from '../harness/index.js';
 import {
   type ClusterOptions,
   connectCluster,
@@ -13,36 +12,34 @@ import {
 import { runScope, type Scope } from '../scope/index.js';
 import { asError } from '../text/index.js';
 import { Attempt } from './attempt.js';
-import { cleanUpBeforeWorkerExits } from './worker-exit.js';
+import { askToKeepSetup, installOnceAmongWorkers } from './shared-setup.js';
 
-let current: Session | undefined;
+let current: TestRun | undefined;
 
 /** What the tests of one process share. The scopes nest so that suites end first, then namespaces, `setup`, clusters. */
-export class Session {
-  private readonly clustersScope: Scope = runScope().child('the mocha run');
+export class TestRun {
+  private readonly clustersScope: Scope = runScope().child('the test run');
   readonly scope: Scope = this.clustersScope.child('setup');
 
   private readonly byOptions = new Map<string, Promise<Cluster>>();
   private readonly byStateDir = new Map<string, { cluster: Cluster; ready: Promise<void> }>();
   private config: Promise<KubeproofConfig> | undefined;
 
-  private constructor(private readonly inWorker: boolean) {
-    if (inWorker) cleanUpBeforeWorkerExits();
-  }
+  static inWorker = false;
 
-  static get(inWorker: boolean): Session {
-    return (current ??= new Session(inWorker));
+  static current(): TestRun {
+    return (current ??= new TestRun());
   }
 
   /** Ends mocha's root suite. A worker may get more files, so it keeps its clusters and `setup`. */
   static async finish(): Promise<void> {
-    const session = current;
-    if (!session?.inWorker) {
+    const run = current;
+    if (!run || !TestRun.inWorker) {
       current = undefined;
-      return session?.clustersScope.close();
+      return run?.clustersScope.close();
     }
-    for (const { cluster } of session.byStateDir.values()) {
-      if (session.scope.kept) await askToKeepSetup(cluster);
+    for (const { cluster } of run.byStateDir.values()) {
+      if (run.scope.kept) await askToKeepSetup(cluster);
       await awaitNamespaceDeletions(cluster);
     }
   }
@@ -75,7 +72,7 @@ export class Session {
     this.scope.defer("wait for setup's namespaces to go", awaitDeletions);
     if (!setup) return;
     const install = (): Promise<void> => this.install(cluster, setup);
-    await this.scope.run(() => (this.inWorker ? installOnceAmongWorkers(cluster, install) : install()));
+    await this.scope.run(() => (TestRun.inWorker ? installOnceAmongWorkers(cluster, install) : install()));
     this.scope.defer("wait for the tests' namespaces to go", awaitDeletions);
   }
 

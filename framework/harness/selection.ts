@@ -1,6 +1,10 @@
+// Which tests run: those whose needs the cluster meets, the slow ones on request, and this shard's share.
+import { createHash } from 'node:crypto';
 import { inspect } from 'node:util';
 import satisfies from 'semver/functions/satisfies.js';
 import validRange from 'semver/ranges/valid.js';
+import { isSwitchedOn } from '../os/index.js';
+import { SetupError } from '../text/index.js';
 
 /** What a test needs of the cluster. */
 export interface Needs {
@@ -49,4 +53,33 @@ export function unmetNeed(needs: Needs, cluster: ClusterFacts): string | undefin
   if (cluster.nodeNames.length < nodes) return `needs ${nodes} nodes; the cluster has ${cluster.nodeNames.length}`;
   if (kind && !cluster.provider) return "needs access to the nodes; the cluster is not one of kind's on this engine";
   return undefined;
+}
+
+/** Whether the run includes the slow tests: `--slow`, or `KUBEPROOF_SLOW=1`. */
+export const isSlowRun = (): boolean => isSwitchedOn('SLOW');
+
+export const SLOW_REASON = 'slow; run it with --slow or KUBEPROOF_SLOW=1';
+
+export interface Shard {
+  /** Counts from 1. */
+  index: number;
+  count: number;
+}
+
+export function parseShard(text: string | undefined): Shard | undefined {
+  if (!text) return undefined;
+  const [index = 0, count = 0] = /^(\d+)\/(\d+)$/.exec(text.trim())?.slice(1).map(Number) ?? [];
+  if (index < 1 || index > count) {
+    throw new SetupError(`the shard "${text}" is not valid`, 'give I/N with I from 1 to N, such as 2/3');
+  }
+  return { index, count };
+}
+
+/**
+ * Deals one file's tests in turn. Where the deal starts depends on that file alone, since a worker of --parallel sees
+ * no other, and on a title, since paths differ between machines.
+ */
+export function shareOf<T>(tests: readonly T[], firstTitle: string, { index, count }: Shard): T[] {
+  const start = createHash('sha256').update(firstTitle).digest().readUInt32BE();
+  return tests.filter((_, position) => (start + position) % count === index - 1);
 }

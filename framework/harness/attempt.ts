@@ -1,0 +1,242 @@
+// An attempt is one run of a test, a hook or `setup`. It records the scope's steps and namespaces from its start. When
+// the code has ended, `judge` turns what it threw, a stray error or a forgotten `await` into the verdict, and collects
+// the evidence of a failure while the objects are still there. `end` then undoes everything. An adapter only decides
+// when these happen, and hands the verdict to its runner.
+import { relative } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Cluster } from '../cluster/index.js';
+import { isSwitchedOn } from '../os/index.js';
+import { watchTest } from '../report/index.js';
+import {
+  abortable,
+  callsCutOffBy,
+  currentScope,
+  interceptProcessEvents,
+  type Scope,
+  type StepStart,
+  wasInterrupted,
+} from '../scope/index.js';
+import { asError, formatDuration, indent, plural, safeError } from '../text/index.js';
+import { keep } from './keep.js';
+
+/** What a test can add to its entry in the reports. */
+export interface Annotations {
+  /** The rules of an oracle that were broken. */
+  findings?: { rule: string; message: string }[];
+  /** Known bugs that showed. They do not fail the test. */
+  knownBugs?: { id: string; message: string }[];
+  /** Known bugs that the test provoked and that did not show. */
+  staleKnownBugs?: string[];
+}
+
+/** What a reporter is told about a test, beyond its verdict. It is plain JSON. */
+export interface TestFacts extends Annotations {
+  skipReason?: string;
+  /** The folder with a failure's evidence. */
+  evidence?: string;
+  /** The test's own time, where the runner's figure includes queueing. */
+  durationMs?: number;
+}
+
+/** Runners' own defaults are too short for anything that a cluster does. */
+export const DEFAULT_TIMEOUT = 300_000;
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+const attempts = new WeakMap<Scope, Attempt>();
+const explained = new WeakSet<Error>();
+let claimsStrays = false;
+
+class ForgottenAwaitError extends Error {
+  override readonly name = 'ForgottenAwaitError';
+
+  constructor(titles: string[]) {
+    super(
+      `the test ended without awaiting ${plural(titles.length, 'check')}\n\n${indent(titles.join('\n'))}\n\n` +
+        '  fix: put `await` in front; to give up on a wait, abort its signal and await its rejection',
+    );
+    this.stack = `${this.name}: ${this.message}`;
+  }
+}
+
+/** Reporters print the head of the stack, so the text goes there too. */
+export function appendToMessage(error: Error, text: string): void {
+  const { name, message, stack = '' } = error;
+  const longer = `${message.trimEnd()}\n\n${indent(text)}`;
+  const isInStack = message !== '' && stack.includes(message);
+  const longerStack = isInStack ? stack.replace(message, () => longer) : `${name}: ${longer}\n${stack}`;
+  // A DOMException's message has no setter.
+  Reflect.defineProperty(error, 'message', { value: longer, writable: true, configurable: true });
+  Reflect.defineProperty(error, 'stack', { value: longerStack, writable: true, configurable: true });
+}
+
+function shortPath(path: string): string {
+  const short = relative(process.cwd(), path);
+  return short.startsWith('..') ? path : short;
+}
+
+function isCausedBy(error: unknown, reason: unknown, depth = 0): boolean {
+  return error === reason || (depth < 10 && error instanceof Error && isCausedBy(error.cause, reason, depth + 1));
+}
+
+/** After Ctrl-C the process leaves as soon as it has cleaned up. Until then, the runner must not start another test. */
+export async function haltIfInterrupted(): Promise<void> {
+  if (wasInterrupted()) await new Promise(() => undefined);
+}
+
+export class Attempt {
+  /** Ends the code that is running now with an error. */
+  fail: ((error: unknown) => void) | undefined;
+  /** Ends it as skipped. */
+  skip: (reason: string) => never = (reason) => {
+    throw new Error(`only a test or a before hook can be skipped (${reason})`);
+  };
+
+  private readonly watcher: ReturnType<typeof watchTest>;
+  private readonly olderSteps: Set<StepStart>;
+  private readonly strays: unknown[] = [];
+  private readonly parts: Scope[] = [];
+  private hasUnawaitedCalls = false;
+  private state: 'running' | 'passed' | 'failed' = 'running';
+
+  constructor(
+    readonly scope: Scope,
+    title: string[],
+    clusters: Cluster[],
+    readonly facts: TestFacts = {},
+  ) {
+    attempts.set(scope, this);
+    this.olderSteps = new Set(scope.openSteps);
+    this.watcher = watchTest(scope, { title, clusters });
+    if (claimsStrays) return;
+    claimsStrays = true;
+    // A runner blames whichever test is current, which may be another one, or ignores unhandled rejections.
+    interceptProcessEvents(
+      (event, error) =>
+        (event === 'unhandledRejection' || event === 'uncaughtException') && Attempt.claim(error, currentScope()),
+    );
+  }
+
+  static of(scope: Scope | undefined): Attempt | undefined {
+    return scope && (attempts.get(scope) ?? Attempt.of(scope.parent));
+  }
+
+  /** Gives a stray error to the attempt whose code caused it. If there is none, the runner gets it. */
+  private static claim(error: unknown, scope: Scope | undefined): boolean {
+    if (!scope) return false;
+    if (scope.signal.aborted && isCausedBy(error, scope.signal.reason)) {
+      // What a test left running rejects when its scope ends. After a failure, that is no second one.
+      const owner = Attempt.of(scope);
+      if (owner && owner.scope.signal.reason === scope.signal.reason) owner.hasUnawaitedCalls = true;
+      return true;
+    }
+    const attempt = attempts.get(scope);
+    if (!attempt) return Attempt.claim(error, scope.parent);
+    if (attempt.fail) attempt.fail(error);
+    else if (attempt.state === 'running') attempt.strays.push(error);
+    else return attempt.state === 'failed';
+    return true;
+  }
+
+  get passed(): boolean {
+    return this.state === 'passed';
+  }
+
+  /** A scope that can end early, and that is kept with this one if it does not. */
+  addPart(): Scope {
+    const part = this.scope.child(`a sandbox of ${this.scope.name}`);
+    this.parts.push(part);
+    return part;
+  }
+
+  /**
+   * Runs `fn` in the scope, where the runner does not time it. It rejects as soon as the time is up, a stray error
+   * comes, or `fn` skips, which leaves the reason in `facts`.
+   */
+  async run<T>(what: string, timeout: number, fn: () => T): Promise<Awaited<T>> {
+    const { scope, facts, fail } = this;
+    const { deadline } = scope;
+    const stop = new AbortController();
+    const expire = (): void => stop.abort(new Error(`${what} timed out after ${formatDuration(timeout)}`));
+    const timer = timeout > 0 && timeout < LONGEST_TIMER ? setTimeout(expire, timeout) : undefined;
+    if (timer) scope.deadline = Date.now() + timeout;
+    this.fail = (error) => stop.abort(error);
+    this.skip = (reason) => {
+      facts.skipReason = reason;
+      // The code ends here even if it catches this.
+      stop.abort(new Error(`skipped: ${reason}`));
+      throw stop.signal.reason as Error;
+    };
+    try {
+      return await abortable(abortable(scope.run(fn), stop.signal), scope.signal);
+    } finally {
+      clearTimeout(timer);
+      [this.fail, scope.deadline] = [fail, deadline];
+    }
+  }
+
+  /** The verdict on code that has ended, with `thrown` if it threw. */
+  async judge(thrown?: unknown): Promise<Error | undefined> {
+    const steps = this.scope.openSteps.filter((step) => step.kind !== 'fault' && !this.olderSteps.has(step));
+    const open = steps.map(({ title }) => title);
+    // Node reports an unhandled rejection only after the pending promise callbacks.
+    await nextTurn();
+    await haltIfInterrupted();
+    const failure = thrown ?? this.strays[0] ?? (open.length > 0 ? new ForgottenAwaitError(open) : undefined);
+    if (failure === undefined) {
+      if (this.state === 'running') this.state = 'passed';
+      return undefined;
+    }
+    const error = asError(failure);
+    if (thrown !== undefined && open.length > 0 && !explained.has(error))
+      appendToMessage(error, `still running:\n${indent(open.join('\n'))}`);
+    return this.explain(error);
+  }
+
+  /** Stops recording, and leaves the scope open. */
+  async detach(): Promise<void> {
+    await this.watcher.close();
+  }
+
+  /** Cleans up. A failure to do so is added to `verdict`, and never replaces it. */
+  async end(verdict?: Error): Promise<Error | undefined> {
+    try {
+      await this.scope.close();
+    } catch (thrown) {
+      if (verdict) appendToMessage(verdict, asError(thrown).message);
+      verdict = verdict ? safeError(verdict) : await this.explain(asError(thrown));
+    }
+    if (!verdict && this.passed) verdict = await this.findUnawaitedCalls();
+    await this.detach();
+    await haltIfInterrupted();
+    return verdict;
+  }
+
+  /**
+   * The scope's end rejects every call that is still running, of whatever sort. A rejection that nobody handles is a
+   * forgotten `await`, whereas work that is meant to run in the background catches its own.
+   */
+  private async findUnawaitedCalls(): Promise<Error | undefined> {
+    // A request learns of its abort in one turn, and Node reports the rejection by the next.
+    await nextTurn();
+    await nextTurn();
+    if (!this.hasUnawaitedCalls) return undefined;
+    const titles = callsCutOffBy(this.scope.signal);
+    return this.explain(new ForgottenAwaitError(titles.length > 0 ? titles : ['a call to the cluster']));
+  }
+
+  private async explain(error: Error): Promise<Error> {
+    const isFirst = this.state !== 'failed';
+    this.state = 'failed';
+    if (isSwitchedOn('KEEP')) for (const scope of [this.scope, ...this.parts]) keep(scope);
+    // A failed `setup` fails every suite with the same error.
+    if (isFirst && !explained.has(error)) {
+      explained.add(error);
+      const evidence = await this.watcher.collect(error);
+      if (evidence) {
+        this.facts.evidence = evidence.folder;
+        appendToMessage(error, `evidence: ${shortPath(evidence.folder)}\ntrace: ${shortPath(evidence.trace)}`);
+      }
+    }
+    return safeError(error);
+  }
+}

@@ -1,0 +1,185 @@
+// A `describe`, as any runner has it. Its scope lies inside its parent's and around its tests', so what a `before` hook
+// makes lasts until the suite ends. `useCluster` and `useNamespace` only declare: they add hooks through the adapter,
+// and the `t` that they return has its cluster and namespace once those have run.
+import { holdCluster } from '../cleanup/index.js';
+import type { Cluster, Namespace } from '../cluster/index.js';
+import { checkClusterOptions, type ClusterOptions } from '../launch/index.js';
+import type { LockMode } from '../os/index.js';
+import { currentScope, type Resource, type Scope } from '../scope/index.js';
+import { asError } from '../text/index.js';
+import { Attempt, haltIfInterrupted, type TestFacts } from './attempt.js';
+import { clusterContext, type ClusterContext, type ContextSource } from './context.js';
+import { createNamespaceFor, testContext, type TestContext } from './context.js';
+import { TestRun } from './run.js';
+import { checkNeeds, type Needs, unmetNeed } from './selection.js';
+
+/** The options of `useNamespace`. */
+export interface NamespaceOptions {
+  /** A fresh namespace for each test (the default), or one for the whole `describe`. */
+  scope?: 'test' | 'suite';
+  /** For each namespace that is made. */
+  labels?: Record<string, string>;
+}
+
+/** What a test may ask for. */
+export interface TestOptions {
+  /** The test is skipped, with the reason, on a cluster that does not meet them. */
+  needs?: Needs;
+  /** Runs only with `--slow`. */
+  slow?: boolean;
+  /** Milliseconds; 0 for none. */
+  timeout?: number;
+}
+
+/** A test that the harness runs from its lock to its clean-up, with none of the runner's hooks in between. */
+export interface WholeTest extends TestOptions {
+  title: string;
+  timeout: number;
+  fn: (t: TestContext) => unknown;
+}
+
+export interface Outcome {
+  facts: TestFacts;
+  error?: Error;
+}
+
+/** One call of `useCluster` or `useNamespace`. */
+export interface Use extends ContextSource {
+  opened?: Cluster;
+  namespace?: () => Namespace;
+}
+
+/** What the harness needs of a runner while a file defines its tests. */
+export interface Adapter {
+  suiteBeingDefined(): TestSuite;
+  /** Adds to that suite a hook with no timeout: building an image or queueing is not the test's time. */
+  addHook(type: 'beforeAll' | 'beforeEach', title: string, fn: () => unknown): void;
+}
+
+export class TestSuite {
+  readonly ownUses: Use[] = [];
+  private openScope: Scope | undefined;
+
+  constructor(
+    readonly title: string[],
+    private readonly parent?: TestSuite,
+  ) {}
+
+  /** Its own and those of the suites around it, outermost first. */
+  get uses(): Use[] {
+    return [...(this.parent?.uses ?? []), ...this.ownUses];
+  }
+
+  get scope(): Scope {
+    return (this.openScope ??= (this.parent ?? TestRun.current()).scope.child(
+      this.title.join(' ') || 'the root suite',
+    ));
+  }
+
+  /** Those that have been started so far, in one order everywhere so that two runs cannot deadlock on their locks. */
+  private get clusters(): Cluster[] {
+    const clusters = [...new Set(this.uses.flatMap(({ opened }) => opened ?? []))];
+    return clusters.sort((a, b) => (a.stateDir < b.stateDir ? -1 : 1));
+  }
+
+  async close(): Promise<void> {
+    const scope = this.openScope;
+    this.openScope = undefined;
+    await scope?.close();
+  }
+
+  /** Supervises a `before` or `after` hook. `run` resolves with what the hook threw, and this with the verdict. */
+  async runHook(title: string[], facts: TestFacts, run: (attempt: Attempt) => Promise<unknown>): Promise<unknown> {
+    await haltIfInterrupted();
+    const locks = await this.hold(this.scope, 'shared');
+    const attempt = new Attempt(this.scope, title, this.clusters, facts);
+    const verdict = await attempt.judge(await run(attempt));
+    await attempt.detach();
+    for (const lock of locks) await lock.close();
+    return verdict;
+  }
+
+  /** Resolves once the test holds its clusters. The caller must `end` the attempt. */
+  async beginTest(title: string, facts: TestFacts, { disruptive = false } = {}): Promise<Attempt> {
+    const scope = this.scope.child(`the test "${title}"`);
+    await this.hold(scope, disruptive ? 'exclusive' : 'shared').finally(haltIfInterrupted);
+    return new Attempt(scope, [...this.title, title], this.clusters, facts);
+  }
+
+  async runTest(test: WholeTest, source: ContextSource): Promise<Outcome> {
+    const facts: TestFacts = { skipReason: unmetNeed(test.needs ?? {}, source.cluster()) };
+    if (facts.skipReason) return { facts };
+    const attempt = await this.beginTest(test.title, facts);
+    const perform = async (): Promise<void> => {
+      const ns = await createNamespaceFor(source);
+      const started = Date.now();
+      const body = attempt.run('the test', test.timeout, () => test.fn(testContext(source, () => ns)));
+      await body.finally(() => (facts.durationMs = Date.now() - started));
+    };
+    const thrown = await attempt.scope.run(perform).then(() => undefined, asError);
+    if (facts.skipReason) return { facts, error: await attempt.end() };
+    // One that is cut short by the end of its suite, as under --bail, has nothing to show.
+    return { facts, error: await attempt.end(attempt.scope.signal.aborted ? thrown : await attempt.judge(thrown)) };
+  }
+
+  private async hold(scope: Scope, mode: LockMode): Promise<Resource[]> {
+    const locks: Resource[] = [];
+    for (const cluster of this.clusters) locks.push(await scope.run(() => holdCluster(cluster, mode)));
+    return locks;
+  }
+}
+
+function notYet(member: string): never {
+  throw new Error(`t.${member} exists only in tests, and in hooks that are declared after it; read it inside one`);
+}
+
+/** Without options it takes the cluster of the `useCluster` before or around it, if there is one. */
+export function addUse(adapter: Adapter, options?: ClusterOptions): Use {
+  if (Attempt.of(currentScope())) {
+    throw new Error('useCluster(), useNamespace() and concurrently() belong in a describe, not in a test or hook');
+  }
+  const suite = adapter.suiteBeingDefined();
+  const outer = options ? undefined : suite.uses.at(-1);
+  const use: Use = {
+    prefix: suite.title[0],
+    cluster: () => use.opened ?? notYet('cluster'),
+    skipSuiteUnless(needs) {
+      checkNeeds(needs);
+      adapter.addHook('beforeAll', 'check the needs', () => clusterContext(use).skipUnless(needs));
+    },
+  };
+  suite.ownUses.push(use);
+  adapter.addHook('beforeAll', 'start the cluster', async () => {
+    use.opened = outer?.opened ?? (await TestRun.current().cluster(options));
+  });
+  return use;
+}
+
+export function declareCluster(adapter: Adapter, options?: ClusterOptions): ClusterContext {
+  if (options !== undefined) checkClusterOptions('the argument of useCluster()', options);
+  return clusterContext(addUse(adapter, options));
+}
+
+export function declareNamespace(adapter: Adapter, { scope = 'test', labels }: NamespaceOptions = {}): TestContext {
+  if (scope !== 'test' && scope !== 'suite') {
+    throw new TypeError(`the scope of useNamespace() is 'test' or 'suite', not '${String(scope)}'`);
+  }
+  const use = Object.assign(addUse(adapter), { labels });
+  // Concurrent tests have one each.
+  const open = new Map<Scope, Namespace>();
+  const find = (from?: Scope): Namespace | undefined => from && (open.get(from) ?? find(from.parent));
+  adapter.addHook(scope === 'test' ? 'beforeEach' : 'beforeAll', 'create the namespace', async () => {
+    const owner = currentScope();
+    open.set(owner, await createNamespaceFor(use));
+    owner.defer('t.ns', () => open.delete(owner));
+  });
+  use.namespace = () => {
+    const namespace = open.size === 1 ? [...open.values()][0] : find(currentScope());
+    if (namespace) return namespace;
+    if (scope === 'suite') return notYet('ns');
+    throw new Error(
+      "this t.ns exists only in a test and its beforeEach and afterEach hooks. In a before hook, use useNamespace({ scope: 'suite' }); in a scenario, use the t that it is given",
+    );
+  };
+  return testContext(use, use.namespace);
+}
