@@ -1,5 +1,6 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { type Check, History, HistoryError, Timeline } from '../history/index.js';
+import { chaiCounter } from '../retry/index.js';
 import { startStep } from '../scope/index.js';
 import * as v from 'valibot';
 import { ArgumentError, checkArguments, mapOf } from '../text/index.js';
@@ -87,10 +88,12 @@ function refuseChaisOwn({ Assertion }: ChaiLike, utils: ChaiUtilsLike): void {
         },
     );
   }
-  // Every assertion of `expect`, `should` and `assert` ends in this method.
+  // Every assertion of `expect`, `should` and `assert` ends in this method, so it also counts them for checks.
   const prototype = (Assertion as unknown as { prototype: { assert: Method } }).prototype;
   const { assert } = prototype;
+  chaiCounter.assertionCalls ??= 0;
   prototype.assert = function (...parameters) {
+    chaiCounter.assertionCalls = (chaiCounter.assertionCalls ?? 0) + 1;
     const subject = utils.flag(this, 'object');
     if (meansHandle || !(subject instanceof Fetch || subject instanceof Timeline))
       return assert.apply(this, parameters);

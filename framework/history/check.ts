@@ -1,8 +1,9 @@
-import { inspect } from 'node:util';
+import { inspect, stripVTControlCharacters } from 'node:util';
+import { countAssertions, hasPassed, isFailedAssertion, noteUncounted } from '../retry/index.js';
 import type { WaitOptions } from '../scope/index.js';
 import { ArgumentError, is, messageOf, plural, waitOptions } from '../text/index.js';
 
-/** Passes by returning `true` or a chai assertion that did not throw. */
+/** Passes by returning `true` or by getting through the assertions in it, of any library. */
 export type Check<V> = (value: V) => unknown;
 
 /** The options of whatever takes a check. */
@@ -49,13 +50,16 @@ function describeValue(value: unknown): string {
 /** Throws an `ArgumentError` for a check that could not pass in any state, so that nobody waits for it. */
 export function evaluate<V>(check: Check<V>, value: V, description?: string): Outcome {
   const failed = (detail: string, broken: boolean): Outcome => ({ passed: false, detail, broken });
+  const before = countAssertions();
+  const counted = (): number | undefined => (before === undefined ? undefined : (countAssertions() ?? 0) - before);
   let result: unknown;
   try {
     result = check(value);
   } catch (error) {
     if (error instanceof ArgumentError) throw error;
-    const isAssertion = error instanceof Error && error.name === 'AssertionError';
-    return isAssertion ? failed(mismatchOf(error), false) : failed(`the check threw: ${messageOf(error)}`, true);
+    if (!isFailedAssertion(error)) return failed(`the check threw: ${messageOf(error)}`, true);
+    if (!counted()) noteUncounted(check);
+    return failed(stripVTControlCharacters(mismatchOf(error)), false);
   }
   if (isObject(result) && typeof result.then === 'function') {
     // Its outcome is reported as this misuse, and must not also end the process.
@@ -64,10 +68,13 @@ export function evaluate<V>(check: Check<V>, value: V, description?: string): Ou
       'the check returned a promise; it must be synchronous\n  fix: remove `async`, or use retry.until',
     );
   }
-  if (result === true || (isObject(result) && '__flags' in result)) return { passed: true, detail: '', broken: false };
+  if (hasPassed(check, result, counted())) return { passed: true, detail: '', broken: false };
   if (result === false)
     return failed(description ? `this is not true of ${describeValue(value)}` : 'the check returned false', false);
-  return failed(`the check returned ${inspect(result, { depth: 0 })}; return a boolean or a chai assertion`, true);
+  return failed(
+    `the check returned ${inspect(result, { depth: 0 })}; return a boolean, or end its assertions with \`return true\``,
+    true,
+  );
 }
 
 /** Its description, or else its source on one line. */

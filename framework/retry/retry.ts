@@ -20,6 +20,7 @@ import {
   plural,
   terminalText,
 } from '../text/index.js';
+import { hasPassed } from './assertions.js';
 
 /** How long, and how often, to try. */
 export interface RetryOptions extends WaitOptions {
@@ -180,7 +181,7 @@ async function until(
   });
   await makeAttempts(async (attempt) => {
     const result: unknown = await check(attempt);
-    if (result === true) return;
+    if (hasPassed(check, result, undefined)) return;
     throw new Error(
       result === false && options.description
         ? `not yet true: ${options.description}`
@@ -193,6 +194,6 @@ async function until(
 export const retry = {
   /** Calls `fn` until it does not throw, and resolves with its value. */
   untilSuccess,
-  /** Calls `fn` until it returns `true`. */
+  /** Calls `fn` until it returns `true`, or gets through its assertions. */
   until,
 };
