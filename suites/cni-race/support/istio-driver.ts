@@ -1,3 +1,4 @@
+// Follows the source of istio/istio at commit 86c9f01.
 import type { V1ConfigMap, V1DaemonSet, V1Pod } from '@kubernetes/client-node';
 import { fixtureContainer, SetupError, waitUntilDeleted, type Namespace } from 'kubeproof';
 import { editNodeFile, removeDaemonSet } from 'kubeproof/faults';

@@ -1,3 +1,7 @@
+// kubeproof's own repair system, whose programs are in the fixture image. The plugin redirects port 8080 to 15006 with
+// iptables, in pods whose annotation names this copy. The validation exits 126 unless a connection to port 15002 is
+// redirected to it; it checks the primary family only. The agent installs the plugin, and runs the controller, which
+// sees only its own namespace.
 import type { V1DaemonSet, V1EnvVar, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { fixtureContainer, waitUntilDeleted, type Namespace } from 'kubeproof';
 import { editNodeFile } from 'kubeproof/faults';

@@ -38,6 +38,7 @@ export function disruptionBudgets(scenario: DefineScenario): void {
     await expectEvicted(ns, 'web');
   });
 
+  // In policy/v1beta1 it matched nothing, so a budget that is moved to policy/v1 unchanged starts to protect.
   scenario('an empty selector protects the whole namespace, and no other', async ({ ns, cluster }) => {
     const elsewhere = await cluster.createNamespace();
     await Promise.all([startPod(ns, 'web', { labels }), startPod(ns, 'bare'), startPod(elsewhere, 'web', { labels })]);

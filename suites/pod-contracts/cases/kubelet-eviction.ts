@@ -46,6 +46,7 @@ export function kubeletEviction(scenario: DefineScenario): void {
     const { ns, cluster } = t;
     const container = { resources: { limits: { 'ephemeral-storage': '10Mi' } } };
     // One that exits 0 on SIGTERM can end as Succeeded, with no word of the eviction in its status.
+    // Upstream means it so (kubernetes/kubernetes#120182).
     const limited = { labels, container, hold: true, nodeName: await pickNode(cluster) };
     const service = { apiVersion: 'v1', kind: 'Service' };
     await ns.apply({ ...service, metadata: { name: 'web' }, spec: { selector: labels, ports: [{ port: 8080 }] } });
