@@ -1,25 +1,48 @@
+import { setMaxListeners } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ApiConstructor, ApiType, KubeConfig } from '@kubernetes/client-node';
+import * as v from 'valibot';
 import { hasErrorCode } from '../os/index.js';
 import { abortable, currentScope, noteCutOff } from '../scope/index.js';
-import { formatDuration } from '../text/index.js';
+import { checkArguments, fields, formatDuration, is, isRecord, listOf } from '../text/index.js';
 import { Discovery, groupPath, type KindRef, type ResourceInfo } from './discovery.js';
 import { ConnectionError, isApiError } from './errors.js';
 import { type Identity, impersonate } from './impersonation.js';
 import { type Login, loginOf } from './login.js';
-import { type Answer, type ApiRequest, encodeRequest } from './request.js';
+import { type Answer, type ApiRequest, encodeRequest, requestSchema } from './request.js';
 import { rememberSecretsIn } from './secret-values.js';
 import { type Lane, Transport } from './transport.js';
 import { typedClient } from './typed-client.js';
 
+/** One object, or with no name all of a kind. */
 export interface ObjectRef extends KindRef {
+  /** Ignored for a kind that has none. */
   namespace?: string;
+  /** Leave it out for the collection. */
   name?: string;
+  /** Such as `status` or `scale`. */
   subresource?: string;
 }
 
+const kindFields = { apiVersion: is.name, kind: is.name };
+// A whole object names its kind too.
+const kindSchema = v.lazy((given) =>
+  isRecord(given) && 'metadata' in given ? v.looseObject(kindFields) : fields(kindFields),
+);
+const refSchema = v.pipe(
+  fields({
+    ...kindFields,
+    namespace: v.optional(is.name),
+    name: v.exactOptional(is.name),
+    subresource: v.optional(is.name),
+  }),
+  v.check((ref) => !isRecord(ref) || !ref.subresource || 'name' in ref, 'has a subresource but no name'),
+);
+const identitySchema = fields({ user: is.name, groups: v.optional(listOf(is.name)) });
+
 const REQUEST_TIMEOUT = 60_000;
+const LONGEST_TIMER = 2 ** 31 - 1;
 const MOST_RESENDS = 10;
 const NEVER_ABORTS = new AbortController().signal;
 
@@ -53,17 +76,24 @@ export class ApiClient {
       parent?.discovery ?? new Discovery((path) => this.request({ path, signal: NEVER_ABORTS, timeout: 10_000 }));
   }
 
+  /** The same login for client-node's own classes, such as `Watch`. Reading it first loads that library. */
   get kubeConfig(): KubeConfig {
     return this.login.kubeConfig();
   }
 
+  /** Resolves with the answer's JSON. A refusal is an `ApiError`. */
   async request<T = unknown>(request: ApiRequest): Promise<T> {
-    const answer: unknown = JSON.parse((await this.text({ accept: 'application/json', ...request })) || 'null');
+    checkArguments('client.request', arguments, { request: requestSchema });
+    const answer: unknown = JSON.parse(
+      (await this.ask({ accept: 'application/json', ...request })).body.toString() || 'null',
+    );
     rememberSecretsIn(answer);
     return answer as T;
   }
 
+  /** Resolves with the answer's body as text. */
   async text(request: ApiRequest): Promise<string> {
+    checkArguments('client.text', arguments, { request: requestSchema });
     return (await this.ask(request)).body.toString();
   }
 
@@ -79,7 +109,8 @@ export class ApiClient {
     const giveUp = (): void => {
       controller.abort(new ConnectionError(`the API server did not answer ${what} in ${formatDuration(timeout)}`));
     };
-    const timer = setTimeout(giveUp, timeout);
+    const timer = setTimeout(giveUp, Math.min(timeout, LONGEST_TIMER));
+    setMaxListeners(0, outer);
     outer.addEventListener('abort', follow);
     try {
       const response = await this.send({ ...request, signal: controller.signal }, 'calls');
@@ -95,7 +126,9 @@ export class ApiClient {
   }
 
   /** The body of a successful answer, as it arrives. Aborting the signal destroys it. */
-  stream(request: ApiRequest): Promise<IncomingMessage> {
+  async stream(request: ApiRequest): Promise<IncomingMessage> {
+    checkArguments('client.stream', arguments, { request: requestSchema });
+    if (request.signal) setMaxListeners(0, request.signal);
     return this.send(request, 'streams');
   }
 
@@ -114,13 +147,21 @@ export class ApiClient {
     }
   }
 
-  resource(kind: KindRef): Promise<ResourceInfo> {
+  /** The kind's plural, and whether its objects live in namespaces. */
+  async resource(kind: KindRef): Promise<ResourceInfo> {
+    checkArguments('client.resource', arguments, { kind: kindSchema });
     return this.discovery.resource(kind);
   }
 
-  /** The namespace is ignored for a kind that has none. */
-  async pathOf({ namespace, name, subresource, ...kind }: ObjectRef): Promise<string> {
-    const { plural, namespaced } = await this.resource(kind);
+  /** The path of an object, or of its collection if the name is left out. */
+  async pathOf(ref: ObjectRef): Promise<string> {
+    checkArguments('client.pathOf', arguments, { ref: refSchema });
+    return this.pathTo(ref);
+  }
+
+  /** @internal The same for a value that has other fields too. */
+  async pathTo({ namespace, name, subresource, ...kind }: ObjectRef): Promise<string> {
+    const { plural, namespaced } = await this.discovery.resource(kind);
     const place = namespaced && namespace ? ['namespaces', encodeURIComponent(namespace)] : [];
     const object = name ? [encodeURIComponent(name), ...(subresource ? [subresource] : [])] : [];
     return [groupPath(kind.apiVersion), ...place, plural, ...object].join('/');
@@ -128,16 +169,19 @@ export class ApiClient {
 
   /** Any of client-node's typed APIs, on kept-alive connections. */
   typed<T extends ApiType>(api: ApiConstructor<T>): T {
+    checkArguments('client.typed', arguments, { api: is.callback });
     return typedClient(api, (request) => this.ask(request));
   }
 
   /** A client that acts as somebody else. Its `kubeConfig`, exec and port-forward do too. */
   as(identity: Identity): ApiClient {
+    checkArguments('client.as', arguments, { identity: identitySchema });
     return new ApiClient(impersonate((this.parent ?? this).login, identity), this.parent ?? this);
   }
 
   /** Drops the connections. Idle ones never keep the process alive. */
   close(): void {
+    checkArguments('client.close', arguments, {});
     this.transport.close();
   }
 }

@@ -1,13 +1,19 @@
 import type { V1APIResource, V1APIResourceList } from '@kubernetes/client-node';
 import { isApiError, UnknownKindError } from './errors.js';
 
+/** A kind of object, as a manifest names it. */
 export interface KindRef {
+  /** Such as `apps/v1`. */
   apiVersion: string;
+  /** Such as `Deployment`. */
   kind: string;
 }
 
+/** Where a kind is served. */
 export interface ResourceInfo {
+  /** Its name in paths, such as `deployments`. */
   plural: string;
+  /** Whether its objects live in namespaces. */
   namespaced: boolean;
 }
 

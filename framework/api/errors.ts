@@ -1,5 +1,5 @@
 import type { V1Status, V1StatusDetails } from '@kubernetes/client-node';
-import { rememberName } from '../text/index.js';
+import { checkArguments, listOf, rememberName, wholeNumber } from '../text/index.js';
 
 /** A refusal by the API server. */
 export class ApiError extends Error {
@@ -11,6 +11,7 @@ export class ApiError extends Error {
     /** Kubernetes' word for it, such as `Forbidden`. */
     readonly reason: string,
     message: string,
+    /** The object that it is about, and the causes field by field. */
     readonly details?: V1StatusDetails,
     /** How long the server asked us to stay away, in milliseconds. */
     readonly retryAfter?: number,
@@ -19,6 +20,7 @@ export class ApiError extends Error {
     if (details?.name) rememberName(details.name);
   }
 
+  /** From the `Status` object that the server answered with. */
   static fromStatus(status: V1Status, code = 500, retryAfter?: number): ApiError {
     const seconds = status.details?.retryAfterSeconds;
     const wait = retryAfter ?? (seconds === undefined ? undefined : seconds * 1_000);
@@ -38,6 +40,7 @@ export class UnknownKindError extends Error {
 
 /** With no codes, whether this is any refusal. */
 export function isApiError(error: unknown, ...codes: number[]): error is ApiError {
+  checkArguments('isApiError', [codes], { codes: listOf(wholeNumber(100, 599)) });
   return error instanceof ApiError && (codes.length === 0 || codes.includes(error.code));
 }
 

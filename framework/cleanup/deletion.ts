@@ -50,7 +50,7 @@ export async function deleteObject(state: ClusterState, ref: Ref, run: string): 
       propagationPolicy: !goesWithNamespace && OWNS_PODS.includes(ref.kind) ? 'Foreground' : 'Background',
       gracePeriodSeconds: goesWithNamespace && ref.kind === 'Pod' ? 0 : undefined,
     };
-    await admin.text({ method: 'DELETE', path: await admin.pathOf(ref), body }).catch(unlessGone);
+    await admin.text({ method: 'DELETE', path: await admin.pathTo(ref), body }).catch(unlessGone);
     return object;
   });
   if (!deleted) return;

@@ -62,7 +62,7 @@ async function send(api: ApiClient, ref: Ref, current: KubernetesObject, patch: 
   const metadata = { ...(patch.metadata as Stored | undefined), resourceVersion: current.metadata?.resourceVersion };
   return api.request({
     method: 'PATCH',
-    path: await api.pathOf(ref),
+    path: await api.pathTo(ref),
     query: { fieldManager: FIELD_MANAGER },
     contentType: 'application/merge-patch+json',
     body: toJson({ ...patch, metadata }),
@@ -93,7 +93,7 @@ async function createAgain(api: ApiClient, ref: Ref, original: Original): Promis
     namespace,
     managedFields: original.metadata?.managedFields,
   };
-  const path = await api.pathOf({ ...ref, name: undefined });
+  const path = await api.pathTo({ ...ref, name: undefined });
   await api.request({
     method: 'POST',
     path,

@@ -38,7 +38,7 @@ export async function readStored(
   signal?: AbortSignal,
 ): Promise<(Stored & KubernetesObject) | undefined> {
   try {
-    const object = fromJson(await api.text({ path: await api.pathOf(ref), accept: 'application/json', signal }));
+    const object = fromJson(await api.text({ path: await api.pathTo(ref), accept: 'application/json', signal }));
     rememberSecretsIn(object);
     return object as Stored;
   } catch (error) {

@@ -89,7 +89,7 @@ async function keep(state: ClusterState, entry: LogEntry): Promise<void> {
   const { undo } = entry;
   if (undo.type !== 'delete' || undo.ref.kind !== 'Namespace') return;
   const body = { metadata: { annotations: { [OWNER_ANNOTATION]: ownerText(true, keeper) } } };
-  const path = await state.admin.pathOf(undo.ref);
+  const path = await state.admin.pathTo(undo.ref);
   await state.admin
     .text({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body })
     .catch(unlessGone);

@@ -119,7 +119,7 @@ async function applyOne(
     namespace: metadata.namespace,
     name: metadata.name ?? generateName(metadata.generateName ?? ''),
   };
-  const path = await client.pathOf(ref);
+  const path = await client.pathTo(ref);
   rememberSecretsIn(object);
 
   let before = await readStored(state.admin, ref, signal);

@@ -16,6 +16,8 @@ export interface KubeproofConfig {
   cluster?: ClusterOptions;
   /** Installs the system under test, once per run. What it applies is undone after the last test's namespace is gone. */
   setup?: (cluster: Cluster) => unknown;
+  /** How long `setup` may take, in milliseconds: 10 minutes by default. */
+  setupTimeout?: number;
 }
 
 const FILE_NAMES = ['ts', 'mts', 'js', 'mjs', 'cjs'].map((extension) => `kubeproof.config.${extension}`);
@@ -38,7 +40,11 @@ export const clusterOptionsSchema: Schema = v.pipe(
   }, 'both names an existing cluster and describes a new one\nfix: give either kubeconfig and context, or the other options'),
 );
 
-const configSchema = fields({ cluster: v.optional(clusterOptionsSchema), setup: v.optional(is.callback) });
+const configSchema = fields({
+  cluster: v.optional(clusterOptionsSchema),
+  setup: v.optional(is.callback),
+  setupTimeout: v.optional(is.duration),
+});
 
 function findConfig(folder: string): string | undefined {
   const found = FILE_NAMES.filter((name) => existsSync(join(folder, name)));
@@ -70,14 +76,14 @@ export async function loadConfig(folder = process.cwd()): Promise<KubeproofConfi
   if (!path) return {};
   const exported = await importConfig(path);
   checkSettings(path, exported, configSchema, 'export');
-  const { cluster, setup } = exported as KubeproofConfig;
-  if (cluster === undefined) return { path, setup };
+  const { cluster, ...rest } = exported as KubeproofConfig;
+  if (cluster === undefined) return { path, ...rest };
   const resolved = { ...cluster };
   for (const name of ['config', 'kubeconfig'] as const) {
     const value = cluster[name];
     if (value && !(name === 'config' && isBundledConfig(value))) resolved[name] = resolve(dirname(path), value);
   }
-  return { path, setup, cluster: resolved };
+  return { path, ...rest, cluster: resolved };
 }
 
 const defined = <T extends object>(options: T): Partial<T> =>

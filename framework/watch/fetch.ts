@@ -230,7 +230,7 @@ export class Fetch<T extends KubernetesObject = KubernetesObject> {
   }
 
   private async send({ metadata }: T, subresource: string | undefined, request: Omit<ApiRequest, 'path'>): Promise<T> {
-    const path = await this.api.pathOf({
+    const path = await this.api.pathTo({
       ...this.query,
       namespace: metadata?.namespace,
       name: metadata?.name,

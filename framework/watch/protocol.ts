@@ -90,7 +90,7 @@ export async function* watchEvents<T extends KubernetesObject>(
   const timer = setTimeout(giveUp, seconds * 1_000 + GRACE).unref();
   outer.addEventListener('abort', follow);
   try {
-    const path = await api.pathOf(collection);
+    const path = await api.pathTo(collection);
     outer.throwIfAborted();
     const query = { watch: true, resourceVersion: after, allowWatchBookmarks: true, timeoutSeconds: seconds };
     const response = await api.stream({ path, query, accept: 'application/json', signal });

@@ -31,7 +31,7 @@ export async function listObjects<T extends KubernetesObject>(
   const what = `${kind.kind} objects${namespace ? ` in ${namespace}` : ''}`;
   const list = await gaps.attempt(what, async () =>
     api.request<{ items: T[] | null; metadata?: V1ListMeta & { continue?: string } }>({
-      path: await api.pathOf({ ...kind, namespace }),
+      path: await api.pathTo({ ...kind, namespace }),
       query: { limit: limits.objects, labelSelector },
       timeout: limits.requestMs,
     }),

@@ -54,6 +54,35 @@ describe('the API client', () => {
     );
   });
 
+  for (const [method, argument, message] of [
+    ['request', { path: '/api/v1/pods', methd: 'DELETE' }, 'did you mean "method"?'],
+    ['text', '/healthz', 'request must be an object'],
+    ['stream', { path: 'api/v1/pods' }, "request.path must be a path from the server's root"],
+    [
+      'request',
+      { path: '/api/v1/pods', query: { labelSelector: { app: 'web' } } },
+      'request.query.labelSelector must be',
+    ],
+    ['pathOf', { apiVersion: 'v1', kind: 'Pod', name: undefined }, 'ref.name must be a string'],
+    ['pathOf', { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'web' } }, 'ref.metadata is not known'],
+    ['as', { user: 'ann', group: ['dev'] }, 'did you mean "groups"?'],
+  ]) {
+    it(`refuses ${method}(${JSON.stringify(argument)}) without asking the server`, async () => {
+      expect((await rejectionOf((async () => t.api.client[method](argument))())).message).to.include(message);
+      expect(t.api.requests).to.eql([]);
+    });
+  }
+
+  it("gives no warning for many requests on a caller's one signal", async () => {
+    const warnings = [];
+    const note = (warning) => warnings.push(warning.name);
+    process.on('warning', note);
+    const { signal } = new AbortController();
+    await Promise.all(Array.from({ length: 20 }, () => t.api.client.request({ path: '/api/v1', signal })));
+    process.off('warning', note);
+    expect(warnings).to.eql([]);
+  });
+
   it('names the kinds of a group when one is unknown', async () => {
     expect((await rejectionOf(t.api.client.resource({ apiVersion: 'v1', kind: 'pod' }))).message).to.match(
       /no kind pod in v1: it has Pod/,
