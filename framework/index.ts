@@ -99,6 +99,7 @@ export {
   waitUntilJobCompletes,
   waitUntilNodesAreReady,
   waitUntilPodsAreReady,
+  waitUntilReady,
   waitUntilRolledOut,
   waitUntilSecretHas,
 } from './wait/index.js';

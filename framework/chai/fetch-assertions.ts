@@ -1,50 +1,11 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import * as v from 'valibot';
-import {
-  conditionsOf,
-  CRD,
-  DAEMON_SET,
-  DEPLOYMENT,
-  isKind,
-  JOB,
-  NODE,
-  POD,
-  SERVICE,
-  STATEFUL_SET,
-} from '../objects/index.js';
+import { conditionsOf } from '../objects/index.js';
 import type { WaitOptions } from '../scope/index.js';
-import { ArgumentError, checkArguments, mapOf, optionsOf, waitOptions, wholeNumber } from '../text/index.js';
-import {
-  type CountOptions,
-  everyObject,
-  isStale,
-  met,
-  type Obstacle,
-  type Rule,
-  staleObstacle,
-  unmet,
-  waitFor,
-  waitUntilCondition,
-  waitUntilEndpointsAreReady,
-  waitUntilNodesAreReady,
-  waitUntilPodsAreReady,
-  waitUntilRolledOut,
-} from '../wait/index.js';
+import { checkArguments, mapOf, optionsOf, waitOptions, wholeNumber } from '../text/index.js';
+import { everyObject, isStale, met, type Obstacle, type Rule, staleObstacle, unmet, waitFor } from '../wait/index.js';
 import type { Fetch } from '../watch/index.js';
 import { diffPart, matchesPart } from './partial-match.js';
-
-export function waitUntilReady(fetch: Fetch, options: CountOptions = {}): Promise<KubernetesObject[]> {
-  const { query } = fetch;
-  if (isKind(query, POD)) return waitUntilPodsAreReady(fetch, options);
-  if (isKind(query, SERVICE)) return waitUntilEndpointsAreReady(fetch, options);
-  if (isKind(query, NODE)) return waitUntilNodesAreReady(fetch, options);
-  const { count, ...rest } = options;
-  if (count !== undefined)
-    throw new ArgumentError(`ready takes a count for pods, Services and nodes, not for ${query.kind}`);
-  if (isKind(query, JOB)) throw new ArgumentError("a Job is never ready; use .to.have.condition('Complete')");
-  if (isKind(query, DEPLOYMENT, STATEFUL_SET, DAEMON_SET)) return waitUntilRolledOut(fetch, rest);
-  return waitUntilCondition(fetch, isKind(query, CRD) ? 'Established' : 'Ready', rest);
-}
 
 export function waitUntilCount(fetch: Fetch, count: number, options: WaitOptions = {}): Promise<KubernetesObject[]> {
   checkArguments('count', [...arguments].slice(1), { count: wholeNumber(), options: optionsOf(waitOptions) });

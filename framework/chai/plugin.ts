@@ -4,9 +4,9 @@ import { chaiCounter } from '../retry/index.js';
 import { startStep } from '../scope/index.js';
 import * as v from 'valibot';
 import { ArgumentError, checkArguments, mapOf } from '../text/index.js';
-import { type CountOptions, WaitError, waitUntil, waitUntilCondition } from '../wait/index.js';
+import { type CountOptions, WaitError, waitUntil, waitUntilCondition, waitUntilReady } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
-import { waitUntilCount, waitUntilMatching, waitUntilReady } from './fetch-assertions.js';
+import { waitUntilCount, waitUntilMatching } from './fetch-assertions.js';
 
 type Objects = KubernetesObject[];
 type Assert = (subject: unknown, ...parameters: never[]) => Promise<unknown>;

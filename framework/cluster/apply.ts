@@ -37,6 +37,7 @@ import {
 import { isKind, NAMESPACE } from '../objects/index.js';
 import { currentScope, type Resource, type WaitOptions, within } from '../scope/index.js';
 import { messageOf, plural } from '../text/index.js';
+import { registerContents } from '../wait/index.js';
 
 /** The options of `apply`. */
 export interface ApplyOptions extends WaitOptions {
@@ -97,6 +98,17 @@ export async function applyManifests<T>(
   if (!options.dryRun) await prepareForChanges(access.state);
   const objects = await within(`apply ${what}`, options, applyAll, () => doing);
 
+  const queries = (objects as KubernetesObject[]).map(({ apiVersion = '', kind = '', metadata }) => ({
+    apiVersion,
+    kind,
+    name: metadata?.name,
+    namespace: metadata?.namespace,
+  }));
+  registerContents(objects, {
+    title: `the apply of ${what}`,
+    api: access.client,
+    list: () => (options.dryRun ? [] : queries),
+  });
   const close = () => access.undos.close();
   return Object.defineProperties(objects, {
     close: { value: close },

@@ -36,7 +36,7 @@ import {
 import { CRD, DAEMON_SET, DEPLOYMENT, isKind, nameOf, STATEFUL_SET } from '../objects/index.js';
 import { currentScope, type Resource, resourceOf, runId, type WaitOptions, within } from '../scope/index.js';
 import { checkArguments, is, listOf, mapOf, optionsOf, SetupError, waitOptions } from '../text/index.js';
-import { waitUntilSettled } from '../wait/index.js';
+import { registerContents, waitUntilSettled } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import type { Destination } from './apply.js';
 
@@ -69,7 +69,7 @@ export async function installRelease(
   const release = new Release(access, helm, destination);
   let current: Chart = { ...settings, chart };
   await release.deploy('install', current, { timeout, signal });
-  return {
+  const handle: HelmRelease = {
     ...resourceOf(() => release.access.undos.close()),
     name,
     async upgrade(options = {}) {
@@ -84,6 +84,8 @@ export async function installRelease(
       return release.test(options);
     },
   };
+  const list = async (signal: AbortSignal) => (await helm.get('manifest', signal)).map((one) => release.refOf(one));
+  return registerContents(handle, { title: `the release ${name}`, api: access.client, list });
 }
 
 function registerUninstall(access: Access, { namespace, release }: Helm) {
@@ -186,7 +188,7 @@ class Release {
   }
 
   /** The namespace is ignored for a kind that has none, and that kind may not exist yet. */
-  private refOf(object: ChartObject): Ref {
+  refOf(object: ChartObject): Ref {
     const { apiVersion, kind, metadata } = object;
     return { apiVersion, kind, name: nameOf(object), namespace: metadata.namespace || this.helm.namespace };
   }

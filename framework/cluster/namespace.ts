@@ -221,7 +221,7 @@ export class Namespace {
 }
 
 /** For the servers whose WebSockets cannot end stdin. */
-function kubectlForStdin({ state, identity }: Access): ExecTarget['kubectl'] {
+export function kubectlForStdin({ state, identity }: Access): ExecTarget['kubectl'] {
   if (Number(state.version.split('.')[1]) >= 30) return undefined;
   const flags = [
     `--context=${state.admin.login.context}`,

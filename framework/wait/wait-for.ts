@@ -1,7 +1,7 @@
 // The engine of every wait. A `RuleWatcher` follows the fetch and asks the rule for a verdict at each event. When the
 // rule asks about another kind, such as the pods of a Deployment, the watcher follows that kind too from then on.
-// `waitFor` ends at a verdict that is met, at a hopeless obstacle, or at the deadline, and turns the last two into a
-// `WaitError`.
+// A wait has one watcher for each of its fetches. It ends when all their verdicts are met at once, at a hopeless
+// obstacle, or at the deadline, and turns the last two into a `WaitError`.
 import { setMaxListeners } from 'node:events';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { copyOf, isApiError, type KindRef } from '../api/index.js';
@@ -17,7 +17,7 @@ import {
   step,
   type WaitOptions,
 } from '../scope/index.js';
-import { asError, formatDuration, indent, messageOf, progress, terminalText } from '../text/index.js';
+import { asError, firstOf, formatDuration, indent, messageOf, progress, terminalText } from '../text/index.js';
 import { Fetch, type Observation, observe, queryOf } from '../watch/index.js';
 import { diagnose } from './diagnosis.js';
 import type { FailFastOptions, Rule, Verdict } from './rules/rule.js';
@@ -39,6 +39,7 @@ const TIME_TO_DIAGNOSE = { early: 1_500, timeout: 5_000 };
 // A crash loop can become hopeless with no event, just by lasting.
 const TICK = 500;
 const TICKS_PER_REMINDER = 30;
+const TARGETS_EXPLAINED = 5;
 
 function crashLoopRule(failFast: ReadinessOptions['failFast'], deadline: Deadline): () => number {
   const given = typeof failFast === 'object' ? failFast : {};
@@ -46,91 +47,124 @@ function crashLoopRule(failFast: ReadinessOptions['failFast'], deadline: Deadlin
   return () => (deadline.elapsed() >= after ? restarts : Infinity);
 }
 
-type WatcherState = Pick<RuleWatcher<KubernetesObject>, 'verdict' | 'objects' | 'trouble'>;
-
-function describeProgress({ verdict, trouble }: WatcherState): string {
-  if (trouble) return messageOf(trouble);
-  return verdict?.met === false ? `found ${verdict.found.split('\n')[0]}` : 'no answer from the API server yet';
+/** Some objects, and the rule that they are to meet. */
+export interface Target<T extends KubernetesObject> {
+  fetch: Fetch<T>;
+  rule: Rule<T>;
 }
 
-async function explain(
-  fetch: Fetch,
-  goal: string,
-  watcher: WatcherState,
-  deadline: Deadline,
-  refusal: unknown,
-): Promise<WaitError> {
-  const limit = describeLimit(deadline);
-  const headline = deadline.expired
-    ? `${fetch.toString()} did not ${goal} in ${limit}`
-    : `${fetch.toString()} cannot ${goal} (gave up after ${formatDuration(deadline.elapsed())} of ${limit})`;
+type WatcherState = Pick<RuleWatcher<KubernetesObject>, 'fetch' | 'verdict' | 'objects' | 'trouble'>;
+
+const isBehind = ({ verdict, trouble }: WatcherState): boolean => !verdict?.met || Boolean(trouble);
+
+const isHopeless = ({ verdict }: WatcherState): boolean =>
+  verdict?.met === false && verdict.obstacles.some(({ hopeless }) => hopeless);
+
+const describeTrouble = (trouble: unknown): string =>
+  isApiError(trouble) ? `${trouble.code} ${trouble.reason}: ${trouble.message}` : messageOf(trouble);
+
+function describeProgress(watchers: WatcherState[]): string {
+  const { fetch, verdict, trouble } = watchers.find(isBehind) ?? {};
+  if (trouble) return messageOf(trouble);
+  if (verdict?.met !== false) return 'no answer from the API server yet';
+  return `found ${verdict.found.split('\n')[0]}${watchers.length > 1 ? ` for ${String(fetch)}` : ''}`;
+}
+
+/** The paragraphs of a failed wait's message. */
+async function explain(watchers: WatcherState[], deadline: Deadline, refusal: unknown): Promise<string[]> {
   const overload = deadline.expired && overloadDuring(Date.now() - deadline.elapsed(), Date.now());
-  const { verdict, objects } = watcher;
-  const trouble = refusal ?? watcher.trouble ?? (verdict ? undefined : 'the API server has not answered');
-  const paragraphs = trouble
-    ? [isApiError(trouble) ? `${trouble.code} ${trouble.reason}: ${trouble.message}` : messageOf(trouble)]
-    : [];
-  if (verdict?.met === false) {
-    const budget = Math.min(TIME_TO_DIAGNOSE[deadline.expired ? 'timeout' : 'early'], deadline.spare / 2);
-    const signal = AbortSignal.timeout(Math.floor(budget));
-    setMaxListeners(0, signal);
-    paragraphs.push(`expected  ${verdict.expected}\nfound     ${indent(verdict.found, 10).trimStart()}`);
-    paragraphs.push(...(await diagnose(fetch, verdict.obstacles, objects?.length === 0, signal)));
-  }
-  if (overload) paragraphs.push(overload);
-  return new WaitError(
-    terminalText(`${headline}\n\n${indent(paragraphs.join('\n\n'))}\n`),
-    refusal ? { cause: refusal } : {},
-  );
+  const budget = Math.min(TIME_TO_DIAGNOSE[deadline.expired ? 'timeout' : 'early'], deadline.spare / 2);
+  const signal = AbortSignal.timeout(Math.floor(budget));
+  setMaxListeners(0, signal);
+
+  const explainOne = async ({ fetch, verdict, objects, trouble }: WatcherState): Promise<string[]> => {
+    const silence = verdict ? undefined : 'the API server has not answered';
+    const cause = refusal ? undefined : (trouble ?? silence);
+    const paragraphs = cause ? [describeTrouble(cause)] : [];
+    if (verdict?.met === false) {
+      paragraphs.push(`expected  ${verdict.expected}\nfound     ${indent(verdict.found, 10).trimStart()}`);
+      paragraphs.push(...(await diagnose(fetch, verdict.obstacles, objects?.length === 0, signal)));
+    }
+    return watchers.length > 1 && paragraphs.length > 0
+      ? [`${fetch.toString()}\n${indent(paragraphs.join('\n\n'))}`]
+      : paragraphs;
+  };
+  const behind = watchers.filter(isBehind).sort((a, b) => Number(isHopeless(b)) - Number(isHopeless(a)));
+  const rest = behind.slice(TARGETS_EXPLAINED).map(({ fetch }) => fetch.toString());
+  return [
+    refusal ? describeTrouble(refusal) : watchers.length === 0 && 'the API server has not answered',
+    ...(await Promise.all(behind.slice(0, TARGETS_EXPLAINED).map(explainOne))).flat(),
+    rest.length > 0 && `also: ${firstOf(rest, 20).join(', ')}`,
+    overload,
+  ].filter((paragraph) => typeof paragraph === 'string');
 }
 
 /** Resolves with the objects that meet `rule`, by name. `goal` completes "did not …". */
-export async function waitFor<T extends KubernetesObject>(
+export function waitFor<T extends KubernetesObject>(
   fetch: Fetch<T>,
   goal: string,
   rule: Rule<T>,
   options: ReadinessOptions,
 ): Promise<T[]> {
+  return waitForAll(fetch.toString(), goal, [{ fetch, rule }], options);
+}
+
+/** The same for several fetches, in their order. Finding out which they are counts towards the deadline. */
+export async function waitForAll<T extends KubernetesObject>(
+  subject: string,
+  goal: string,
+  targets: Target<T>[] | ((signal: AbortSignal) => Promise<Target<T>[]>),
+  options: ReadinessOptions,
+): Promise<T[]> {
   const atCallSite = captureCallSite();
-  const title = `${fetch.toString()} to ${goal}`;
+  const title = `${subject} to ${goal}`;
 
   return step(
     `wait for ${title}`,
     async () => {
       const deadline = startDeadline(options, DEFAULT_TIMEOUT);
-      let watcher!: RuleWatcher<T>;
-      const outcome = new Promise<T[] | undefined>((resolve, reject) => {
-        watcher = new RuleWatcher(fetch, rule, crashLoopRule(options.failFast, deadline), {
-          onError: reject,
-          onVerdict(verdict) {
-            if (!verdict.met && (options.failFast === false || !verdict.obstacles.some(({ hopeless }) => hopeless)))
-              return;
-            watcher.close();
-            resolve(verdict.met ? verdict.objects : undefined);
-          },
+      const crashLoopRestarts = crashLoopRule(options.failFast, deadline);
+      const watchers: RuleWatcher<T>[] = [];
+      const closeAll = () => watchers.forEach((watcher) => watcher.close());
+      const watch = (found: Target<T>[]) =>
+        new Promise<void>((resolve, reject) => {
+          const onVerdict = (judged: WatcherState): void => {
+            const givesUp = options.failFast !== false && isHopeless(judged);
+            if (!givesUp && !watchers.every(({ verdict }) => verdict?.met)) return;
+            closeAll();
+            resolve();
+          };
+          const listener = { onVerdict, onError: reject };
+          watchers.push(...found.map(({ fetch, rule }) => new RuleWatcher(fetch, rule, crashLoopRestarts, listener)));
+          for (const watcher of watchers) watcher.start();
         });
-        watcher.start();
-      });
       let ticks = 0;
       const ticker = setInterval(() => {
-        if (!watcher.trouble) watcher.judge();
+        for (const watcher of watchers) if (!watcher.trouble) watcher.judge();
         if (++ticks % TICKS_PER_REMINDER > 0) return;
-        progress(`still waiting (${formatDuration(deadline.elapsed())}) for ${title}: ${describeProgress(watcher)}`);
+        progress(`still waiting (${formatDuration(deadline.elapsed())}) for ${title}: ${describeProgress(watchers)}`);
       }, TICK);
 
       let refusal: unknown;
       try {
-        const objects = await abortable(outcome, deadline.signal);
-        if (objects) return objects.map(copyOf).sort(byName);
+        const found = Array.isArray(targets) ? targets : await abortable(targets(deadline.signal), deadline.signal);
+        await abortable(watch(found), deadline.signal);
+        const results = watchers.map(({ verdict }) => verdict?.met && verdict.objects.map(copyOf).sort(byName));
+        if (results.every((objects) => Array.isArray(objects))) return results.flat();
       } catch (error) {
         if (deadline.signal.aborted && !deadline.expired) throw error;
         if (!deadline.expired) refusal = error;
       } finally {
         clearInterval(ticker);
         deadline.cancel();
-        watcher.close();
+        closeAll();
       }
-      throw atCallSite(await explain(fetch, goal, watcher, deadline, refusal));
+      const limit = describeLimit(deadline);
+      const headline = deadline.expired
+        ? `${subject} did not ${goal} in ${limit}`
+        : `${subject} cannot ${goal} (gave up after ${formatDuration(deadline.elapsed())} of ${limit})`;
+      const body = indent((await explain(watchers, deadline, refusal)).join('\n\n'));
+      throw atCallSite(new WaitError(terminalText(`${headline}\n\n${body}\n`), refusal ? { cause: refusal } : {}));
     },
     'wait',
   );
@@ -145,10 +179,10 @@ class RuleWatcher<T extends KubernetesObject> {
   private closed = false;
 
   constructor(
-    private readonly fetch: Fetch<T>,
+    readonly fetch: Fetch<T>,
     private readonly rule: Rule<T>,
     private readonly crashLoopRestarts: () => number,
-    private readonly listener: { onVerdict(verdict: Verdict<T>): void; onError(error: Error): void },
+    private readonly listener: { onVerdict(watcher: WatcherState): void; onError(error: Error): void },
   ) {}
 
   /** Why it may be behind the cluster. */
@@ -172,7 +206,7 @@ class RuleWatcher<T extends KubernetesObject> {
         relatedIfAllowed: (kind) => this.related(kind, false),
         crashLoopRestarts: this.crashLoopRestarts(),
       });
-      this.listener.onVerdict(this.verdict);
+      this.listener.onVerdict(this);
     } catch (error) {
       this.listener.onError(asError(error));
     }

@@ -7,7 +7,7 @@ import { text } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { fixtureContainer, podIPsFor, retry, waitUntil, waitUntilPodsAreReady } from 'kubeproof';
 import { useNamespace } from 'kubeproof/mocha';
-import { kubectlForStdin } from '#framework/cleanup/tools';
+import { kubectlForStdin } from '#framework/cluster/namespace';
 import { exec, podTarget } from '#framework/pods/index';
 import { configMap, deployment } from '../support/plain-objects.js';
 import { rejectionOf } from '../support/rejection.js';
@@ -86,8 +86,8 @@ describe('going into pods and nodes', () => {
 
   it('sends stdin through kubectl, as it must before Kubernetes 1.30', async () => {
     const { client, kubeconfigPath, provider } = t.cluster;
-    const session = { version: '1.29.4', admin: client, kubeconfigPath, tool: (name) => provider.tool(name) };
-    const target = { ...podTarget(client, t.ns.name, 'box'), kubectl: kubectlForStdin({ session }) };
+    const state = { version: '1.29.4', admin: client, kubeconfigPath, tool: (name) => provider.tool(name) };
+    const target = { ...podTarget(client, t.ns.name, 'box'), kubectl: kubectlForStdin({ state }) };
     expect(await exec(target, ['sh', '-c', 'cat; exit 4'], { stdin: 'hi' })).to.deep.equal({
       stdout: 'hi',
       stderr: '',
@@ -172,7 +172,19 @@ describe('going into pods and nodes', () => {
     expect(answered).to.include({ failed: 0 });
     expect(Object.keys(answered.answeredBy)).to.have.length(2);
     expect(refused.failures).to.have.length(refused.sent);
+    expect([answered.failedBy, refused.failedBy]).to.eql([{}, { refused: refused.sent }]);
     expect(refused.failures[0].time).to.be.closeTo(Date.now(), 10_000);
+  });
+
+  it('tells an open port from a closed one, and from a name that does not exist', async () => {
+    const [[ip], probe] = await Promise.all([podIPsFor(t.cluster, t.ns.name, 'app=web'), t.ns.probe()]);
+    expect([await probe.connect(ip, 8079), await probe.connect(ip, 1)]).to.eql(['open', 'refused']);
+    // An HTTP server waits for its client to speak.
+    const [silent] = await probe.call([urlOf(ip, 8079).replace('http', 'tcp')], { timeout: 1_000 });
+    expect(silent.cause).to.equal('silent');
+    expect((await rejectionOf(probe.connect(`absent.${t.ns.name}.svc.cluster.local.`, 80))).message).to.include(
+      'ENOTFOUND',
+    );
   });
 
   it('forwards to a Service after the pod that answered has gone', async () => {

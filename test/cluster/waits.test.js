@@ -14,12 +14,15 @@ import {
   waitUntilJobCompletes,
   waitUntilNodesAreReady,
   waitUntilPodsAreReady,
+  waitUntilReady,
   waitUntilRolledOut,
   waitUntilSecretHas,
 } from 'kubeproof';
 import { restartApiServer } from 'kubeproof/faults';
 import { concurrently, disruptive, useNamespace } from 'kubeproof/mocha';
+import { deployment as deploymentOf } from '../support/plain-objects.js';
 import { rejectionOf } from '../support/rejection.js';
+import { useFolders } from '../support/temporary-folder.js';
 
 const labels = { app: 'web' };
 const core = (kind, name, rest) => ({ apiVersion: 'v1', kind, metadata: { name, labels }, ...rest });
@@ -53,6 +56,20 @@ async function applyWorkload(t, kind, spec, container) {
 const messageOf = async (wait) => (await rejectionOf(wait)).message;
 
 concurrently('waits that pass only when it is so', { limit: 4 }, (scenario) => {
+  const folderWith = useFolders();
+
+  scenario('cover all that a Helm release holds', async (t) => {
+    const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: t.ns.name } };
+    const service = core('Service', 'web', { spec: { selector: labels, ports: [{ port: 8080 }] } });
+    const objects = [role, service, deploymentOf('web', 1, await podSpec(t))];
+    const chart = folderWith({
+      'Chart.yaml': 'apiVersion: v2\nname: web\nversion: 1.0.0\n',
+      'templates/all.yaml': objects.map((object) => JSON.stringify(object)).join('\n---\n'),
+    });
+    const ready = await waitUntilReady(await t.ns.helm('web', chart));
+    expect(ready.map(({ kind }) => kind)).to.have.members(['ClusterRole', 'Service', 'Deployment']);
+    expect(ready.find(({ kind }) => kind === 'Deployment').status.availableReplicas).to.equal(1);
+  });
   for (const kind of ['Deployment', 'StatefulSet', 'DaemonSet']) {
     scenario(`skip the old ready pods of a restarted ${kind}`, async (t) => {
       const workload = await applyWorkload(t, kind);
