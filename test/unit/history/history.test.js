@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { join, nameOf, record } from 'kubeproof';
+import { isServing, join, nameOf, record } from 'kubeproof';
+import { noteStrain } from '#framework/scope/index';
 import { rejectionOf } from '../../support/rejection.js';
 import { ScriptedApi, useScriptedApi } from '../../support/scripted-api.js';
 
@@ -130,6 +131,46 @@ describe('a history', () => {
     );
   });
 
+  it('lets an empty set pass only once something has matched, or with allowEmpty', async () => {
+    await start();
+    const allServe = (pods) => pods.every(isServing);
+    expect((await rejectionOf(history.eventually(allServe, { timeout: 50 }))).message).to.include(
+      'only with allowEmpty',
+    );
+    expect(await history.eventually(allServe, { allowEmpty: true })).to.eql([]);
+    t.api.put('a');
+    expect((await rejectionOf(history.inOrder(allServe, has('a')))).message).to.include('only with allowEmpty');
+    await history.inOrder(isEmpty, has('a'), { allowEmpty: true });
+    t.api.remove('a');
+    expect(await history.eventually(isEmpty)).to.eql([]);
+  });
+
+  it('refuses a predicate for one object at once', async () => {
+    t.api.put('a');
+    await start();
+    for (const method of ['never', 'always', 'eventually']) {
+      expect((await rejectionOf(history[method](isServing))).message).to.include('objects.some(');
+    }
+  });
+
+  it('shows a description instead of the source', async () => {
+    t.api.put('a');
+    await start();
+    const { message } = await rejectionOf(history.always(isEmpty, { description: 'no pod is left' }));
+    expect(message).to.match(/check +no pod is left\n +this is not true of 1 object/);
+  });
+
+  it('gives no listener warning when many checks catch up at once', async () => {
+    const warnings = [];
+    const note = (warning) => warnings.push(warning.name);
+    await start();
+    process.on('warning', note);
+    for (let flicker = 0; flicker < 4; flicker++) unseenFlicker();
+    t.api.expireWatches();
+    await Promise.all(Array.from({ length: 30 }, () => history.changes())).finally(() => process.off('warning', note));
+    expect(warnings).to.eql([]);
+  });
+
   it('records exactly the states that there were, whatever happens to the watch', async () => {
     await start();
     const name = fc.constantFrom('a', 'b', 'c');
@@ -205,6 +246,60 @@ describe('a joined view', () => {
     await view.until(isEmpty);
     await rejectionOf(view.always(isEmpty, { lag: 100 }));
     await view.always(isEmpty, { lag: 60_000 });
+  });
+
+  describe('on an overloaded machine', () => {
+    let strain;
+    function overloadFor(duration) {
+      noteStrain(
+        (strain = {
+          from: Date.now(),
+          to: Date.now() + duration,
+          measure: 'CPU',
+          severity: 70,
+          description: 'CPU load 70',
+        }),
+      );
+    }
+    // Strains are kept for the whole process.
+    afterEach(() => Object.assign(strain, { from: 0, to: 0 }));
+
+    it('is inconclusive, and names the finding and the overload', async () => {
+      overloadFor(60_000);
+      put('ask', 'late');
+      const error = await rejectionOf(
+        view.always(isEmpty, { lag: 100, timeout: 500, description: 'all are answered' }),
+      );
+      expect(error.name).to.equal('InconclusiveError');
+      expect(error.message).to.match(/only under overload.*all are answered.*'late'.*CPU load 70/s);
+      put('answer', 'late');
+      expect(await rejectionOf(view.lasting((names) => names, { lag: 100, key: String }))).to.deep.include({
+        findings: ['late'],
+        confirmed: [],
+      });
+    });
+
+    it('accuses once the finding has also stood through a calm stretch', async () => {
+      overloadFor(400);
+      put('ask', 'lost');
+      expect((await rejectionOf(view.always(isEmpty, { lag: 100 }))).name).to.equal('HistoryError');
+      expect(Date.now()).to.be.at.least(strain.to + 100);
+    });
+
+    it('keeps what was certain before the overload apart', async () => {
+      const lasting = () => view.lasting((names) => names, { lag: 100, key: String, timeout: 500 });
+      put('ask', 'lost');
+      await lasting();
+      overloadFor(60_000);
+      strain.from++;
+      put('ask', 'late');
+      expect(await rejectionOf(lasting())).to.deep.include({ findings: ['late'], confirmed: ['lost'] });
+    });
+  });
+
+  it('does not let until pass while nothing has matched', async () => {
+    expect(await view.current()).to.eql([]);
+    expect((await rejectionOf(view.until(isEmpty, { timeout: 300 }))).message).to.include('only with allowEmpty');
   });
 
   it('does not let until pass on the past', async () => {

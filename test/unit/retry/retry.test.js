@@ -63,6 +63,11 @@ describe('retry', () => {
     expect(await rejectionOf(retry.until(() => true, { signal: AbortSignal.abort(reason) }))).to.equal(reason);
   });
 
+  it('says what it waited for', async () => {
+    const error = await rejectionOf(retry.until(() => false, { maxAttempts: 2, description: 'the port is open' }));
+    expect(error.message).to.include('2× not yet true: the port is open');
+  });
+
   it('takes only true for true', async () => {
     expect((await rejectionOf(retry.until(() => 'yes', { maxAttempts: 1 }))).message).to.include(
       "returned 'yes', not true",
