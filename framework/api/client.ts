@@ -6,14 +6,14 @@ import * as v from 'valibot';
 import { hasErrorCode } from '../os/index.js';
 import { abortable, currentScope, noteCutOff } from '../scope/index.js';
 import { checkArguments, fields, formatDuration, is, isRecord, listOf } from '../text/index.js';
+import { typedClient } from './client-node.js';
+import type { Credential } from './credential-plugin.js';
 import { Discovery, groupPath, type KindRef, type ResourceInfo } from './discovery.js';
 import { ConnectionError, isApiError } from './errors.js';
-import { type Identity, impersonate } from './impersonation.js';
-import { type Login, loginOf } from './login.js';
+import { type Identity, type Login, loginOf } from './login.js';
 import { type Answer, type ApiRequest, encodeRequest, requestSchema } from './request.js';
 import { rememberSecretsIn } from './secret-values.js';
 import { type Lane, Transport } from './transport.js';
-import { typedClient } from './typed-client.js';
 
 /** One object, or with no name all of a kind. */
 export interface ObjectRef extends KindRef {
@@ -99,6 +99,9 @@ export class ApiClient {
 
   private async ask(request: ApiRequest): Promise<Answer> {
     const { timeout = REQUEST_TIMEOUT, signal: outer = currentScope().signal } = request;
+    // Before the timer starts, so that a slow credential plugin is not taken for a silent server.
+    setMaxListeners(0, outer);
+    const credential = await abortable(this.login.credential(), outer);
     outer.throwIfAborted();
     const controller = new AbortController();
     const what = `${request.method ?? 'GET'} ${request.path}`;
@@ -110,10 +113,9 @@ export class ApiClient {
       controller.abort(new ConnectionError(`the API server did not answer ${what} in ${formatDuration(timeout)}`));
     };
     const timer = setTimeout(giveUp, Math.min(timeout, LONGEST_TIMER));
-    setMaxListeners(0, outer);
     outer.addEventListener('abort', follow);
     try {
-      const response = await this.send({ ...request, signal: controller.signal }, 'calls');
+      const response = await this.send({ ...request, signal: controller.signal }, 'calls', credential);
       const chunks: Buffer[] = [];
       for await (const chunk of response) chunks.push(chunk as Buffer);
       return { code: response.statusCode ?? 200, headers: response.headers, body: Buffer.concat(chunks) };
@@ -132,13 +134,13 @@ export class ApiClient {
     return this.send(request, 'streams');
   }
 
-  private async send(request: ApiRequest, lane: Lane): Promise<IncomingMessage> {
+  private async send(request: ApiRequest, lane: Lane, credential?: Credential): Promise<IncomingMessage> {
     const { signal = currentScope().signal } = request;
     rememberSecretsIn(request.body);
     const outgoing = encodeRequest(request, signal);
     for (let resends = 0; ; resends++) {
       try {
-        return await this.transport.send(outgoing, lane);
+        return await this.transport.send(outgoing, lane, credential);
       } catch (error) {
         const delay = resendDelay(error, request);
         if (delay === undefined || resends === MOST_RESENDS) throw this.transport.classify(error, signal);
@@ -176,7 +178,12 @@ export class ApiClient {
   /** A client that acts as somebody else. Its `kubeConfig`, exec and port-forward do too. */
   as(identity: Identity): ApiClient {
     checkArguments('client.as', arguments, { identity: identitySchema });
-    return new ApiClient(impersonate((this.parent ?? this).login, identity), this.parent ?? this);
+    return new ApiClient(this.login.as(identity), this.parent ?? this);
+  }
+
+  /** @internal */
+  withToken(token: string): ApiClient {
+    return new ApiClient(this.login.withToken(token));
   }
 
   /** Drops the connections. Idle ones never keep the process alive. */

@@ -1,5 +1,5 @@
 import type { V1Status, V1StatusDetails } from '@kubernetes/client-node';
-import { checkArguments, listOf, rememberName, wholeNumber } from '../text/index.js';
+import { checkArguments, listOf, rememberName, SetupError, wholeNumber } from '../text/index.js';
 
 /** A refusal by the API server. */
 export class ApiError extends Error {
@@ -32,6 +32,9 @@ export class ApiError extends Error {
 export class ConnectionError extends Error {
   override readonly name = 'ConnectionError';
 }
+
+/** The kubeconfig's credentials could not be had, or the server's certificate is not the one that it names. */
+export class LoginError extends SetupError {}
 
 /** The cluster does not serve this kind, perhaps because its CRD is not installed yet. */
 export class UnknownKindError extends Error {

@@ -1,10 +1,8 @@
-export { clientNode } from './client-node.js';
 export { ApiClient } from './client.js';
 export type { KindRef } from './discovery.js';
 export { ApiError, ConnectionError, isApiError, isTransient, UnknownKindError } from './errors.js';
-export type { Identity } from './impersonation.js';
-export { kubeConfigFiles, loadKubeConfig } from './kubeconfig.js';
-export { readLogin } from './login.js';
+export { type Kubeconfig, readKubeconfig } from './kubeconfig.js';
+export { type Identity, readLogin } from './login.js';
 export type { ApiRequest } from './request.js';
 export { copyOf, revive } from './revive.js';
 export { learnSecrets, rememberSecretsIn } from './secret-values.js';

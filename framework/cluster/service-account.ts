@@ -1,10 +1,10 @@
 import type { AuthenticationV1TokenRequest, V1ClusterRole, V1PolicyRule } from '@kubernetes/client-node';
 import type { V1SubjectAccessReview } from '@kubernetes/client-node';
 import * as v from 'valibot';
-import { ApiClient, clientNode } from '../api/index.js';
+import type { ApiClient } from '../api/index.js';
 import { retry } from '../retry/index.js';
 import { currentScope } from '../scope/index.js';
-import { checkArguments, fields, is, isRecord, listOf, rememberSecret, SetupError } from '../text/index.js';
+import { checkArguments, fields, is, isRecord, listOf, SetupError } from '../text/index.js';
 import type { Namespace } from './namespace.js';
 import { aNamespace } from './parameters.js';
 
@@ -80,12 +80,7 @@ async function signIn(ns: Namespace, name: string): Promise<ApiClient> {
     path: `/api/v1/namespaces/${ns.name}/serviceaccounts/${name}/token`,
     body: { spec: {} },
   });
-  const token = status?.token ?? '';
-  rememberSecret(token);
-
-  const config = new (clientNode().KubeConfig)();
-  config.loadFromClusterAndUser(client.kubeConfig.getCurrentCluster()!, { name, token });
-  const own = new ApiClient(config);
+  const own = client.withToken(status?.token ?? '');
   currentScope().defer(`sign ${name} out`, () => own.close());
   return own;
 }

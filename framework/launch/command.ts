@@ -37,17 +37,15 @@ function kindTarget({ name, engine }: ClusterRecord): Target {
 
 /** The command gets a copy with only the chosen context, so it can neither reach another nor change the original. */
 async function existingTarget(options: ConnectOptions): Promise<Target> {
-  const { kubeConfig, engine, kind } = await identifyCluster(options);
-  const context = kubeConfig.currentContext;
-  const chosen = kubeConfig.getContextObject(context);
-  kubeConfig.contexts = kubeConfig.contexts.filter(({ name }) => name === context);
-  kubeConfig.clusters = kubeConfig.clusters.filter(({ name }) => name === chosen?.cluster);
-  kubeConfig.users = kubeConfig.users.filter(({ name }) => name === chosen?.user);
-
+  const {
+    kubeconfig: { context, alone },
+    engine,
+    kind,
+  } = await identifyCluster(options);
   const folder = await mkdtemp(join(tmpdir(), 'kubeproof-'));
   runScope().defer('remove the copy of the kubeconfig', () => rm(folder, { recursive: true, force: true }));
   const kubeconfig = join(folder, 'kubeconfig');
-  await writeFile(kubeconfig, kubeConfig.exportConfig(), { mode: 0o600 });
+  await writeFile(kubeconfig, JSON.stringify(alone), { mode: 0o600 });
   const env = { KUBECONFIG: kubeconfig, ...inheritanceEnv({ kubeconfig, context }) };
   return { engine, isKind: kind !== undefined, env };
 }

@@ -1,9 +1,7 @@
 import { createHash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
-import { delimiter } from 'node:path';
-import type { KubeConfig } from '@kubernetes/client-node';
 import * as v from 'valibot';
-import { kubeConfigFiles, loadKubeConfig } from '../api/index.js';
+import { type Kubeconfig, readKubeconfig } from '../api/index.js';
 import { type Cluster, openCluster } from '../cluster/index.js';
 import { type Engine, findEngine, isAnswering, toolsOf } from '../host/index.js';
 import { type ClusterAddress, kindProvider, listNodes, readRecord, runOnNode } from '../kind/index.js';
@@ -23,15 +21,15 @@ export interface ConnectOptions {
 export const connectOptionFields = { kubeconfig: is.name, context: is.name };
 
 export interface ExistingCluster {
-  kubeConfig: KubeConfig;
+  kubeconfig: Kubeconfig;
   engine?: Engine;
   /** Set if the cluster's nodes are kind's containers on that engine. */
   kind?: ClusterAddress;
 }
 
 /** A context's name proves nothing, since anyone can choose it. The cluster's certificate authority does. */
-async function findKindCluster(kubeConfig: KubeConfig, engine: Engine): Promise<ClusterAddress | undefined> {
-  const { name: entry = '', caData } = kubeConfig.getCurrentCluster() ?? {};
+async function findKindCluster(kubeconfig: Kubeconfig, engine: Engine): Promise<ClusterAddress | undefined> {
+  const [entry, caData] = [kubeconfig.clusterName, kubeconfig.cluster['certificate-authority-data']];
   if (!entry.startsWith('kind-') || !caData || !(await isAnswering(engine))) return undefined;
   const cluster = { engine, name: entry.slice('kind-'.length) };
   const [node] = await listNodes(cluster);
@@ -42,26 +40,26 @@ async function findKindCluster(kubeConfig: KubeConfig, engine: Engine): Promise<
 
 /** Refuses, without sending it a request, a cluster that is not kind's and was not asked for by name. */
 export async function identifyCluster(options: ConnectOptions): Promise<ExistingCluster> {
-  const kubeConfig = loadKubeConfig(options);
+  const kubeconfig = readKubeconfig(options);
   const engine = await findEngine().catch((error: unknown) => {
     // A cluster that is named needs no Docker, so a broken Docker context does not stand in its way.
     if (options.context && error instanceof SetupError) return undefined;
     throw error;
   });
-  const kind = engine && (await findKindCluster(kubeConfig, engine));
-  if (kind || options.context) return { kubeConfig, engine, kind };
-  const context = kubeConfig.currentContext;
+  const kind = engine && (await findKindCluster(kubeconfig, engine));
+  if (kind || options.context) return { kubeconfig, engine, kind };
+  const context = kubeconfig.context;
   throw new SetupError(
-    `the current context, "${context}" at ${kubeConfig.getCurrentCluster()?.server}, is not a kind cluster running on this machine's Docker`,
+    `the current context, "${context}" at ${kubeconfig.cluster.server}, is not a kind cluster running on this machine's Docker`,
     `if tests may create and delete things there, name it: --context ${context}, or connectCluster({ context })`,
   );
 }
 
-async function providerFor(cluster: ClusterAddress, kubeConfig: KubeConfig): Promise<NodeProvider> {
+async function providerFor(cluster: ClusterAddress, kubeconfig: Kubeconfig): Promise<NodeProvider> {
   const record = await readRecord(cluster.name);
   if (record) return kindProvider(record);
   // By its certificate authority, or a later cluster of the same name would inherit this one's fault journals.
-  const identity = createHash('sha256').update(kubeConfig.getCurrentCluster()?.caData ?? '');
+  const identity = createHash('sha256').update(kubeconfig.cluster['certificate-authority-data'] ?? '');
   const stateDir = cachePath('connected', identity.digest('hex').slice(0, 16));
   await mkdir(stateDir, { recursive: true, mode: 0o700 });
   return kindProvider(cluster, stateDir);
@@ -74,13 +72,13 @@ export async function connectCluster(options: ConnectOptions = {}): Promise<Clus
   const inherited = inheritedCluster();
   const isBare = options.kubeconfig === undefined && options.context === undefined;
   const source = isBare && inherited && 'context' in inherited ? inherited : options;
-  const { kubeConfig, engine, kind } = await identifyCluster(source);
+  const { kubeconfig, engine, kind } = await identifyCluster(source);
   kind?.engine.assertReachable?.();
   return openCluster({
-    name: kind?.name ?? kubeConfig.currentContext,
-    kubeconfigPath: kubeConfigFiles(source).join(delimiter),
-    context: kubeConfig.currentContext,
-    provider: kind && (await providerFor(kind, kubeConfig)),
+    name: kind?.name ?? kubeconfig.context,
+    kubeconfigPath: kubeconfig.path,
+    context: kubeconfig.context,
+    provider: kind && (await providerFor(kind, kubeconfig)),
     tool: (name) => toolsOf(engine).ensure(name),
   });
 }
