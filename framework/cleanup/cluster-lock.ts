@@ -64,7 +64,8 @@ export async function holdCluster(cluster: NodeAccess, mode: LockMode): Promise<
   locks.set(cluster.stateDir, lock);
   const scope = currentScope();
   const holder = { mode };
-  const release = scope.defer("the cluster's lock", () => lock.remove(holder));
+  // Going back from alone to shared queues behind other processes' disruptive tests, which have their own limits.
+  const release = scope.defer("the cluster's lock", () => lock.remove(holder), { timeout: Infinity });
   try {
     await abortable(lock.add(holder), scope.signal);
     await recoverFaults(cluster);

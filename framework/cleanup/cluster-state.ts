@@ -25,6 +25,8 @@ export interface ClusterState {
   made: Map<string, { scope: Scope; undos: UndoGroup }>;
   /** Namespaces whose deletion was asked for and not yet seen to end. */
   deleting: Set<string>;
+  /** The cluster is dead, so changes are left in the undo log for the next run instead of each timing out. */
+  abandoned?: boolean;
   /** Done once, before the first change. */
   prepared?: Promise<void>;
 }

@@ -89,6 +89,7 @@ function finishInBackground({ admin, deleting }: ClusterState, namespace: string
 
 /** Waits for these namespaces, or all that are being deleted in the background. Each failure is reported once. */
 export async function awaitNamespaces(state: ClusterState, options: WaitOptions = {}, only?: string[]): Promise<void> {
+  if (state.abandoned) return;
   const { admin, deleting } = state;
   const names = [...deleting].filter((name) => only?.includes(name) ?? true);
   const scope = currentScope().signal.aborted ? new Scope('the deletion of namespaces') : currentScope();

@@ -4,8 +4,9 @@ import type { KubernetesObject, V1Node } from '@kubernetes/client-node';
 import { isApiError } from '../api/index.js';
 import {
   type Component,
+  FAULT_TIMEOUT,
   isRunning,
-  RECOVERY_TIMEOUT,
+  UNTIL_DEADLINE,
   type NodeAccess,
   nodePath,
   onNode,
@@ -14,6 +15,7 @@ import {
   waitUntilControlPlaneServes,
 } from '../nodes/index.js';
 import { retry } from '../retry/index.js';
+import { withDeadline } from '../scope/index.js';
 
 /** One step of an undo, as plain data. Each may be repeated, and may come when the act never happened. */
 export type UndoAction =
@@ -25,12 +27,20 @@ export type UndoAction =
   | { type: 'recreate'; collection: string; object: KubernetesObject }
   | { type: 'restore-taint'; node: string; key: string; effect: string; value?: string; wasThere: boolean };
 
+export interface FaultUndo {
+  type: 'fault';
+  title: string;
+  actions: UndoAction[];
+  /** For each action. */
+  timeout?: number;
+}
+
 type Action<T> = Extract<UndoAction, { type: T }>;
 
 const LOST_NODE_TAINTS = ['node.kubernetes.io/unreachable', 'node.kubernetes.io/not-ready'];
 
 function persist(title: string, fn: () => Promise<void>): Promise<void> {
-  return retry.untilSuccess(fn, { title, timeout: RECOVERY_TIMEOUT, delay: 250 });
+  return retry.untilSuccess(fn, { title, ...UNTIL_DEADLINE, delay: 250 });
 }
 
 /** The Node's status may be from before the fault, so its kubelet must answer too. */
@@ -74,7 +84,13 @@ export async function setTaint(
   await client.request({ method: 'PATCH', path: nodePath(node), contentType: 'application/merge-patch+json', body });
 }
 
-export async function performAction(access: NodeAccess, action: UndoAction): Promise<void> {
+export async function performActions(access: NodeAccess, { title, actions, timeout }: FaultUndo): Promise<void> {
+  const limit = { title: `undo "${title}"`, deadlineName: "the fault's timeout" };
+  for (const action of actions)
+    await withDeadline(limit, { timeout: timeout ?? FAULT_TIMEOUT }, () => performAction(access, action));
+}
+
+async function performAction(access: NodeAccess, action: UndoAction): Promise<void> {
   switch (action.type) {
     case 'exec':
       return void (await onNode(access, action.node, action.argv));

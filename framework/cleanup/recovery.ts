@@ -12,9 +12,9 @@ import { currentScope, runScope } from '../scope/index.js';
 import { messageOf, plural, progress, SetupError } from '../text/index.js';
 import type { ClusterState } from './cluster-state.js';
 import { awaitNamespaces, deleteObject } from './deletion.js';
-import { performAction } from './fault-undo.js';
+import { type FaultUndo, performActions } from './fault-undo.js';
 import { namespaceRef, OWNER_ANNOTATION, OWNER_VERSION, RUN_LABEL, runOf } from './stored-object.js';
-import { type FaultUndo, type LogEntry, readChanges, readFaults, removeEntry } from './undo-log.js';
+import { type LogEntry, readChanges, readFaults, removeEntry } from './undo-log.js';
 import { describeUndo, performUndo } from './undo.js';
 
 interface Owner extends ProcessId {
@@ -44,7 +44,7 @@ export async function recoverFaults(access: NodeAccess): Promise<void> {
   const perform = async ({ path, undo }: LogEntry<FaultUndo>, waits: boolean) => {
     const actions = undo.actions.filter(({ type }) => type.startsWith('await-') === waits);
     try {
-      for (const action of actions) await performAction(access, action);
+      await performActions(access, { ...undo, actions });
     } catch (cause) {
       const fix = access.provider ? 'run `kubeproof down`, or use --fresh' : `undo it by hand, and remove ${path}`;
       throw new SetupError(`the fault "${undo.title}" cannot be undone: ${messageOf(cause)}`, fix, { cause });

@@ -12,7 +12,7 @@ import { fromJson, toJson } from '../manifests/index.js';
 import { type ProcessId, readStoredFile, type StoredFormat, thisProcess, writeFileAtomically } from '../os/index.js';
 import { currentScope, runId, type Scope } from '../scope/index.js';
 import { is, listOf, mapOf } from '../text/index.js';
-import type { UndoAction } from './fault-undo.js';
+import type { FaultUndo, UndoAction } from './fault-undo.js';
 import type { Ref, Stored } from './stored-object.js';
 
 /** `after` is missing while the server's answer is. */
@@ -25,8 +25,6 @@ export type ChangeUndo =
   | { type: 'delete'; ref: Ref }
   | { type: 'restore'; ref: Ref; edits: Edit[]; recreate: boolean }
   | { type: 'uninstall'; namespace: string; release: string; leftBehind?: Ref[] };
-
-export type FaultUndo = { type: 'fault'; title: string; actions: UndoAction[] };
 
 export interface LogEntry<U = ChangeUndo> {
   /** Where it is stored, which is not a part of what is stored. */

@@ -5,11 +5,12 @@
 import { setMaxListeners } from 'node:events';
 import { isApiError } from '../api/index.js';
 import type { NodeAccess } from '../nodes/index.js';
+import { isKind, NAMESPACE } from '../objects/index.js';
 import type { ProcessId } from '../os/index.js';
 import { currentScope, type Resource } from '../scope/index.js';
 import type { Access, ClusterState } from './cluster-state.js';
 import { deleteObject, StuckError } from './deletion.js';
-import { performAction, type UndoAction } from './fault-undo.js';
+import { type FaultUndo, performActions } from './fault-undo.js';
 import { restoreObject } from './restore.js';
 import { describeRef, keyOf, OWNER_ANNOTATION, ownerText, unlessGone } from './stored-object.js';
 import { type ChangeUndo, type LogEntry, newEntry, removeEntry, saveEntry } from './undo-log.js';
@@ -87,7 +88,7 @@ export const keepUntilExitOf = (owner: ProcessId): void => void (keeper = owner)
 async function keep(state: ClusterState, entry: LogEntry): Promise<void> {
   await saveEntry({ ...entry, owner: keeper ?? entry.owner, kept: true });
   const { undo } = entry;
-  if (undo.type !== 'delete' || undo.ref.kind !== 'Namespace') return;
+  if (state.abandoned || undo.type !== 'delete' || !isKind(undo.ref, NAMESPACE)) return;
   const body = { metadata: { annotations: { [OWNER_ANNOTATION]: ownerText(true, keeper) } } };
   const path = await state.admin.pathTo(undo.ref);
   await state.admin
@@ -102,6 +103,7 @@ export function describeUndo(undo: ChangeUndo): string {
 
 /** Safe to repeat, and to run when the act never happened. An undo that fails stays in the undo log for the next run. */
 export async function performUndo(state: ClusterState, entry: LogEntry): Promise<void> {
+  if (state.abandoned) return;
   const { undo, run } = entry;
   try {
     if (undo.type === 'delete') await deleteObject(state, undo.ref, run);
@@ -116,12 +118,12 @@ export async function performUndo(state: ClusterState, entry: LogEntry): Promise
 }
 
 /** Puts a fault's undo on disk, and returns the function that performs it. Call this before the act. */
-export async function logFault(access: NodeAccess, title: string, actions: UndoAction[]): Promise<() => Promise<void>> {
-  const entry = newEntry(access.stateDir, { type: 'fault', title, actions });
+export async function logFault(access: NodeAccess, fault: Omit<FaultUndo, 'type'>): Promise<() => Promise<void>> {
+  const entry = newEntry(access.stateDir, { type: 'fault', ...fault });
   await saveEntry(entry);
   return async () => {
     try {
-      for (const action of actions) await performAction(access, action);
+      await performActions(access, entry.undo);
       await removeEntry(entry);
     } catch (error) {
       // The next test, in any process, now has to undo the fault before it may run.

@@ -12,7 +12,7 @@ export type { CallResult, FailureCause, Probe, SrvRecord } from './fixture/probe
 export type { Traffic, TrafficOptions, TrafficReport } from './fixture/traffic.js';
 export type { HelmRelease } from './helm-release.js';
 export { Namespace } from './namespace.js';
-export { awaitNamespaceDeletions, collectKept, openCluster } from './open-cluster.js';
+export { abandonCluster, awaitNamespaceDeletions, collectKept, openCluster } from './open-cluster.js';
 export { aCluster, aNamespace, aNamespaceName } from './parameters.js';
 export { createServiceAccount, type Grant, type ServiceAccount } from './service-account.js';
 export { createServingCertificate, type ServingCertificate } from './serving-certificate.js';

@@ -83,6 +83,11 @@ export async function collectKept(cluster: Cluster): Promise<void> {
   await prepareForChanges(stateOf(cluster));
 }
 
+/** For a cluster that has died: clean-up leaves its changes to the next run. Faults are still undone. */
+export function abandonCluster(cluster: Cluster): void {
+  stateOf(cluster).abandoned = true;
+}
+
 function stateOf(cluster: Cluster): ClusterState {
   const state = states.get(clusterOf(cluster.client) ?? cluster);
   if (!state) throw new TypeError('expected a Cluster from startCluster() or connectCluster()');

@@ -9,13 +9,14 @@ import {
   manifestPath,
   onNode,
   runComponent,
+  UNTIL_DEADLINE,
   waitUntilControlPlaneServes,
 } from '../nodes/index.js';
 import { retry } from '../retry/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 import { controllersIn, findController, flagIn, withFlag } from './component-flags.js';
-import { FAULT_TIMEOUT, inject, type Plan } from './fault.js';
+import { inject, type Plan } from './fault.js';
 
 const MANAGER = 'kube-controller-manager';
 
@@ -60,11 +61,14 @@ async function waitForControllers(cluster: Cluster, wanted: string[], stopped?: 
     if (missing.length > 0) throw new Error(`not started yet: ${missing.join(', ')}`);
     if (stopped && running.includes(stopped)) throw new Error(`${stopped} is still running`);
   };
-  await retry.untilSuccess(check, { title: 'starting the controllers', timeout: FAULT_TIMEOUT, delay: 250 });
+  await retry.untilSuccess(check, { title: 'starting the controllers', ...UNTIL_DEADLINE, delay: 250 });
 }
 
 async function planManagerRestart(cluster: Cluster, without?: string): Promise<Plan> {
-  const running = await retry.untilSuccess(() => runningControllers(cluster), { title: 'listing the controllers' });
+  const running = await retry.untilSuccess(() => runningControllers(cluster), {
+    title: 'listing the controllers',
+    ...UNTIL_DEADLINE,
+  });
   const stopped = without === undefined ? undefined : findController(running, without);
   // The first entry that matches a controller decides.
   const stop = (text: string): string =>

@@ -1,17 +1,17 @@
 import type { V1DaemonSet, V1Pod } from '@kubernetes/client-node';
 import { clusterOf } from '../cluster/index.js';
+import { UNTIL_DEADLINE } from '../nodes/index.js';
+import { DAEMON_SET, isKind, POD } from '../objects/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 import { waitUntil, waitUntilDeleted, waitUntilRolledOut } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
-import { FAULT_TIMEOUT, inject } from './fault.js';
-
-const DAEMON_SETS = { apiVersion: 'apps/v1', kind: 'DaemonSet' };
+import { inject } from './fault.js';
 
 function asNew({ metadata, spec }: V1DaemonSet): V1DaemonSet {
   const { name, namespace, labels, annotations, ownerReferences, finalizers, managedFields } = metadata ?? {};
   const kept = { name, namespace, labels, annotations, ownerReferences, finalizers, managedFields };
-  return { ...DAEMON_SETS, metadata: kept, spec };
+  return { ...DAEMON_SET, metadata: kept, spec };
 }
 
 /**
@@ -21,7 +21,7 @@ function asNew({ metadata, spec }: V1DaemonSet): V1DaemonSet {
 export async function removeDaemonSet(fetch: Fetch, options: WaitOptions = {}): Promise<Resource> {
   const { api, query } = fetch;
   const cluster = clusterOf(api);
-  if (query.kind !== 'DaemonSet' || !cluster) {
+  if (!isKind(query, DAEMON_SET) || !cluster) {
     throw new SetupError(
       `removeDaemonSet() cannot remove ${fetch.toString()}`,
       "pass ns.fetch({ apiVersion: 'apps/v1', kind: 'DaemonSet', name })",
@@ -33,13 +33,13 @@ export async function removeDaemonSet(fetch: Fetch, options: WaitOptions = {}): 
     target: fetch.toString(),
     async plan() {
       const { name, namespace } = (await fetch.get()).metadata ?? {};
-      const collection = await api.pathOf({ ...DAEMON_SETS, namespace });
+      const collection = await api.pathOf({ ...DAEMON_SET, namespace });
       const original = await api.request<V1DaemonSet>({ path: `${collection}/${name}` });
       const { metadata: { uid, deletionTimestamp } = {}, status } = original;
       if (deletionTimestamp) throw new SetupError(`${fetch.toString()} is being deleted already`);
       const wasWhole = !!status?.numberReady && status.numberReady === status.desiredNumberScheduled;
-      const daemonSet = new Fetch<V1DaemonSet>(api, { ...DAEMON_SETS, namespace, name });
-      const pods = new Fetch<V1Pod>(api, { apiVersion: 'v1', kind: 'Pod', namespace });
+      const daemonSet = new Fetch<V1DaemonSet>(api, { ...DAEMON_SET, namespace, name });
+      const pods = new Fetch<V1Pod>(api, { ...POD, namespace });
       const isOwn = (pod: V1Pod): boolean => !!pod.metadata?.ownerReferences?.some((owner) => owner.uid === uid);
       const noneOwn = (all: V1Pod[]): boolean => !all.some(isOwn);
       return {
@@ -47,12 +47,12 @@ export async function removeDaemonSet(fetch: Fetch, options: WaitOptions = {}): 
         async act() {
           const body = { propagationPolicy: 'Foreground', preconditions: { uid } };
           await api.request({ method: 'DELETE', path: `${collection}/${name}`, body });
-          await waitUntil(pods, noneOwn, { allowEmpty: true, timeout: FAULT_TIMEOUT });
-          await waitUntilDeleted(daemonSet, { timeout: FAULT_TIMEOUT });
+          await waitUntil(pods, noneOwn, { allowEmpty: true, ...UNTIL_DEADLINE });
+          await waitUntilDeleted(daemonSet, UNTIL_DEADLINE);
         },
         async recovered() {
           const isBack = (await daemonSet.list()).length > 0;
-          if (wasWhole && isBack) await waitUntilRolledOut(daemonSet, { timeout: FAULT_TIMEOUT });
+          if (wasWhole && isBack) await waitUntilRolledOut(daemonSet, UNTIL_DEADLINE);
         },
       };
     },

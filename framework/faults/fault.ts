@@ -1,16 +1,19 @@
+// Every fault goes through `inject`: it takes the cluster's lock, lets the fault look at the cluster and make a plan,
+// writes the plan's undo to the undo log, and only then acts. The waits inside a plan have no timeouts of their own
+// (`UNTIL_DEADLINE`), so the fault's timeout both shortens and lengthens them.
 import { holdCluster, logFault, type UndoAction } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
+import { FAULT_TIMEOUT } from '../nodes/index.js';
 import {
   captureCallSite,
   currentScope,
   type Resource,
-  startDeadline,
   startStep,
   step,
-  TIME_TO_EXPLAIN,
   type WaitOptions,
+  withDeadline,
 } from '../scope/index.js';
-import { asError, formatDuration, messageOf, SetupError } from '../text/index.js';
+import { asError, messageOf, SetupError } from '../text/index.js';
 
 export interface Plan {
   undo: UndoAction[];
@@ -30,36 +33,8 @@ export interface Fault extends WaitOptions {
   plan(): Plan | Promise<Plan>;
 }
 
-export const FAULT_TIMEOUT = 180_000;
-
+const deadlineName = "the fault's timeout";
 const stacks = new Map<string, Resource[]>();
-
-/** Runs `work` under the fault's own time limit and signal, which the waits inside it obey. */
-async function withinLimit<T>(fault: Fault, work: () => Promise<T>): Promise<T> {
-  const deadline = startDeadline(fault, FAULT_TIMEOUT);
-  const scope = currentScope().child(fault.title);
-  // The waits end at the limit and explain themselves; the abort that follows is for a command that hangs.
-  const grace = Math.min(TIME_TO_EXPLAIN, deadline.limit);
-  if (!deadline.shortenedBy) {
-    scope.deadline = Date.now() + deadline.limit + grace;
-    scope.deadlineName = "the fault's timeout";
-  }
-  const giveUp = (): void => scope.abort(new Error(`could not ${fault.title} in ${formatDuration(deadline.limit)}`));
-  let timer: NodeJS.Timeout | undefined;
-  const onAbort = (): void => {
-    if (deadline.expired) timer = setTimeout(giveUp, grace / 2);
-    else scope.abort(deadline.signal.reason);
-  };
-  if (deadline.signal.aborted) onAbort();
-  deadline.signal.addEventListener('abort', onAbort);
-  try {
-    return await scope.run(work);
-  } finally {
-    deadline.cancel();
-    clearTimeout(timer);
-    await scope.close();
-  }
-}
 
 function stackOf(cluster: Cluster, target: string): Resource[] {
   const key = `${cluster.stateDir} ${target}`;
@@ -69,12 +44,15 @@ function stackOf(cluster: Cluster, target: string): Resource[] {
 }
 
 async function begin(cluster: Cluster, fault: Fault): Promise<Resource> {
+  const { title, timeout = FAULT_TIMEOUT, signal } = fault;
+  // A timeout that is short is no reason to leave the cluster broken.
+  const undoTimeout = Math.max(timeout, FAULT_TIMEOUT);
   const lock = await holdCluster(cluster, fault.shared ? 'shared' : 'exclusive');
   let applying: Promise<void> | undefined = undefined;
   let undoFault: (() => Promise<void>) | undefined;
   const stack = stackOf(cluster, fault.target);
-  const end = startStep(fault.title, 'fault');
-  const self = currentScope().defer(fault.title, async () => {
+  const end = startStep(title, 'fault');
+  const undo = async () => {
     try {
       // An undo that overtook the act would be overwritten by it.
       await Promise.allSettled([applying]);
@@ -86,14 +64,17 @@ async function begin(cluster: Cluster, fault: Fault): Promise<Resource> {
       end();
       await lock.close();
     }
-  });
+  };
+  // Each part of it has a limit, and explains itself there. This one is for a part that ignores its signal.
+  const self: Resource = currentScope().defer(title, undo, { timeout: 5 * undoTimeout });
   stack.push(self);
-  applying = withinLimit(fault, async () => {
+  applying = withDeadline({ title, deadlineName }, { timeout, signal }, async () => {
     const plan = await fault.plan();
-    const undo = await logFault(cluster, fault.title, plan.undo);
+    const performActions = await logFault(cluster, { title, actions: plan.undo, timeout: undoTimeout });
     undoFault = async () => {
-      await undo();
-      await plan.recovered?.();
+      await performActions();
+      const limit = { title: `see the cluster recover from "${title}"`, deadlineName };
+      await withDeadline(limit, { timeout: undoTimeout }, async () => plan.recovered?.());
     };
     await plan.act();
   });

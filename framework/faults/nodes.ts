@@ -1,13 +1,20 @@
 import type { V1ContainerStatus, V1Node, V1Pod } from '@kubernetes/client-node';
 import { type UndoAction, waitUntilNodeServes } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
-import { controlPlaneNodes, isRunning, nodePath, onNode, waitUntilControlPlaneServes } from '../nodes/index.js';
+import {
+  controlPlaneNodes,
+  isRunning,
+  nodePath,
+  onNode,
+  UNTIL_DEADLINE,
+  waitUntilControlPlaneServes,
+} from '../nodes/index.js';
 import { containerStatusesOf, isPodReady, nameOf } from '../objects/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 import { waitUntil, waitUntilCondition } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
-import { checkNode, FAULT_TIMEOUT, inject } from './fault.js';
+import { checkNode, inject } from './fault.js';
 
 export interface OutageOptions extends WaitOptions {
   /** Also wait until the control plane has noticed, and the node's Ready condition is Unknown. */
@@ -39,7 +46,7 @@ export async function checkReachable(cluster: Cluster, node: string): Promise<vo
 
 export async function waitUntilNoticed(cluster: Cluster, name: string): Promise<void> {
   const node = new Fetch<V1Node>(cluster.client, { apiVersion: 'v1', kind: 'Node', name });
-  await waitUntilCondition(node, 'Ready', { status: 'Unknown', timeout: FAULT_TIMEOUT });
+  await waitUntilCondition(node, 'Ready', { status: 'Unknown', ...UNTIL_DEADLINE });
 }
 
 /** Freezes every process of a node, its pods included. */
@@ -100,7 +107,7 @@ export function restartNode(cluster: Cluster, node: string, options: WaitOptions
           if ((await startOfInit(cluster, node)) === started) throw new Error(`${node} did not restart`);
           await waitUntilControlPlaneServes(cluster);
           await waitUntilNodeServes(cluster, node);
-          await waitUntil(pods, areBack, { timeout: FAULT_TIMEOUT });
+          await waitUntil(pods, areBack, UNTIL_DEADLINE);
         },
       };
     },

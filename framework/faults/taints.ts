@@ -2,7 +2,7 @@ import type { V1Node } from '@kubernetes/client-node';
 import { isApiError } from '../api/index.js';
 import { setTaint } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
-import { nodePath } from '../nodes/index.js';
+import { nodePath, UNTIL_DEADLINE } from '../nodes/index.js';
 import { PermanentError, retry } from '../retry/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
 import { messageOf } from '../text/index.js';
@@ -30,7 +30,7 @@ export function taintNode(cluster: Cluster, node: string, taint: Taint, options:
       const old = spec?.taints?.find((each) => each.key === key && each.effect === effect);
       return {
         undo: [{ type: 'restore-taint', node, key, effect, value: old?.value, wasThere: old !== undefined }],
-        act: () => retry.untilSuccess(put, { title: `tainting ${node}` }),
+        act: () => retry.untilSuccess(put, { title: `tainting ${node}`, ...UNTIL_DEADLINE }),
       };
     },
   });

@@ -4,7 +4,7 @@ import { parse } from 'yaml';
 import { isApiError } from '../api/index.js';
 import { PermanentError, retry } from '../retry/index.js';
 import { indent } from '../text/index.js';
-import { controlPlaneNodes, RECOVERY_TIMEOUT, type NodeAccess, onNode, script, writeOnNode } from './on-node.js';
+import { controlPlaneNodes, UNTIL_DEADLINE, type NodeAccess, onNode, script, writeOnNode } from './on-node.js';
 
 const PORTS = { 'kube-apiserver': 6443, 'kube-controller-manager': 10257, 'kube-scheduler': 10259 };
 
@@ -56,7 +56,7 @@ export async function waitUntilControlPlaneServes(access: NodeAccess): Promise<v
     await access.client.request({ path: '/api/v1/namespaces/kube-system', timeout: 3_000 });
     for (const node of nodes) for (const component of COMPONENTS) await healthOf(access, node, component);
   };
-  await retry.untilSuccess(check, { title: 'waiting for the control plane', timeout: RECOVERY_TIMEOUT, delay: 250 });
+  await retry.untilSuccess(check, { title: 'waiting for the control plane', ...UNTIL_DEADLINE, delay: 250 });
 }
 
 /** A killed leader's Lease would keep its successor waiting for 15 s. */
@@ -81,7 +81,7 @@ export async function killComponent(access: NodeAccess, node: string, component:
     await onNode(access, node, script('kill -KILL "$1"', running.pid));
     throw new Error(`process ${running.pid} is still there`);
   };
-  await retry.untilSuccess(kill, { title: `killing ${component} on ${node}` });
+  await retry.untilSuccess(kill, { title: `killing ${component} on ${node}`, ...UNTIL_DEADLINE });
   await releaseLease(access, node, component);
 }
 
@@ -111,5 +111,5 @@ export async function runComponent(
     }
     await healthOf(access, node, component);
   };
-  await retry.untilSuccess(check, { title: `starting ${component} on ${node}`, timeout: RECOVERY_TIMEOUT, delay: 250 });
+  await retry.untilSuccess(check, { title: `starting ${component} on ${node}`, ...UNTIL_DEADLINE, delay: 250 });
 }

@@ -11,7 +11,8 @@ export type { AttachedContainer, NodeProvider, Tool } from './node-provider.js';
 export {
   controlPlaneNodes,
   isRunning,
-  RECOVERY_TIMEOUT,
+  FAULT_TIMEOUT,
+  UNTIL_DEADLINE,
   type NodeAccess,
   nodePath,
   onNode,

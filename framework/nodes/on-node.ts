@@ -9,7 +9,11 @@ export interface NodeAccess {
   provider?: NodeProvider;
 }
 
-export const RECOVERY_TIMEOUT = 180_000;
+/** The default for a fault to take effect, and the least for each action of its undo. */
+export const FAULT_TIMEOUT = 180_000;
+
+/** The options of a wait inside a fault or its undo, which may take all the time that those have. */
+export const UNTIL_DEADLINE = { timeout: Infinity };
 
 export const nodePath = (node: string): string => `/api/v1/nodes/${encodeURIComponent(node)}`;
 

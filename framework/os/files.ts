@@ -16,7 +16,7 @@ export function decodeText(bytes: Uint8Array): string {
   const littleEndian = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
   const bigEndian = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
   const encoding = littleEndian ? 'utf-16le' : bigEndian ? 'utf-16be' : 'utf-8';
-  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
+  return new TextDecoder(encoding).decode(bytes).replace(/\r\r\n|\r\n?/g, '\n');
 }
 
 export async function readText(path: string): Promise<string> {

@@ -1,11 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { inspect } from 'node:util';
 import { formatDuration } from '../text/index.js';
-import { currentScope, type Scope } from './scope.js';
+import { currentScope, LONGEST_TIMER, type Scope } from './scope.js';
 
 export interface WaitOptions {
-  /** Milliseconds. */
+  /** How long to wait, in milliseconds. */
   timeout?: number;
+  /** Ends the wait early, with the signal's reason. */
   signal?: AbortSignal;
 }
 
@@ -24,7 +25,6 @@ export interface Deadline {
 
 /** Waits end this long before their scope's deadline, or halfway to it if that is later. */
 export const TIME_TO_EXPLAIN = 3_000;
-const LONGEST_TIMER = 2 ** 31 - 1;
 
 function nearestWithDeadline(scope: Scope | undefined): Scope | undefined {
   return !scope || scope.deadline !== undefined ? scope : nearestWithDeadline(scope.parent);

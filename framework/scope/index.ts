@@ -13,5 +13,6 @@ export { interceptProcessEvents, wasInterrupted } from './exit.js';
 export { type Resource, resourceOf } from './resource.js';
 export { currentScope, runId, runScope, Scope } from './scope.js';
 export { callsCutOffBy, noteCutOff, startStep, step } from './step.js';
-export { within } from './within.js';
+export { TimeLimitError } from './time-limit-error.js';
+export { withDeadline, within } from './within.js';
 export { noteStrain, overloadDuring, watchMachine } from './overload.js';

@@ -1,5 +1,6 @@
 /** Something held until `close()`, the end of an `await using` block, or the end of its test. */
 export interface Resource extends AsyncDisposable {
+  /** Releases it now. Later calls give the same result. */
   close(): Promise<void>;
 }
 

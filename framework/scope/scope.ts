@@ -1,12 +1,22 @@
+// A scope is the lifetime of a run, a suite or a test, and scopes form a tree. The current one travels with the async
+// context, so that a wait finds its deadline and signal, and an act finds where to register its undo, without being
+// passed anything. Closing a scope aborts what still runs, closes its children, and runs its undos, newest first.
+// Each undo runs in a scope of its own, with a live signal and its own time limit.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomBytes } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
-import { messageOf } from '../text/index.js';
+import { formatDuration, messageOf } from '../text/index.js';
+import { captureCallSite } from './call-site.js';
 import type { NamespaceUsed, ScopeEvent, StepStart } from './events.js';
 import { closeAtExit } from './exit.js';
+import { TimeLimitError } from './time-limit-error.js';
 import { type Resource, resourceOf } from './resource.js';
 
 type Listener = (event: ScopeEvent, origin: Scope) => void;
+
+/** Long enough for the undos that wait for others, such as the closing of a cluster. */
+const UNDO_TIMEOUT = 600_000;
+export const LONGEST_TIMER = 2 ** 31 - 1;
 
 const storage = new AsyncLocalStorage<Scope>();
 
@@ -76,18 +86,30 @@ export class Scope {
     for (const child of this.children) child.abort(reason);
   }
 
-  /** Registers an undo, to be called before the act. Closing the result runs it early. */
-  defer(label: string, undo: () => unknown): Resource {
+  /** Registers an undo, to be called before the act. Closing the result runs it early. At `timeout` it is given up. */
+  defer(label: string, undo: () => unknown, { timeout = UNDO_TIMEOUT }: { timeout?: number } = {}): Resource {
     if (this.ended) throw new Error(`cannot take on "${label}": ${this.name} has ended. Is an await missing?`);
     closeAtExit(runScope);
+    const atCallSite = captureCallSite();
     const resource = resourceOf(async () => {
-      // The undo gets a live signal and no deadline, since those of the test may be spent.
+      // The test's own signal and deadline may be spent.
       const cleanUp = new Scope(`clean-up of ${this.name}`, this);
-      cleanUp.deadline = Infinity;
+      cleanUp.deadline = Date.now() + timeout;
+      cleanUp.deadlineName = "the undo's time limit";
       cleanUp.isCleanUp = true;
+      let timer: NodeJS.Timeout | undefined;
+      const overrun = new Promise((_, reject) => {
+        const giveUp = () => {
+          const steps = cleanUp.openSteps.map(({ title }) => `  still at: ${title}`);
+          const headline = `the undo "${label}" did not end within its limit of ${formatDuration(timeout)}`;
+          reject(atCallSite(new TimeLimitError(headline, timeout, steps.join('\n'))));
+        };
+        timer = setTimeout(giveUp, Math.min(timeout, LONGEST_TIMER));
+      });
       try {
-        await cleanUp.run(undo);
+        await Promise.race([overrun, (async () => await cleanUp.run(undo))()]);
       } finally {
+        clearTimeout(timer);
         this.undos.delete(resource);
         await cleanUp.close();
       }

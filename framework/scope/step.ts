@@ -1,5 +1,9 @@
+import * as v from 'valibot';
+import { checkArguments, is, oneOf } from '../text/index.js';
 import type { StepKind } from './events.js';
 import { currentScope } from './scope.js';
+
+const PARAMETERS = { title: is.name, fn: is.callback, kind: v.optional(oneOf('step', 'wait', 'fault')) };
 
 let lastId = 0;
 
@@ -13,6 +17,7 @@ export function startStep(title: string, kind: StepKind = 'step'): (error?: unkn
 
 /** Shows `fn` as a named step in the trace of a failed test. */
 export async function step<T>(title: string, fn: () => T | Promise<T>, kind: StepKind = 'step'): Promise<T> {
+  checkArguments('step', arguments, PARAMETERS);
   const end = startStep(title, kind);
   try {
     const result = await fn();

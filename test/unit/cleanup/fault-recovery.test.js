@@ -41,7 +41,9 @@ describe('the undo of faults, and the cluster lock', () => {
   });
 
   it("replays a killed process's faults, newest first, and never a live one's", async () => {
-    const other = inAnotherProcess("for (const word of ['a', 'b']) await logFault(cluster, word, undoing(word))");
+    const other = inAnotherProcess(
+      "for (const word of ['a', 'b']) await logFault(cluster, { title: word, actions: undoing(word) })",
+    );
     await other.printed('done');
     await recoverFaults(cluster);
     expect(ran).to.deep.equal([]);
@@ -52,7 +54,7 @@ describe('the undo of faults, and the cluster lock', () => {
   });
 
   it('lets no test run after a failed undo until it has succeeded', async () => {
-    const undo = await logFault(cluster, 'break it', undoing('a'));
+    const undo = await logFault(cluster, { title: 'break it', actions: undoing('a') });
     exitCode = 1;
     await rejectionOf(undo());
     expect((await rejectionOf(holdCluster(cluster, 'shared'))).message).to.include('"break it" cannot be undone');
