@@ -13,24 +13,30 @@ import type {
   V1PodList,
 } from '@kubernetes/client-node';
 import { type ApiClient, isApiError, isTransient } from '../api/index.js';
-import { nameOf, uidOf } from '../objects/index.js';
+import {
+  CRON_JOB,
+  DAEMON_SET,
+  DEPLOYMENT,
+  isKind,
+  JOB,
+  nameOf,
+  NAMESPACE,
+  POD,
+  REPLICA_SET,
+  REPLICATION_CONTROLLER,
+  STATEFUL_SET,
+  uidOf,
+  VOLUME,
+} from '../objects/index.js';
 import { retry, RetryError } from '../retry/index.js';
-import { abortable, currentScope, Scope, type WaitOptions } from '../scope/index.js';
+import { abortable, currentScope, overloadDuring, Scope, type WaitOptions } from '../scope/index.js';
 import { firstOf, formatDuration, indent, messageOf, progress } from '../text/index.js';
 import { Fetch, type Observation, observe } from '../watch/index.js';
 import { isInDoomedNamespace, type ClusterState, throwAll } from './cluster-state.js';
 import { describeRef, namespaceRef, persistently, readStored, type Ref, runOf, unlessGone } from './stored-object.js';
 
 const DELETION_TIMEOUT = 60_000;
-export const OWNS_PODS = [
-  'Deployment',
-  'ReplicaSet',
-  'ReplicationController',
-  'StatefulSet',
-  'DaemonSet',
-  'Job',
-  'CronJob',
-];
+export const OWNS_PODS = [DEPLOYMENT, REPLICA_SET, REPLICATION_CONTROLLER, STATEFUL_SET, DAEMON_SET, JOB, CRON_JOB];
 const BUILT_IN_FINALIZER = /(^|\.)kubernetes\.io\//;
 /** How long pods may take to stop where the namespace stays. */
 const GRACE = 3_000;
@@ -47,14 +53,14 @@ export async function deleteObject(state: ClusterState, ref: Ref, run: string): 
     const body = {
       preconditions: { uid: object.metadata?.uid },
       // Where the namespace stays, the next test must not meet this workload's pods.
-      propagationPolicy: !goesWithNamespace && OWNS_PODS.includes(ref.kind) ? 'Foreground' : 'Background',
-      gracePeriodSeconds: goesWithNamespace && ref.kind === 'Pod' ? 0 : undefined,
+      propagationPolicy: !goesWithNamespace && isKind(ref, ...OWNS_PODS) ? 'Foreground' : 'Background',
+      gracePeriodSeconds: goesWithNamespace && isKind(ref, POD) ? 0 : undefined,
     };
     await admin.text({ method: 'DELETE', path: await admin.pathTo(ref), body }).catch(unlessGone);
     return object;
   });
   if (!deleted) return;
-  if (ref.kind === 'Namespace') finishInBackground(state, ref.name);
+  if (isKind(ref, NAMESPACE)) finishInBackground(state, ref.name);
   else await awaitObject(state, ref, deleted);
 }
 
@@ -66,7 +72,7 @@ export async function awaitObject(state: ClusterState, ref: Ref, deleted: Kubern
   const forcePods = async (signal: AbortSignal) => {
     if (ref.namespace) await forceDeletePodsOf(admin, ref.namespace, uid, signal);
     // A volume is held by its claim, and the claim by the pods that use it.
-    if (ref.kind !== 'PersistentVolume') return;
+    if (!isKind(ref, VOLUME)) return;
     const namespace = (deleted as { spec?: { claimRef?: { namespace?: string } } }).spec?.claimRef?.namespace;
     if (namespace && isInDoomedNamespace(state, { namespace })) await forceDeleteAllPods(admin, namespace, signal);
   };
@@ -140,7 +146,7 @@ export async function awaitGone(api: ApiClient, ref: Ref, options: GoneOptions =
   const isGone = async ({ signal }: { signal: AbortSignal }) => {
     last = await readStored(api, ref, signal);
     if (!last || (uid !== undefined && last.metadata?.uid !== uid)) return true;
-    if (ref.kind === 'Namespace' && !hasWatched) {
+    if (isKind(ref, NAMESPACE) && !hasWatched) {
       hasWatched = true;
       await untilGoneOrHeld(api, last, signal);
     } else if (forcePods && Date.now() >= nextForce) {
@@ -154,13 +160,15 @@ export async function awaitGone(api: ApiClient, ref: Ref, options: GoneOptions =
   } catch (cause) {
     if (!(cause instanceof RetryError) || !last) throw cause;
     const headline = `${describeRef(ref)} is still there ${formatDuration(Date.now() - started)} after its deletion`;
-    const holders = [...heldBy(ref, last), ...(ref.kind === 'Namespace' ? await contentsHolding(api, last) : [])];
+    const holders = [...heldBy(ref, last), ...(isKind(ref, NAMESPACE) ? await contentsHolding(api, last) : [])];
     const fix =
       'fix: keep the controller that removes a finalizer running until the object is gone, or remove it in the test';
     const lines =
       holders.length > 0
         ? [...firstOf(holders, 10), fix]
         : ['no finalizer holds it; is its controller or node running?'];
+    const overload = overloadDuring(started, Date.now());
+    if (overload) lines.push(overload);
     throw new StuckError(`${headline}\n\n${indent(lines.join('\n'))}\n`, { cause });
   }
 }

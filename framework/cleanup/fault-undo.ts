@@ -3,7 +3,6 @@
 import type { KubernetesObject, V1Node } from '@kubernetes/client-node';
 import { isApiError } from '../api/index.js';
 import {
-  type Component,
   FAULT_TIMEOUT,
   isRunning,
   UNTIL_DEADLINE,
@@ -16,24 +15,8 @@ import {
 } from '../nodes/index.js';
 import { retry } from '../retry/index.js';
 import { withDeadline } from '../scope/index.js';
-
-/** One step of an undo, as plain data. Each may be repeated, and may come when the act never happened. */
-export type UndoAction =
-  | { type: 'exec'; node: string; argv: string[] }
-  | { type: 'unpause'; node: string }
-  | { type: 'await-node'; node: string }
-  | { type: 'await-control-plane' }
-  | { type: 'run-component'; node: string; component: Component; manifest: string }
-  | { type: 'recreate'; collection: string; object: KubernetesObject }
-  | { type: 'restore-taint'; node: string; key: string; effect: string; value?: string; wasThere: boolean };
-
-export interface FaultUndo {
-  type: 'fault';
-  title: string;
-  actions: UndoAction[];
-  /** For each action. */
-  timeout?: number;
-}
+import type { Ref } from './stored-object.js';
+import { type FaultUndo, passEditsOn, type UndoAction, withObjectLock } from './undo-log.js';
 
 type Action<T> = Extract<UndoAction, { type: T }>;
 
@@ -57,17 +40,21 @@ export function waitUntilNodeServes(access: NodeAccess, node: string): Promise<v
   return persist(`waiting for ${node} to serve`, () => checkNodeServes(access, node));
 }
 
-async function recreate({ client }: NodeAccess, { collection, object }: Action<'recreate'>): Promise<void> {
+async function recreate({ client, stateDir }: NodeAccess, { collection, object, uid }: Action<'recreate'>) {
+  let present: KubernetesObject;
   try {
-    await client.request({ method: 'POST', path: collection, body: object });
+    present = await client.request({ method: 'POST', path: collection, body: object });
   } catch (error) {
     if (!isApiError(error)) throw error;
     const namespaceIsGoing = error.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
     if (error.code === 404 || namespaceIsGoing) return;
     if (error.code !== 409) throw error;
-    const present = await client.request<KubernetesObject>({ path: `${collection}/${object.metadata?.name}` });
+    present = await client.request({ path: `${collection}/${object.metadata?.name}` });
     if (present.metadata?.deletionTimestamp) throw error;
   }
+  // It is back with the patches that it had, which are still to be undone.
+  const ref = { ...object, ...object.metadata } as Ref;
+  if (uid) await withObjectLock(stateDir, ref, () => passEditsOn(stateDir, uid, present));
 }
 
 /** Gives a node this taint, or takes it away, and leaves its other taints alone. */

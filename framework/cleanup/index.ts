@@ -9,9 +9,10 @@ export {
   throwAll,
 } from './cluster-state.js';
 export { awaitGone, awaitNamespaces } from './deletion.js';
-export { setTaint, type UndoAction, waitUntilNodeServes } from './fault-undo.js';
+export type { Edit } from './edits.js';
+export { setTaint, waitUntilNodeServes } from './fault-undo.js';
 export { abandonedFaults, prepareForChanges, recover, recoverFaults } from './recovery.js';
-export { RestoringFetch } from './restoring-fetch.js';
+export { applyRestorably, RestoringFetch } from './restoring-fetch.js';
 export {
   describeRef,
   generateName,
@@ -24,6 +25,6 @@ export {
   type Stored,
   unlessGone,
 } from './stored-object.js';
-export type { Edit } from './undo-log.js';
+export type { UndoAction } from './undo-log.js';
 export { keepUntilExitOf, logFault, registerUndo, UNINTERRUPTED } from './undo.js';
 export { releaseRecords } from './uninstall.js';

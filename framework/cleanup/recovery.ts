@@ -7,14 +7,15 @@ import { join } from 'node:path';
 import type { V1Namespace, V1NamespaceList } from '@kubernetes/client-node';
 import { isApiError } from '../api/index.js';
 import type { NodeAccess } from '../nodes/index.js';
-import { holdLock, isAlive, type ProcessId } from '../os/index.js';
+import { isKind, NAMESPACE } from '../objects/index.js';
+import { isAlive, type ProcessId, withLock } from '../os/index.js';
 import { currentScope, runScope } from '../scope/index.js';
 import { messageOf, plural, progress, SetupError } from '../text/index.js';
 import type { ClusterState } from './cluster-state.js';
 import { awaitNamespaces, deleteObject } from './deletion.js';
-import { type FaultUndo, performActions } from './fault-undo.js';
+import { performActions } from './fault-undo.js';
 import { namespaceRef, OWNER_ANNOTATION, OWNER_VERSION, RUN_LABEL, runOf } from './stored-object.js';
-import { type LogEntry, readChanges, readFaults, removeEntry } from './undo-log.js';
+import { type FaultUndo, type LogEntry, readChanges, readFaults, removeEntry, removeStaleDrafts } from './undo-log.js';
 import { describeUndo, performUndo } from './undo.js';
 
 interface Owner extends ProcessId {
@@ -34,9 +35,7 @@ export const abandonedFaults = (stateDir: string): LogEntry<FaultUndo>[] =>
 
 /** One process at a time undoes what `find` gives. Mostly that is nothing, and no lock is needed. */
 async function undoAlone<E>(lockPath: string, find: () => E[], undo: (entries: E[]) => Promise<void>): Promise<void> {
-  if (find().length === 0) return;
-  const lock = await holdLock(lockPath, 'exclusive', { waitingFor: "another run's clean-up" });
-  await (async () => undo(find()))().finally(() => lock.close());
+  if (find().length > 0) await withLock(lockPath, { waitingFor: "another run's clean-up" }, () => undo(find()));
 }
 
 /** Undoes the faults that dead processes left. If it rejects, the cluster must not be used. */
@@ -62,6 +61,7 @@ export async function recoverFaults(access: NodeAccess): Promise<void> {
 /** Undoes all that dead runs left, and with `kept` also what they left on purpose. */
 export async function recover(state: ClusterState, { kept }: { kept: boolean }): Promise<void> {
   await recoverFaults({ ...state, client: state.admin });
+  await removeStaleDrafts(state.stateDir);
   const findChanges = () => readChanges(state.stateDir).filter((entry) => isAbandoned(entry, kept));
   await undoAlone(join(state.stateDir, 'undo.lock'), findChanges, (entries) => undoChanges(state, entries));
 
@@ -79,7 +79,7 @@ async function undoChanges(state: ClusterState, entries: LogEntry[]): Promise<vo
   if (entries.length === 0) return;
   progress(`undoing ${plural(entries.length, 'change')} that earlier runs left`);
   const ownNamespaces = entries.flatMap(({ undo }) =>
-    undo.type === 'delete' && undo.ref.kind === 'Namespace' ? [undo.ref.name] : [],
+    undo.type === 'delete' && isKind(undo.ref, NAMESPACE) ? [undo.ref.name] : [],
   );
   const doomed = { ...state, deleting: new Set(ownNamespaces) };
   let going: { names: string[]; depth: number } = { names: [], depth: 0 };
@@ -95,7 +95,7 @@ async function undoChanges(state: ClusterState, entries: LogEntry[]): Promise<vo
     await reporting(describeUndo(undo), () => performUndo(doomed, entry));
     if (existsSync(path)) progress(`the next run will try again; to give up, remove ${path}`);
 
-    if (undo.type === 'delete' && undo.ref.kind === 'Namespace')
+    if (undo.type === 'delete' && isKind(undo.ref, NAMESPACE))
       going = { names: [...going.names, undo.ref.name], depth: entry.depth };
   }
   doomed.deleting.clear();

@@ -1,12 +1,13 @@
 // The undo of a patch, or of an apply over an existing object. restoring-fetch.ts records the object before and after
 // each change; here the fields that differ between the two get their earlier values and managers back, in a merge patch
-// that is conditional on the version just read. Fields that only somebody else changed are left alone.
+// that is conditional on the version just read. Fields that only somebody else changed are left alone. edits.ts has
+// the rules, also those for changes that overlap.
 import { isDeepStrictEqual } from 'node:util';
 import type { KubernetesObject, V1ManagedFieldsEntry } from '@kubernetes/client-node';
 import { type ApiClient, isApiError } from '../api/index.js';
 import { FIELD_MANAGER, toJson } from '../manifests/index.js';
-import { isRecord } from '../text/index.js';
 import { isDoomed, isInDoomedNamespace, type ClusterState } from './cluster-state.js';
+import { contentOf, type Edit, mergePatch, revert } from './edits.js';
 import {
   describeRef,
   keyOf,
@@ -17,40 +18,48 @@ import {
   runOf,
   type Stored,
 } from './stored-object.js';
-import type { Edit, ChangeUndo } from './undo-log.js';
+import { editsOf, type LogEntry, passEditsOn, type Restore, saveEntry } from './undo-log.js';
 
 type Original = Stored & KubernetesObject;
 
-export async function restoreObject(
-  state: ClusterState,
-  { ref, edits, recreate }: Extract<ChangeUndo, { type: 'restore' }>,
-): Promise<void> {
+/** Call it with the object's lock held. */
+export async function restoreObject(state: ClusterState, entry: LogEntry<Restore>): Promise<void> {
+  const { ref, edits, recreate } = entry.undo;
   const original: Original | undefined = edits[0]?.before;
   if (!original || isDoomed(state, ref) || isInDoomedNamespace(state, ref)) return;
-  const { admin } = state;
+  const { admin, stateDir } = state;
+  const { uid } = original.metadata ?? {};
   const isTemporary = runOf(original) !== undefined;
 
   await persistently(`restore ${describeRef(ref)}`, async () => {
     const current = await readStored(admin, ref);
+    const isSame = current?.metadata?.uid === uid;
+    const { entries, all } = editsOf(stateDir, entry, original);
+    const reverted = revert(current && isSame ? current : original, edits, all);
+    // On disk first: should this process die now, its undo is repeated, and comes to the same.
+    if (entries.length > 1) for (const each of entries) await saveEntry(each);
+
     if (!current) {
       // What a run made and has since cleaned up must stay gone.
-      if (recreate && (!isTemporary || state.made.has(keyOf(ref)))) await createAgain(admin, ref, original);
+      if (recreate && (!isTemporary || state.made.has(keyOf(ref))))
+        await passEditsOn(stateDir, uid, await createAgain(admin, ref, original));
       return;
     }
-    const isSame = current.metadata?.uid === original.metadata?.uid;
     if (!isSame && (!recreate || isTemporary)) return;
     if (current.metadata?.deletionTimestamp) {
       if (recreate && !isTemporary) throw new Error('it is being deleted');
       return;
     }
-    const patch = mergePatch(contentOf(current), isSame ? revert(current, edits) : contentOf(original));
+    const patch = mergePatch(contentOf(current), isSame ? reverted : contentOf(original));
+    const isOverlaid = all.slice(all.indexOf(edits[0] as Edit)).some((edit) => !edits.includes(edit));
     try {
       const restored = Object.keys(patch).length > 0 ? await send(admin, ref, current, patch) : current;
-      await handFieldsBack(admin, ref, original, restored);
+      if (!isOverlaid) await handFieldsBack(admin, ref, original, restored);
     } catch (error) {
       // Some changes, such as removing a scheduling gate, are one-way. The run's own object is deleted later anyway.
       if (!(isApiError(error, 422) && belongsToRun(state, ref))) throw error;
     }
+    if (!isSame) await passEditsOn(stateDir, uid, current);
   });
 }
 
@@ -84,7 +93,7 @@ async function handFieldsBack(api: ApiClient, ref: Ref, original: KubernetesObje
   await send(api, ref, current, { metadata: { managedFields: managedFields.length > 0 ? managedFields : [{}] } });
 }
 
-async function createAgain(api: ApiClient, ref: Ref, original: Original): Promise<void> {
+async function createAgain(api: ApiClient, ref: Ref, original: Original): Promise<KubernetesObject> {
   const content = contentOf(original);
   const { name, namespace } = ref;
   const metadata = {
@@ -94,56 +103,10 @@ async function createAgain(api: ApiClient, ref: Ref, original: Original): Promis
     managedFields: original.metadata?.managedFields,
   };
   const path = await api.pathTo({ ...ref, name: undefined });
-  await api.request({
+  return api.request({
     method: 'POST',
     path,
     query: { fieldManager: FIELD_MANAGER },
     body: toJson({ ...content, metadata }),
   });
-}
-
-const own = (record: Stored, key: string) => (Object.hasOwn(record, key) ? record[key] : undefined);
-const keysOf = (...records: Stored[]) => [...new Set(records.flatMap((record) => Object.keys(record)))];
-
-/** An object without its status and what the server assigns. */
-function contentOf(object: Stored): Stored {
-  const { labels, annotations, finalizers, ownerReferences } = isRecord(object.metadata)
-    ? object.metadata
-    : ({} as Stored);
-  const metadata = withoutUndefined({ labels, annotations, finalizers, ownerReferences });
-  return withoutUndefined({ ...object, status: undefined, metadata });
-}
-
-/** Takes the edits back, newest first, and leaves the fields that only somebody else has changed. Lists count as one field. */
-export function revert(current: Stored, edits: Edit[]): Stored {
-  return edits.reduceRight(
-    (state, { before, after }) => revertValue(state, contentOf(before), after ? contentOf(after) : state) as Stored,
-    contentOf(current),
-  );
-}
-
-function revertValue(current: unknown, before: unknown, after: unknown): unknown {
-  if (isDeepStrictEqual(before, after)) return current;
-  const [was, became] = [before ?? {}, after ?? {}];
-  if (!isRecord(current) || !isRecord(was) || !isRecord(became)) return before;
-  const entries = keysOf(current, was).map((key): [string, unknown] => [
-    key,
-    revertValue(own(current, key), own(was, key), own(became, key)),
-  ]);
-  const reverted = withoutUndefined(Object.fromEntries(entries));
-  return before === undefined && Object.keys(reverted).length === 0 ? undefined : reverted;
-}
-
-/** The JSON merge patch that turns `from` into `to`. */
-export function mergePatch(from: Stored, to: Stored): Stored {
-  const entries = keysOf(from, to).flatMap((key): [string, unknown][] => {
-    const [old, wanted] = [own(from, key), own(to, key)];
-    if (isDeepStrictEqual(old, wanted)) return [];
-    return [[key, isRecord(old) && isRecord(wanted) ? mergePatch(old, wanted) : (wanted ?? null)]];
-  });
-  return Object.fromEntries(entries);
-}
-
-function withoutUndefined(record: Stored): Stored {
-  return Object.fromEntries(Object.entries(record).filter(([, value]) => value !== undefined));
 }

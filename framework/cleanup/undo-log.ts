@@ -1,30 +1,56 @@
 // The undo log: one JSON file for each undo that is still owed, in undo/ of the cluster's state folder, which all
 // processes that use the cluster share. A file is written before its act and removed after its undo.
+// Only its owner writes an entry, with one exception: taking back an edit rewrites the later edits of that object (see
+// edits.ts). So an entry of type `restore` is used only under its object's lock, and is read again each time.
 //
 // An entry has the lowest version that can read it. A release that knows only version 1 therefore still recovers the
 // changes of this one, and asks to be upgraded when it meets a fault, instead of running tests on a broken cluster.
 // That release kept its faults in faults/, in a format of their own. They are read here as entries, and never written.
-import { existsSync, readdirSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
+import type { KubernetesObject } from '@kubernetes/client-node';
 import * as v from 'valibot';
 import { fromJson, toJson } from '../manifests/index.js';
-import { type ProcessId, readStoredFile, type StoredFormat, thisProcess, writeFileAtomically } from '../os/index.js';
+import type { Component } from '../nodes/index.js';
+import {
+  type ProcessId,
+  withLock,
+  readStoredFile,
+  type StoredFormat,
+  thisProcess,
+  writeFileAtomically,
+} from '../os/index.js';
 import { currentScope, runId, type Scope } from '../scope/index.js';
 import { is, listOf, mapOf } from '../text/index.js';
-import type { FaultUndo, UndoAction } from './fault-undo.js';
-import type { Ref, Stored } from './stored-object.js';
+import { copyFields, type Edit } from './edits.js';
+import { keyOf, type Ref, type Stored } from './stored-object.js';
 
-/** `after` is missing while the server's answer is. */
-export interface Edit {
-  before: Stored;
-  after?: Stored;
-}
+export type Restore = { type: 'restore'; ref: Ref; edits: Edit[]; recreate: boolean };
 
 export type ChangeUndo =
   | { type: 'delete'; ref: Ref }
-  | { type: 'restore'; ref: Ref; edits: Edit[]; recreate: boolean }
+  | Restore
   | { type: 'uninstall'; namespace: string; release: string; leftBehind?: Ref[] };
+
+/** One step of a fault's undo, as plain data. Each may be repeated, and may come when the act never happened. */
+export type UndoAction =
+  | { type: 'exec'; node: string; argv: string[] }
+  | { type: 'unpause'; node: string }
+  | { type: 'await-node'; node: string }
+  | { type: 'await-control-plane' }
+  | { type: 'run-component'; node: string; component: Component; manifest: string }
+  | { type: 'recreate'; collection: string; object: KubernetesObject; uid?: string }
+  | { type: 'restore-taint'; node: string; key: string; effect: string; value?: string; wasThere: boolean };
+
+export interface FaultUndo {
+  type: 'fault';
+  title: string;
+  actions: UndoAction[];
+  /** For each action. */
+  timeout?: number;
+}
 
 export interface LogEntry<U = ChangeUndo> {
   /** Where it is stored, which is not a part of what is stored. */
@@ -59,6 +85,8 @@ const ENTRY: StoredFormat = {
   parse: fromJson,
 };
 const JOURNAL = { name: 'fault journal', version: 1, schema: v.object({ owner, title: is.text, undo: actions }), fix };
+
+const LONGEST_SAVE = 30_000;
 
 let lastSequence = 0;
 
@@ -108,3 +136,54 @@ export const readFaults = (stateDir: string): LogEntry<FaultUndo>[] =>
     ...filesIn(join(stateDir, 'undo'), /^[^.].*\.fault\.json$/).map(readEntry<FaultUndo>),
     ...filesIn(join(stateDir, 'faults'), /^[^.].*\.json$/).map(readJournal),
   ]);
+
+/** Objects share 256 locks, so that a long-lived cluster's folder does not fill with them. */
+export function withObjectLock<T>(
+  stateDir: string,
+  ref: Ref,
+  work: () => Promise<T>,
+  signal?: AbortSignal,
+): Promise<T> {
+  const name = createHash('sha256').update(keyOf(ref)).digest('hex').slice(0, 2);
+  return withLock(join(stateDir, 'objects.lock', name), { signal, waitingFor: `another change to ${ref.name}` }, work);
+}
+
+const uidIn = (object: KubernetesObject | undefined) => object?.metadata?.uid;
+
+const restoresOf = (stateDir: string, uid: string | undefined): LogEntry<Restore>[] =>
+  newestFirst(filesIn(join(stateDir, 'undo'), /^[^.].*\.restore\.json$/).map(readEntry<Restore>)).filter(
+    ({ undo }) => uidIn(undo.edits[0]?.before) === uid,
+  );
+
+/** Brings the entry up to date with what other undos have written into it. */
+export function reloadEdits({ path, undo }: LogEntry<Restore>): void {
+  undo.edits = readEntry<Restore>(path)?.undo.edits ?? undo.edits;
+}
+
+/** Every edit of this object that is in force, oldest first, and the entries that hold them, `entry` first. */
+export function editsOf(stateDir: string, entry: LogEntry<Restore>, object: Stored) {
+  const entries = [entry, ...restoresOf(stateDir, uidIn(object)).filter(({ path }) => path !== entry.path)];
+  const ordered = entries.flatMap(({ time, undo }) => undo.edits.map((edit) => ({ edit, order: edit.order ?? time })));
+  return { entries, all: ordered.sort((a, b) => a.order - b.order).map(({ edit }) => edit) };
+}
+
+/** Makes the edits of an object that an undo has created again apply to its successor. */
+export async function passEditsOn(
+  stateDir: string,
+  uid: string | undefined,
+  successor: KubernetesObject,
+): Promise<void> {
+  for (const entry of restoresOf(stateDir, uid)) {
+    for (const edit of entry.undo.edits)
+      edit.before = copyFields(edit.before, successor as Stored, [['metadata', 'uid']]);
+    await saveEntry(entry);
+  }
+}
+
+/** A process that is killed while it saves an entry leaves a draft, which may hold a Secret. */
+export async function removeStaleDrafts(stateDir: string): Promise<void> {
+  for (const path of filesIn(join(stateDir, 'undo'), /\.tmp$/)) {
+    const written = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (Date.now() - written > LONGEST_SAVE) await rm(path, { force: true });
+  }
+}

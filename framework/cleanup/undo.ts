@@ -10,14 +10,25 @@ import type { ProcessId } from '../os/index.js';
 import { currentScope, type Resource } from '../scope/index.js';
 import type { Access, ClusterState } from './cluster-state.js';
 import { deleteObject, StuckError } from './deletion.js';
-import { type FaultUndo, performActions } from './fault-undo.js';
+import { performActions } from './fault-undo.js';
 import { restoreObject } from './restore.js';
 import { describeRef, keyOf, OWNER_ANNOTATION, ownerText, unlessGone } from './stored-object.js';
-import { type ChangeUndo, type LogEntry, newEntry, removeEntry, saveEntry } from './undo-log.js';
+import {
+  type ChangeUndo,
+  type FaultUndo,
+  type LogEntry,
+  newEntry,
+  reloadEdits,
+  removeEntry,
+  type Restore,
+  saveEntry,
+  withObjectLock,
+} from './undo-log.js';
 import { uninstall } from './uninstall.js';
 
 /** An undo that is registered with the scope and, while it is needed, written to the undo log. */
-export interface PendingUndo extends Resource {
+export interface PendingUndo<U = ChangeUndo> extends Resource {
+  entry: LogEntry<U>;
   /** Saves the undo, then does the act. The undo waits for it, so give the act no signal that would cut it short. */
   act<T>(work: () => Promise<T>): Promise<T>;
   /** After the undo's data has changed. */
@@ -34,11 +45,11 @@ export function isRefusal(error: unknown): boolean {
   );
 }
 
-export function registerUndo(
+export function registerUndo<U extends ChangeUndo>(
   { state, undos }: Access,
-  undo: ChangeUndo,
+  undo: U,
   afterwards?: () => Promise<void>,
-): PendingUndo {
+): PendingUndo<U> {
   const scope = currentScope();
   scope.signal.throwIfAborted();
   const entry = newEntry(state.stateDir, undo);
@@ -50,7 +61,7 @@ export function registerUndo(
 
   const resource = undos.add(describeUndo(undo), async () => {
     await Promise.allSettled([acting]);
-    if (mayHaveActed && scope.kept) return keep(state, entry);
+    if (mayHaveActed && scope.kept) return withLatest(state, entry, () => keep(state, entry));
     await (mayHaveActed ? performUndo(state, entry).finally(forget) : removeEntry(entry));
     await afterwards?.();
   });
@@ -77,7 +88,14 @@ export function registerUndo(
     acting = result;
     return result;
   };
-  return { ...resource, act, save };
+  return { ...resource, entry, act, save };
+}
+
+const isRestore = (entry: LogEntry): entry is LogEntry<Restore> => entry.undo.type === 'restore';
+
+function withLatest(state: ClusterState, entry: LogEntry, work: () => Promise<void>): Promise<void> {
+  if (!isRestore(entry)) return work();
+  return withObjectLock(state.stateDir, entry.undo.ref, () => (reloadEdits(entry), work()));
 }
 
 let keeper: ProcessId | undefined;
@@ -103,11 +121,14 @@ export function describeUndo(undo: ChangeUndo): string {
 
 /** Safe to repeat, and to run when the act never happened. An undo that fails stays in the undo log for the next run. */
 export async function performUndo(state: ClusterState, entry: LogEntry): Promise<void> {
-  if (state.abandoned) return;
+  if (!state.abandoned) await withLatest(state, entry, () => performAndRemove(state, entry));
+}
+
+async function performAndRemove(state: ClusterState, entry: LogEntry): Promise<void> {
   const { undo, run } = entry;
   try {
     if (undo.type === 'delete') await deleteObject(state, undo.ref, run);
-    else if (undo.type === 'restore') await restoreObject(state, undo);
+    else if (undo.type === 'restore') await restoreObject(state, { ...entry, undo });
     else await uninstall(state, undo, run);
   } catch (error) {
     // The server has the deletion, so asking again would only repeat the wait.

@@ -1,6 +1,7 @@
 // Takes a Helm release back: `helm uninstall`, and then what helm makes but never removes.
 import type { V1Secret, V1SecretList } from '@kubernetes/client-node';
 import { Helm, HookLogs, isHook } from '../manifests/index.js';
+import { isKind, type OfKind } from '../objects/index.js';
 import { within } from '../scope/index.js';
 import { type ClusterState, isInDoomedNamespace, throwAll } from './cluster-state.js';
 import { awaitObject, OWNS_PODS } from './deletion.js';
@@ -54,7 +55,7 @@ export async function uninstall(state: ClusterState, undo: Uninstall, run: strin
   throwAll(failures);
 }
 
-const ownsPods = ({ kind }: { kind: string }) => OWNS_PODS.includes(kind);
+const ownsPods = (object: OfKind) => isKind(object, ...OWNS_PODS);
 
 /** helm cannot be made to put the run's label on these. A namesake that somebody else made stays. */
 async function deleteIfHelms(state: ClusterState, ref: Ref): Promise<void> {

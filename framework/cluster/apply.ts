@@ -5,11 +5,11 @@ import type { KubernetesObject } from '@kubernetes/client-node';
 import { isApiError, rememberSecretsIn, revive } from '../api/index.js';
 import {
   type Access,
+  applyRestorably,
   awaitGone,
   awaitNamespaces,
   registerUndo,
   describeRef,
-  type Edit,
   generateName,
   UndoGroup,
   marked,
@@ -17,13 +17,11 @@ import {
   prepareForChanges,
   readStored,
   type Ref,
-  type Stored,
   UNINTERRUPTED,
 } from '../cleanup/index.js';
 import {
   despiteLag,
   FIELD_MANAGER,
-  fromJson,
   inDependencyOrder,
   type Manifest,
   placeManifests,
@@ -35,7 +33,7 @@ import {
   withOrigin,
 } from '../manifests/index.js';
 import { isKind, NAMESPACE } from '../objects/index.js';
-import { currentScope, type Resource, type WaitOptions, within } from '../scope/index.js';
+import { type Resource, type WaitOptions, within } from '../scope/index.js';
 import { messageOf, plural } from '../text/index.js';
 import { registerContents } from '../wait/index.js';
 
@@ -151,7 +149,9 @@ async function applyOne(
   const send = () => sendApply(client, path, body, { force: options.force, signal: UNINTERRUPTED });
   const home = isKind(ref, NAMESPACE) ? ref.name : ref.namespace;
   if (home) listener.onNamespace(home);
-  const answer = await (before ? change(access, ref, before, send) : create(access, ref, send));
+  const answer = await (before
+    ? applyRestorably(access, { ref, seen: before, body, signal }, send)
+    : create(access, ref, send));
   await waitUntilUsable(state.admin, body, signal);
   return answer;
 }
@@ -160,19 +160,6 @@ function create(access: Access, ref: Ref, send: () => Promise<string>): Promise<
   // What was applied before a namespace may be needed to finalize its contents.
   const afterwards = isKind(ref, NAMESPACE) ? () => awaitNamespaces(access.state, {}, [ref.name]) : undefined;
   return registerUndo(access, { type: 'delete', ref }, afterwards).act(send);
-}
-
-function change(access: Access, ref: Ref, before: Stored, send: () => Promise<string>): Promise<string> {
-  // A change made by clean-up is meant to stay.
-  if (currentScope().isUndo) return send();
-  const edit: Edit = { before };
-  const restore = registerUndo(access, { type: 'restore', ref, edits: [edit], recreate: true });
-  return restore.act(async () => {
-    const answer = await send();
-    edit.after = fromJson(answer) as Stored;
-    await restore.save();
-    return answer;
-  });
 }
 
 /** The options of `cluster.createNamespace`. */

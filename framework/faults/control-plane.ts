@@ -1,5 +1,5 @@
 import type { UndoAction } from '../cleanup/index.js';
-import type { Cluster } from '../cluster/index.js';
+import { aCluster, type Cluster } from '../cluster/index.js';
 import {
   type Component,
   COMPONENTS,
@@ -14,9 +14,9 @@ import {
 } from '../nodes/index.js';
 import { retry } from '../retry/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
-import { SetupError } from '../text/index.js';
+import { checkArguments, is, SetupError } from '../text/index.js';
 import { controllersIn, findController, flagIn, withFlag } from './component-flags.js';
-import { inject, type Plan } from './fault.js';
+import { faultOptions, inject, type Plan, textOrNull } from './fault.js';
 
 const MANAGER = 'kube-controller-manager';
 
@@ -82,31 +82,41 @@ async function planManagerRestart(cluster: Cluster, without?: string): Promise<P
 }
 
 /** Kills the controller manager. Resolves when a new one runs all the controllers again. */
-export function restartControllerManager(cluster: Cluster, options: WaitOptions = {}): Promise<Resource> {
+export async function restartControllerManager(cluster: Cluster, options: WaitOptions = {}): Promise<Resource> {
+  checkArguments('restartControllerManager', arguments, { cluster: aCluster, options: faultOptions });
   const plan = (): Promise<Plan> => planManagerRestart(cluster);
   return inject(cluster, { ...options, title: 'restart the controller manager', target: MANAGER, plan });
 }
 
 /** Restarts the controller manager without one controller, such as `job` or `endpointslice`. */
-export function stopController(cluster: Cluster, name: string, options: WaitOptions = {}): Promise<Resource> {
+export async function stopController(cluster: Cluster, name: string, options: WaitOptions = {}): Promise<Resource> {
+  checkArguments('stopController', arguments, { cluster: aCluster, name: is.name, options: faultOptions });
   const plan = (): Promise<Plan> => planManagerRestart(cluster, name);
   return inject(cluster, { ...options, title: `stop the controller ${name}`, target: MANAGER, plan });
 }
 
 /** Kills the API server. Resolves when a new one is ready. */
-export function restartApiServer(cluster: Cluster, options: WaitOptions = {}): Promise<Resource> {
+export async function restartApiServer(cluster: Cluster, options: WaitOptions = {}): Promise<Resource> {
+  checkArguments('restartApiServer', arguments, { cluster: aCluster, options: faultOptions });
   const plan = (): Promise<Plan> => planRestart(cluster, 'kube-apiserver');
   return inject(cluster, { ...options, title: 'restart the API server', target: 'kube-apiserver', plan });
 }
 
 /** Restarts a control-plane component with one flag set, or with `null` removed. Resolves when it is healthy so. */
-export function setComponentFlag(
+export async function setComponentFlag(
   cluster: Cluster,
   component: Component,
   flag: string,
   value: string | null,
   options: WaitOptions = {},
 ): Promise<Resource> {
+  checkArguments('setComponentFlag', arguments, {
+    cluster: aCluster,
+    component: is.name,
+    flag: is.name,
+    value: textOrNull,
+    options: faultOptions,
+  });
   return inject(cluster, {
     ...options,
     title: value === null ? `run ${component} without ${flag}` : `run ${component} with ${flag}=${value}`,

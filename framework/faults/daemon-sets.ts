@@ -3,10 +3,10 @@ import { clusterOf } from '../cluster/index.js';
 import { UNTIL_DEADLINE } from '../nodes/index.js';
 import { DAEMON_SET, isKind, POD } from '../objects/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
-import { SetupError } from '../text/index.js';
+import { checkArguments, SetupError } from '../text/index.js';
 import { waitUntil, waitUntilDeleted, waitUntilRolledOut } from '../wait/index.js';
-import { Fetch } from '../watch/index.js';
-import { inject } from './fault.js';
+import { aFetch, Fetch } from '../watch/index.js';
+import { faultOptions, inject } from './fault.js';
 
 function asNew({ metadata, spec }: V1DaemonSet): V1DaemonSet {
   const { name, namespace, labels, annotations, ownerReferences, finalizers, managedFields } = metadata ?? {};
@@ -19,6 +19,7 @@ function asNew({ metadata, spec }: V1DaemonSet): V1DaemonSet {
  * it was whole before. Scaling it away would not do: installers leave their files when they think they are upgraded.
  */
 export async function removeDaemonSet(fetch: Fetch, options: WaitOptions = {}): Promise<Resource> {
+  checkArguments('removeDaemonSet', arguments, { fetch: aFetch(), options: faultOptions });
   const { api, query } = fetch;
   const cluster = clusterOf(api);
   if (!isKind(query, DAEMON_SET) || !cluster) {
@@ -43,7 +44,7 @@ export async function removeDaemonSet(fetch: Fetch, options: WaitOptions = {}): 
       const isOwn = (pod: V1Pod): boolean => !!pod.metadata?.ownerReferences?.some((owner) => owner.uid === uid);
       const noneOwn = (all: V1Pod[]): boolean => !all.some(isOwn);
       return {
-        undo: [{ type: 'recreate', collection, object: asNew(original) }],
+        undo: [{ type: 'recreate', collection, object: asNew(original), uid }],
         async act() {
           const body = { propagationPolicy: 'Foreground', preconditions: { uid } };
           await api.request({ method: 'DELETE', path: `${collection}/${name}`, body });

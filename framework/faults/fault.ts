@@ -13,7 +13,7 @@ import {
   type WaitOptions,
   withDeadline,
 } from '../scope/index.js';
-import { asError, messageOf, SetupError } from '../text/index.js';
+import { asError, messageOf, optionsOf, satisfying, SetupError, waitOptions } from '../text/index.js';
 
 export interface Plan {
   undo: UndoAction[];
@@ -32,6 +32,9 @@ export interface Fault extends WaitOptions {
   /** Looks at the cluster, changing nothing. */
   plan(): Plan | Promise<Plan>;
 }
+
+export const textOrNull = satisfying((value) => typeof value === 'string' || value === null, 'a string, or null');
+export const faultOptions = optionsOf(waitOptions);
 
 const deadlineName = "the fault's timeout";
 const stacks = new Map<string, Resource[]>();

@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Cluster } from '../cluster/index.js';
+import { aCluster, type Cluster } from '../cluster/index.js';
 import { onNode, script, writeOnNode } from '../nodes/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
-import { SetupError } from '../text/index.js';
-import { checkNode, inject } from './fault.js';
+import { checkArguments, is, optionsOf, SetupError, waitOptions } from '../text/index.js';
+import { checkNode, inject, textOrNull } from './fault.js';
 
+/** The options of `editNodeFile`. */
 export interface EditOptions extends WaitOptions {
   /** No other test reads the file, so they need not wait. */
   shared?: boolean;
@@ -16,7 +17,7 @@ const INSPECT = `
 if [ -d "$1" ]; then echo folder; elif [ -e "$1" ] || [ -L "$1" ]; then echo file; else
   top=$1; until [ -d "$top" ]; do top=$(dirname "$top"); done; printf 'absent\\n%s' "$top"
 fi`;
-// The copy stays on the node: that keeps its bytes, mode and owner, and keeps keys out of the journal.
+// The copy stays on the node: that keeps its bytes, mode and owner, and keeps keys out of the undo log.
 const BACK_UP = 'mkdir -p "$(dirname "$2")"; cp -a "$1" "$2.part"; mv "$2.part" "$2"';
 // A file that refused the edit would refuse its undo as well, so one that is unchanged is left alone.
 const RESTORE = `
@@ -31,13 +32,20 @@ folder=$(dirname "$1")
 while [ "$folder" != "$2" ] && rmdir "$folder" 2>/dev/null; do folder=$(dirname "$folder"); done`;
 
 /** Replaces or creates a file on a node, in one step; `null` removes it. */
-export function editNodeFile(
+export async function editNodeFile(
   cluster: Cluster,
   node: string,
   path: string,
   text: string | null,
   options: EditOptions = {},
 ): Promise<Resource> {
+  checkArguments('editNodeFile', arguments, {
+    cluster: aCluster,
+    node: is.name,
+    path: is.name,
+    text: textOrNull,
+    options: optionsOf({ ...waitOptions, shared: is.flag }),
+  });
   const file = posix.normalize(path);
   return inject(cluster, {
     ...options,
@@ -45,8 +53,6 @@ export function editNodeFile(
     target: `file ${node} ${file}`,
     async plan() {
       if (!posix.isAbsolute(file)) throw new SetupError(`"${path}" is not an absolute path`, 'start it with /');
-      if (text !== null && typeof text !== 'string')
-        throw new TypeError('give the text of the file, or null to remove it');
       await checkNode(cluster, node);
       const [state, ...top] = (await onNode(cluster, node, script(INSPECT, file))).split('\n');
       if (state === 'folder' || file.endsWith('/'))

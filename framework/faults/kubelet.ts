@@ -1,16 +1,19 @@
 import { randomUUID } from 'node:crypto';
+import * as v from 'valibot';
 import { parse, stringify } from 'yaml';
 import { waitUntilNodeServes } from '../cleanup/index.js';
-import type { Cluster } from '../cluster/index.js';
+import { aCluster, type Cluster } from '../cluster/index.js';
 import { controlPlaneNodes, onNode, script } from '../nodes/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
-import { checkNode, inject } from './fault.js';
+import { checkArguments, is, mapOf } from '../text/index.js';
+import { checkNode, faultOptions, inject } from './fault.js';
 
 const CONFIG = '/var/lib/kubelet/config.yaml';
 const CHECKPOINT = '/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint';
 
 /** Restarts a node's kubelet, which leaves its containers running. Resolves when the new one answers. */
-export function restartKubelet(cluster: Cluster, node: string, options: WaitOptions = {}): Promise<Resource> {
+export async function restartKubelet(cluster: Cluster, node: string, options: WaitOptions = {}): Promise<Resource> {
+  checkArguments('restartKubelet', arguments, { cluster: aCluster, node: is.name, options: faultOptions });
   const pid = (): Promise<string> => onNode(cluster, node, ['systemctl', 'show', '--property=MainPID', 'kubelet']);
   return inject(cluster, {
     ...options,
@@ -34,15 +37,26 @@ export function restartKubelet(cluster: Cluster, node: string, options: WaitOpti
   });
 }
 
+const someSettings = v.pipe(
+  mapOf(v.nonOptional(v.unknown(), 'must be a value')),
+  v.check((given) => Object.keys(given as object).length > 0, 'must be at least one field'),
+);
+
 const RUN_WITH = 'printf %s "$2" >"$1"; systemctl restart kubelet';
 
 /** Restarts a node's kubelet with these fields of its KubeletConfiguration replaced. Resolves when it answers. */
-export function configureKubelet(
+export async function configureKubelet(
   cluster: Cluster,
   node: string,
   settings: Record<string, unknown>,
   options: WaitOptions = {},
 ): Promise<Resource> {
+  checkArguments('configureKubelet', arguments, {
+    cluster: aCluster,
+    node: is.name,
+    settings: someSettings,
+    options: faultOptions,
+  });
   return inject(cluster, {
     ...options,
     title: `set ${Object.keys(settings).join(', ')} in the kubelet on ${node}`,
@@ -79,12 +93,18 @@ const ADMIN = ['kubectl', '--kubeconfig=/etc/kubernetes/admin.conf'];
  * Call this before a device plugin starts. A kubelet keeps a plugin's resource in its Node for ever, so closing
  * this removes it and returns the kubelet's device records to what they are now, which takes a restart.
  */
-export function forgetDevicesOnClose(
+export async function forgetDevicesOnClose(
   cluster: Cluster,
   node: string,
   resource: string,
   options: WaitOptions = {},
 ): Promise<Resource> {
+  checkArguments('forgetDevicesOnClose', arguments, {
+    cluster: aCluster,
+    node: is.name,
+    resource: is.name,
+    options: faultOptions,
+  });
   return inject(cluster, {
     ...options,
     title: `let ${node} advertise ${resource}`,

@@ -1,9 +1,17 @@
 import type { UndoAction } from '../cleanup/index.js';
-import type { Cluster } from '../cluster/index.js';
+import { aCluster, type Cluster } from '../cluster/index.js';
 import { onNode, script } from '../nodes/index.js';
 import type { Resource } from '../scope/index.js';
+import { checkArguments, is } from '../text/index.js';
 import { inject } from './fault.js';
-import { checkReachable, kubeletAnswers, type OutageOptions, planRecovery, waitUntilNoticed } from './nodes.js';
+import {
+  checkReachable,
+  kubeletAnswers,
+  type OutageOptions,
+  outageOptions,
+  planRecovery,
+  waitUntilNoticed,
+} from './nodes.js';
 
 // The mangle table sees pods' packets as well as the node's own, and kube-proxy never reorders it.
 const RULES = [
@@ -16,7 +24,8 @@ tool=$1; shift
 while "$tool" -w -t mangle -C "$@" 2>/dev/null; do "$tool" -w -t mangle -D "$@"; done`;
 
 /** Drops every packet to and from a node, in both families. It and its pods keep running. */
-export function isolateNode(cluster: Cluster, node: string, options: OutageOptions = {}): Promise<Resource> {
+export async function isolateNode(cluster: Cluster, node: string, options: OutageOptions = {}): Promise<Resource> {
+  checkArguments('isolateNode', arguments, { cluster: aCluster, node: is.name, options: outageOptions });
   return inject(cluster, {
     ...options,
     title: `cut off ${node}`,

@@ -1,6 +1,6 @@
 import type { V1ContainerStatus, V1Node, V1Pod } from '@kubernetes/client-node';
 import { type UndoAction, waitUntilNodeServes } from '../cleanup/index.js';
-import type { Cluster } from '../cluster/index.js';
+import { aCluster, type Cluster } from '../cluster/index.js';
 import {
   controlPlaneNodes,
   isRunning,
@@ -11,15 +11,18 @@ import {
 } from '../nodes/index.js';
 import { containerStatusesOf, isPodReady, nameOf } from '../objects/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
-import { SetupError } from '../text/index.js';
+import { checkArguments, is, optionsOf, SetupError, waitOptions } from '../text/index.js';
 import { waitUntil, waitUntilCondition } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
-import { checkNode, inject } from './fault.js';
+import { checkNode, faultOptions, inject } from './fault.js';
 
+/** The options of a fault that takes a node away. */
 export interface OutageOptions extends WaitOptions {
   /** Also wait until the control plane has noticed, and the node's Ready condition is Unknown. */
   untilNotReady?: boolean;
 }
+
+export const outageOptions = optionsOf({ ...waitOptions, untilNotReady: is.flag });
 
 /** The checks that end the undo of any fault on this node. */
 export async function planRecovery(cluster: Cluster, node: string, options: OutageOptions = {}): Promise<UndoAction[]> {
@@ -50,7 +53,8 @@ export async function waitUntilNoticed(cluster: Cluster, name: string): Promise<
 }
 
 /** Freezes every process of a node, its pods included. */
-export function pauseNode(cluster: Cluster, node: string, options: OutageOptions = {}): Promise<Resource> {
+export async function pauseNode(cluster: Cluster, node: string, options: OutageOptions = {}): Promise<Resource> {
+  checkArguments('pauseNode', arguments, { cluster: aCluster, node: is.name, options: outageOptions });
   return inject(cluster, {
     ...options,
     title: `pause ${node}`,
@@ -79,7 +83,8 @@ const startOfInit = async (cluster: Cluster, node: string): Promise<string | und
   (await onNode(cluster, node, ['cat', '/proc/1/stat'])).split(' ')[21];
 
 /** Restarts a node. Resolves when no pod's status is left from before, and the node's system pods are ready again. */
-export function restartNode(cluster: Cluster, node: string, options: WaitOptions = {}): Promise<Resource> {
+export async function restartNode(cluster: Cluster, node: string, options: WaitOptions = {}): Promise<Resource> {
+  checkArguments('restartNode', arguments, { cluster: aCluster, node: is.name, options: faultOptions });
   const pods = new Fetch<V1Pod>(cluster.client, { apiVersion: 'v1', kind: 'Pod' });
   const here = (all: V1Pod[]): V1Pod[] => all.filter(({ spec }) => spec?.nodeName === node);
   return inject(cluster, {

@@ -8,6 +8,7 @@ import { controlPlaneNodes, UNTIL_DEADLINE, type NodeAccess, onNode, script, wri
 
 const PORTS = { 'kube-apiserver': 6443, 'kube-controller-manager': 10257, 'kube-scheduler': 10259 };
 
+/** A part of the control plane that a fault can restart. */
 export type Component = keyof typeof PORTS;
 
 export const COMPONENTS = Object.keys(PORTS) as Component[];

@@ -1,5 +1,5 @@
 export { decodeText, hasErrorCode, readText, writeFileAtomically } from './files.js';
-export { holdLock, type LockMode } from './lock.js';
+export { holdLock, type LockMode, withLock } from './lock.js';
 export { cachePath, packagePath } from './paths.js';
 export { isAlive, type ProcessId, processOf, signalGroup, thisProcess } from './process-id.js';
 export { ProgramError, type ProgramOptions, type ProgramResult, runProgram } from './program.js';

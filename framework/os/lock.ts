@@ -1,10 +1,14 @@
+// A lock between processes is a queue in a folder. Each claimant takes the next number, as a ticket that names its
+// process, and waits until no earlier ticket of a live process stands in its way. Node has no flock().
 import { mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import * as v from 'valibot';
 import { currentScope, type Resource, resourceOf } from '../scope/index.js';
 import { progress } from '../text/index.js';
 import { hasErrorCode } from './files.js';
-import { isAlive, type ProcessId, thisProcess } from './process-id.js';
+import { isAlive, thisProcess } from './process-id.js';
+import { DamagedFileError } from './stored-file.js';
 
 export type LockMode = 'shared' | 'exclusive';
 
@@ -14,9 +18,9 @@ export interface LockOptions {
   waitingFor?: string;
 }
 
-interface Ticket extends ProcessId {
-  mode: LockMode;
-}
+const TICKET = v.object({ host: v.string(), pid: v.number(), started: v.string(), mode: v.string() });
+
+type Ticket = v.InferOutput<typeof TICKET>;
 
 const POLL_INTERVAL = 50;
 const QUIET_TIME = 1_000;
@@ -39,20 +43,23 @@ function takeTicket(folder: string, ticket: Ticket): number {
   }
 }
 
-function readTicket(folder: string, number: number): Ticket | undefined {
+function readTicket(file: string): Ticket | undefined {
+  let ticket: unknown;
   try {
-    return JSON.parse(readlinkSync(join(folder, String(number)))) as Ticket;
+    ticket = JSON.parse(readlinkSync(file));
   } catch (error) {
     if (hasErrorCode(error, 'ENOENT')) return undefined;
-    throw error;
+    if (!(error instanceof SyntaxError || hasErrorCode(error, 'EINVAL'))) throw error;
   }
+  if (v.is(TICKET, ticket)) return ticket;
+  throw new DamagedFileError(`the lock ticket ${file} is damaged`, 'remove it while no tests are running');
 }
 
 function findBlocker(folder: string, number: number, mode: LockMode): string | undefined {
   for (const earlier of numbersIn(folder).filter((other) => other < number)) {
-    const ticket = readTicket(folder, earlier);
-    if (!ticket) continue;
     const file = join(folder, String(earlier));
+    const ticket = readTicket(file);
+    if (!ticket) continue;
     if (!isAlive(ticket)) rmSync(file, { force: true });
     else if (mode === 'exclusive' || ticket.mode === 'exclusive') {
       const elsewhere = ` on ${ticket.host}, which cannot be seen from here; if it has ended, remove ${file}`;
@@ -81,5 +88,15 @@ export async function holdLock(path: string, mode: LockMode, options: LockOption
   } catch (error) {
     await lock.close();
     throw error;
+  }
+}
+
+/** Holds the lock alone for as long as `work` takes. */
+export async function withLock<T>(path: string, options: LockOptions, work: () => Promise<T>): Promise<T> {
+  const lock = await holdLock(path, 'exclusive', options);
+  try {
+    return await work();
+  } finally {
+    await lock.close();
   }
 }

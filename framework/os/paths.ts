@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { variable } from './environment.js';
 
 /** A file shipped in this package, from any working directory. */
 export function packagePath(...parts: string[]): string {
@@ -9,6 +10,8 @@ export function packagePath(...parts: string[]): string {
 
 /** A place in the user's cache, where tools, cluster records and locks are kept. */
 export function cachePath(...parts: string[]): string {
-  const { KUBEPROOF_CACHE, XDG_CACHE_HOME } = process.env;
-  return resolve(KUBEPROOF_CACHE || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'kubeproof'), ...parts);
+  return resolve(
+    variable('CACHE') ?? join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'kubeproof'),
+    ...parts,
+  );
 }

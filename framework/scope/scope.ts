@@ -102,7 +102,10 @@ export class Scope {
         const giveUp = () => {
           const steps = cleanUp.openSteps.map(({ title }) => `  still at: ${title}`);
           const headline = `the undo "${label}" did not end within its limit of ${formatDuration(timeout)}`;
-          reject(atCallSite(new TimeLimitError(headline, timeout, steps.join('\n'))));
+          const [, site = ''] = atCallSite(new Error()).stack?.split('\n') ?? [];
+          reject(
+            atCallSite(new TimeLimitError(headline, timeout, [`  registered ${site.trim()}`, ...steps].join('\n'))),
+          );
         };
         timer = setTimeout(giveUp, Math.min(timeout, LONGEST_TIMER));
       });

@@ -140,6 +140,16 @@ export class FakeCluster {
     return object;
   }
 
+  /** All objects as they are now. Stored objects are never changed in place. */
+  snapshot() {
+    return [...this.#objects];
+  }
+
+  /** Goes back to a snapshot, without telling the watches. */
+  restore(snapshot) {
+    this.#objects = new Map(snapshot);
+  }
+
   /** Stops answering, as a cluster that has died. */
   stop() {
     this.server.close();

@@ -1,7 +1,8 @@
 import { expect } from 'chai';
 import { waitUntil } from 'kubeproof';
 import { inject } from '#framework/faults/fault';
-import { abortable, currentScope } from '#framework/scope/index';
+import { UNTIL_DEADLINE } from '#framework/nodes/index';
+import { abortable, currentScope, startDeadline } from '#framework/scope/index';
 import { rejectionOf } from '../../support/rejection.js';
 import { useScriptedApi } from '../../support/scripted-api.js';
 import { useFolders } from '../../support/temporary-folder.js';
@@ -31,7 +32,22 @@ describe("a fault's time limit", () => {
     expect(await failureOf(waitInVain, { testTimeout: 2_000 })).to.include("all that the test's timeout left");
   });
 
+  it("is all that the waits inside it have, and the undo's too, however long", async () => {
+    const timeout = 3_600_000;
+    const limits = [];
+    const noteLimit = async () => {
+      const deadline = startDeadline(UNTIL_DEADLINE, 0);
+      deadline.cancel();
+      limits.push(deadline.limit);
+      return { exitCode: 0 };
+    };
+    const plan = () => ({ undo: [{ type: 'exec', node: 'n', argv: [] }], act: noteLimit, recovered: noteLimit });
+    const cluster = { stateDir: folderWith(), provider: { exec: noteLimit } };
+    await (await inject(cluster, { title: 'break it', target: 'it', timeout, plan })).close();
+    expect(limits.map((limit) => Math.round(limit / 60_000))).to.deep.equal([60, 60, 60]);
+  });
+
   it('cuts off a command that hangs, and names the fault', async () => {
-    expect(await failureOf(hang, { timeout: 200 })).to.equal('could not break it in 200 ms');
+    expect(await failureOf(hang, { timeout: 200 })).to.match(/^could not break it in 200 ms$/m);
   });
 });

@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
@@ -28,6 +28,19 @@ describe('a lock', () => {
     await reader.close();
     await writer;
   });
+
+  for (const [what, make] of Object.entries({
+    'is cut short': (file) => symlinkSync('{"host":', file),
+    'names no process': (file) => symlinkSync('{}', file),
+    'a copy has turned into a plain file': (file) => writeFileSync(file, ''),
+  })) {
+    it(`names a ticket that ${what}, and leaves the queue as it was`, async () => {
+      mkdirSync(path);
+      make(join(path, '1'));
+      expect((await rejectionOf(holdLock(path, 'shared'))).message).to.include(`${join(path, '1')} is damaged`);
+      expect(readdirSync(path)).to.deep.equal(['1']);
+    });
+  }
 
   it('is free as soon as its holder is killed', async () => {
     const { child, printed, ended } = startScript(

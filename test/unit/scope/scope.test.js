@@ -19,6 +19,18 @@ describe('a scope', () => {
     expect(done).to.eql(['inner', 'third', 'first']);
   });
 
+  it('gives up an undo that hangs, says which and where, and runs the older ones', async () => {
+    const done = [];
+    let signal;
+    const hang = () => step('drop the database', () => new Promise(() => (signal = currentScope().signal)));
+    scope.defer('older', () => done.push('older'));
+    scope.defer('hung', hang, { timeout: 50 });
+    expect((await rejectionOf(scope.close())).message).to.match(
+      /"hung" did not end within its limit of 50 ms\s+registered at .*scope\.test\.js:\d+.*\s+still at: drop the database/,
+    );
+    expect([done, signal.aborted]).to.eql([['older'], true]);
+  });
+
   it('runs an undo once when it is closed early', async () => {
     let runs = 0;
     await scope.defer('once', () => runs++).close();
@@ -54,6 +66,11 @@ describe('a scope', () => {
   it('names a timeout that is no number', () => {
     for (const timeout of ['30s', NaN, -1])
       expect(() => startDeadline({ timeout }, 0)).to.throw(/number of milliseconds/);
+  });
+
+  it('refuses a step with no title or no function', async () => {
+    for (const given of [[() => 1], ['title'], ['title', Promise.resolve()], ['title', () => 1, { timeout: 1 }]])
+      expect((await rejectionOf(step(...given))).message).to.match(/^step\(\): /);
   });
 
   it('knows which steps are still open', async () => {

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { namePrefix } from '#framework/cluster/apply';
-import { mergePatch, revert } from '#framework/cleanup/restore';
+import { mergePatch, revert } from '#framework/cleanup/edits';
 
 const objectWith = (spec) => ({ metadata: {}, spec });
 const isRecord = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
