@@ -32,6 +32,8 @@ export interface FetchAssertion<T extends KubernetesObject> {
   condition(type: string, options?: ConditionOptions): Promise<T[]>;
   /** There is at least one object, and each has these fields. Lists match in any order, and may have more items. */
   matchObject(part: Pattern<T>, options?: WaitOptions): Promise<T[]>;
+  /** At least one object has these fields. Resolves with those that do. */
+  containObject(part: Pattern<T>, options?: WaitOptions): Promise<T[]>;
   /** As `waitUntil`. */
   reach(check: Check<T[]>, options?: EventuallyOptions): Promise<T[]>;
 }

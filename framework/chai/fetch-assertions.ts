@@ -1,6 +1,6 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import * as v from 'valibot';
-import { conditionsOf } from '../objects/index.js';
+import { conditionsOf, isTerminating } from '../objects/index.js';
 import type { WaitOptions } from '../scope/index.js';
 import { checkArguments, mapOf, optionsOf, waitOptions, wholeNumber } from '../text/index.js';
 import { everyObject, isStale, met, type Obstacle, type Rule, staleObstacle, unmet, waitFor } from '../wait/index.js';
@@ -39,4 +39,24 @@ export function waitUntilMatching(fetch: Fetch, part: object, options: WaitOptio
     everyObject('every object matching', (object) => mismatchesOf(object, part)),
     options,
   );
+}
+
+export function waitUntilContaining(
+  fetch: Fetch,
+  part: object,
+  options: WaitOptions = {},
+): Promise<KubernetesObject[]> {
+  checkArguments('containObject', [...arguments].slice(1), partParameters);
+  const rule: Rule<KubernetesObject> = (objects) => {
+    const candidates = objects.filter((object) => !isTerminating(object) && matchesPart(object, part));
+    const matching = candidates.filter((object) => mismatchesOf(object, part).length === 0);
+    if (matching.length > 0) return met(matching);
+    const obstacles = objects.flatMap((object) => (isTerminating(object) ? [{ object }] : mismatchesOf(object, part)));
+    return unmet(
+      'an object matching',
+      objects.length === 0 ? 'nothing matches' : `none of ${objects.length}`,
+      obstacles,
+    );
+  };
+  return waitFor(fetch, 'include a match', rule, options);
 }

@@ -6,7 +6,7 @@ import * as v from 'valibot';
 import { ArgumentError, checkArguments, mapOf } from '../text/index.js';
 import { type CountOptions, WaitError, waitUntil, waitUntilCondition, waitUntilReady } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
-import { waitUntilCount, waitUntilMatching } from './fetch-assertions.js';
+import { waitUntilContaining, waitUntilCount, waitUntilMatching } from './fetch-assertions.js';
 
 type Objects = KubernetesObject[];
 type Assert = (subject: unknown, ...parameters: never[]) => Promise<unknown>;
@@ -60,6 +60,7 @@ const METHODS: Record<string, Assert> = {
   count: (subject, ...rest: [number]) => waitUntilCount(fetchIn(subject), ...rest),
   condition: (subject, ...rest: [string]) => waitUntilCondition(fetchIn(subject), ...rest),
   matchObject: (subject, ...rest: [object]) => waitUntilMatching(fetchIn(subject), ...rest),
+  containObject: (subject, ...rest: [object]) => waitUntilContaining(fetchIn(subject), ...rest),
   reach: (subject, ...rest: [Check<Objects>]) =>
     subject instanceof History ? subject.eventually(...rest) : waitUntil(fetchIn(subject), ...rest),
   always: (subject, ...rest: [Check<Objects>]) => historyIn(subject).always(...rest),

@@ -41,6 +41,8 @@ export interface Query {
   name?: string;
   /** Only objects with these labels. */
   selector?: Selector;
+  /** As kubectl's `--field-selector`, such as `spec.nodeName=worker,status.phase!=Failed`. The server applies it. */
+  fieldSelector?: string;
   /** A manifest is not a query. Give its `metadata.name` as `name`. */
   metadata?: never;
 }
@@ -68,6 +70,11 @@ const PATCH_TYPES = {
 };
 const WRITES_AT_ONCE = 16;
 
+const aFieldSelector = satisfying(
+  (value) => typeof value === 'string' && value.includes('='),
+  "a field selector such as 'status.phase=Running'",
+);
+
 /** A query with these keys besides its kind, name and selector. */
 export const queryWith = (more: Record<string, Schema>): Schema =>
   v.pipe(
@@ -75,11 +82,17 @@ export const queryWith = (more: Record<string, Schema>): Schema =>
       (query) => !isRecord(query) || !('metadata' in query),
       'is a manifest, which would match every object of its kind\nfix: pass { apiVersion, kind, name }',
     ),
+    // The nearest key by spelling would be the wrong one.
+    v.custom(
+      (query) => !isRecord(query) || !('labelSelector' in query),
+      'has a labelSelector\nfix: did you mean "selector"?',
+    ),
     fields({
       apiVersion: is.name,
       kind: is.name,
       name: v.exactOptional(is.name),
       selector: v.exactOptional(aSelector),
+      fieldSelector: v.exactOptional(aFieldSelector),
       ...more,
     }),
   );
@@ -98,13 +111,21 @@ export const aFetch = (...kinds: readonly OfKind[]): Schema =>
   );
 
 /** The query of a reference or another wider object, in which `undefined` and an empty selector do mean "any". */
-export function queryOf({ apiVersion, kind, namespace, name, selector }: Omit<Query, 'metadata'>): Query {
+export function queryOf({
+  apiVersion,
+  kind,
+  namespace,
+  name,
+  selector,
+  fieldSelector,
+}: Omit<Query, 'metadata'>): Query {
   return {
     apiVersion,
     kind,
     ...(namespace && { namespace }),
     ...(name !== undefined && { name }),
     ...(selectorText(selector) && { selector }),
+    ...(fieldSelector && { fieldSelector }),
   };
 }
 
@@ -142,7 +163,8 @@ export class Fetch<T extends KubernetesObject = KubernetesObject> {
     const { name, selector } = this.query;
     parseSelector(selector);
     const labelSelector = selectorText(selector) || undefined;
-    const fieldSelector = name === undefined ? undefined : `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+    const byName = name && `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+    const fieldSelector = [byName, this.query.fieldSelector].filter(Boolean).join(',') || undefined;
     return (await listAll<T>(this.api, this.query, { query: { labelSelector, fieldSelector } })).items;
   }
 
@@ -218,9 +240,11 @@ export class Fetch<T extends KubernetesObject = KubernetesObject> {
 
   /** Such as `pods app=web in shop`. */
   toString(): string {
-    const { kind, name, selector, namespace } = this.query;
+    const { kind, name, selector, fieldSelector, namespace } = this.query;
     const what = name === undefined ? pluralOf(kind) : `${kind.toLowerCase()} ${name}`;
-    return [what, selectorText(selector), namespace && `in ${namespace}`].filter(Boolean).join(' ');
+    return [what, selectorText(selector), fieldSelector && `with ${fieldSelector}`, namespace && `in ${namespace}`]
+      .filter(Boolean)
+      .join(' ');
   }
 
   private async atLeastOne(verb: string): Promise<T[]> {

@@ -31,12 +31,15 @@ export interface Observation<T> {
 
 const watchesOf = new WeakMap<ApiClient, Map<string, SharedWatch<KubernetesObject>>>();
 
-function watchOf<T extends KubernetesObject>(api: ApiClient, { apiVersion, kind, namespace }: Query): SharedWatch<T> {
+function watchOf<T extends KubernetesObject>(
+  api: ApiClient,
+  { apiVersion, kind, namespace, fieldSelector }: Query,
+): SharedWatch<T> {
   const watches = watchesOf.get(api) ?? new Map<string, SharedWatch<KubernetesObject>>();
   watchesOf.set(api, watches);
-  const key = [apiVersion, kind, namespace].join(' ');
+  const key = [apiVersion, kind, namespace, fieldSelector].join(' ');
   if (!watches.has(key))
-    watches.set(key, new SharedWatch(api, { apiVersion, kind, namespace }, () => watches.delete(key)));
+    watches.set(key, new SharedWatch(api, { apiVersion, kind, namespace, fieldSelector }, () => watches.delete(key)));
   return watches.get(key) as SharedWatch<T>;
 }
 

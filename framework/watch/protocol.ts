@@ -62,6 +62,7 @@ export interface WatchEvent<T> {
 
 export interface WatchRequest {
   after: string;
+  fieldSelector?: string;
   seconds: number;
   signal: AbortSignal;
 }
@@ -81,7 +82,7 @@ function parseEvent<T extends KubernetesObject>(line: string): WatchEvent<T> {
 export async function* watchEvents<T extends KubernetesObject>(
   api: ApiClient,
   collection: Collection,
-  { after, seconds, signal: outer }: WatchRequest,
+  { after, fieldSelector, seconds, signal: outer }: WatchRequest,
 ): AsyncGenerator<WatchEvent<T>> {
   const controller = new AbortController();
   const { signal } = controller;
@@ -92,7 +93,13 @@ export async function* watchEvents<T extends KubernetesObject>(
   try {
     const path = await api.pathTo(collection);
     outer.throwIfAborted();
-    const query = { watch: true, resourceVersion: after, allowWatchBookmarks: true, timeoutSeconds: seconds };
+    const query = {
+      watch: true,
+      fieldSelector,
+      resourceVersion: after,
+      allowWatchBookmarks: true,
+      timeoutSeconds: seconds,
+    };
     const response = await api.stream({ path, query, accept: 'application/json', signal });
     // A history that nobody closed must not keep the process alive. A wait's own timer does that.
     response.socket.unref();

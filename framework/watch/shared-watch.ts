@@ -1,5 +1,6 @@
 // Everything that follows one kind in one namespace shares one unfiltered watch, and filters its events locally. Each
-// new subscriber starts from a list that is sent after it subscribed, so it never judges what a lagging watch held.
+// new subscriber starts from a list that is sent after it subscribed, so it never judges what a lagging watch held. Only
+// the server knows what a field selector means for each kind, so a query with one has a watch of its own.
 //
 // `catchUp` is what lets a check see every change committed before it, without writing anything. It asks for the
 // server's present version and reads up to it in one of two ways. A backfill reads each missing revision with an exact
@@ -77,7 +78,7 @@ export class SharedWatch<T extends KubernetesObject> {
 
   constructor(
     private readonly api: ApiClient,
-    private readonly collection: Collection,
+    private readonly collection: Collection & { fieldSelector?: string },
     private readonly onEnd: () => void,
   ) {
     setMaxListeners(0, this.lifetime.signal);
@@ -143,13 +144,18 @@ export class SharedWatch<T extends KubernetesObject> {
   private async list(policy: ReconnectPolicy, query = {}, signal = this.lifetime.signal): Promise<Snapshot<T>> {
     for (;;) {
       try {
-        const snapshot = await listAll<T>(this.api, this.collection, { query, signal, timeout: LIST_TIMEOUT });
+        const snapshot = await this.listOnce(query, signal);
         if (policy === this.listing) policy.succeeded();
         return snapshot;
       } catch (error) {
         await policy.failed(error, signal);
       }
     }
+  }
+
+  private listOnce(more: object, signal: AbortSignal): Promise<Snapshot<T>> {
+    const query = { fieldSelector: this.collection.fieldSelector, ...more };
+    return listAll<T>(this.api, this.collection, { query, signal, timeout: LIST_TIMEOUT });
   }
 
   private async follow(): Promise<void> {
@@ -175,6 +181,7 @@ export class SharedWatch<T extends KubernetesObject> {
     let heard = false;
     for await (const event of watchEvents<T>(this.api, this.collection, {
       after: this.version ?? '',
+      fieldSelector: this.collection.fieldSelector,
       seconds,
       signal,
     })) {
@@ -226,10 +233,8 @@ export class SharedWatch<T extends KubernetesObject> {
     const cost = missing() * (1 + this.objects.size / OBJECTS_PER_SMALL_LIST);
     if (cost > MOST_LISTS[effort] || (effort === 'quick' && !spendAllowance(this.api, cost))) return false;
 
-    const listAt = (resourceVersion: string): Promise<Snapshot<T>> => {
-      const query = { resourceVersion, resourceVersionMatch: 'Exact' };
-      return listAll<T>(this.api, this.collection, { query, signal, timeout: LIST_TIMEOUT });
-    };
+    const listAt = (resourceVersion: string): Promise<Snapshot<T>> =>
+      this.listOnce({ resourceVersion, resourceVersionMatch: 'Exact' }, signal);
     const policy = new ReconnectPolicy(this.api);
     while (missing() > 0) {
       const first = BigInt(this.version ?? '') + 1n;

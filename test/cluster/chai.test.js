@@ -1,5 +1,5 @@
 import { expect, use } from 'chai';
-import { fixtureContainer, record } from 'kubeproof';
+import { fixtureContainer, nameOf, record } from 'kubeproof';
 import { kubeproofChai } from 'kubeproof/chai';
 import { useNamespace } from 'kubeproof/mocha';
 import { rejectionOf } from '../support/rejection.js';
@@ -62,6 +62,23 @@ describe('kubeproof/chai', function () {
     await expect(history).to.holdFor(50, none);
     expect(await failureOf(expect(history).to.always(none))).to.include('blink');
     expect(await failureOf(expect(history).to.never(some))).to.include('blink');
+  });
+
+  it('reads, writes, waits and records by a field selector', async () => {
+    const secret = (name, type) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name }, type });
+    const secrets = (query) => t.ns.fetch({ apiVersion: 'v1', kind: 'Secret', ...query });
+    const chosen = secrets({ fieldSelector: 'type=example.test/chosen' });
+    const history = await record(chosen);
+    await t.ns.apply([secret('chosen', 'example.test/chosen'), secret('other', 'Opaque')]);
+    await expect(secrets()).to.containObject({ type: 'Opaque' });
+    await expect(chosen).to.have.count(1);
+    await chosen.delete();
+    expect((await secrets().list()).map(nameOf)).to.eql(['other']);
+    expect((await history.changes()).map(({ type, object }) => `${type} ${nameOf(object)}`)).to.eql([
+      'added chosen',
+      'deleted chosen',
+    ]);
+    expect(await failureOf(expect(secrets({ fieldSelector: 'colour=red' })).to.have.count(0))).to.include('colour');
   });
 
   it('refuses what could pass by default', () => {

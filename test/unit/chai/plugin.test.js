@@ -1,5 +1,5 @@
 import { assert, expect, use } from 'chai';
-import { Fetch, join, record } from 'kubeproof';
+import { Fetch, join, nameOf, record } from 'kubeproof';
 import { kubeproofChai } from 'kubeproof/chai';
 import { rejectionOf } from '../../support/rejection.js';
 import { useScriptedApi } from '../../support/scripted-api.js';
@@ -66,6 +66,18 @@ describe('an assertion on a Fetch', () => {
     expect(() => expect(pods).to.matchObject({ spec: {} }, {}, {})).to.throw('one too many');
     expect(() => expect(pods).to.matchObject(Promise.resolve({}))).to.throw('part must be an object');
     expect(() => expect(pods).to.be.ready(2)).to.throw('options must be an object');
+  });
+
+  it('finds the objects that contain a part, and shows how the others differ', async () => {
+    const onWorker = { spec: { nodeName: 'worker' } };
+    const failure = async () =>
+      (await rejectionOf(expect(t.api.pods()).to.containObject(onWorker, { timeout: 300 }))).message;
+    expect(await failure()).to.include('nothing matches');
+    t.api.put('elsewhere', { spec: { nodeName: 'other' } });
+    t.api.put('leaving', { ...onWorker, metadata: { deletionTimestamp: '2026-01-01T00:00:00Z' } });
+    expect(await failure()).to.match(/none of 2.*- +nodeName: worker\n *\+ +nodeName: other/s);
+    t.api.put('web', onWorker);
+    expect((await expect(t.api.pods()).to.containObject(onWorker)).map(nameOf)).to.eql(['web']);
   });
 
   it('does not match a condition of an earlier generation', async () => {

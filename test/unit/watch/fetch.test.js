@@ -20,6 +20,8 @@ describe('what is not understood', () => {
     [{ selector: { app: undefined } }, 'query.selector.app must be a string'],
     [{ selector: { matchLabels: { app: 'web' } } }, 'query.selector.matchLabels must be a string'],
     [{ selector: ['app=web'] }, 'query.selector must be'],
+    [{ fieldSelector: undefined }, 'query.fieldSelector must be'],
+    [{ fieldSelector: ',' }, 'query.fieldSelector must be'],
     [{ labelSelector: 'app=web' }, 'did you mean "selector"'],
   ]) {
     it(`is refused in a query: ${Object.keys(extra)} = ${JSON.stringify(Object.values(extra)[0])}`, () => {
@@ -79,5 +81,29 @@ describe('what is not understood', () => {
       expect((await rejectionOf(call())).message, String(call)).to.include(problem);
     }
     await Promise.all([history.close(), view.close()]);
+  });
+});
+
+describe('a field selector', () => {
+  const t = useScriptedApi();
+  const fieldSelector = 'spec.nodeName=worker';
+  const pods = (more) => new Fetch(t.api.client, { ...POD, namespace: 'test', fieldSelector, ...more });
+  const sentWith = (type) => t.api.requests.filter((one) => one.type === type).map(({ query }) => query.fieldSelector);
+
+  it('is sent beside the name, and is part of the title', async () => {
+    await pods({ name: 'web' }).list();
+    expect(sentWith('list')).to.eql([`metadata.name=web,${fieldSelector}`]);
+    expect(String(pods())).to.equal('pods with spec.nodeName=worker in test');
+  });
+
+  it('has a watch of its own, and also narrows the lists that catch up', async () => {
+    const [narrow, wide] = [await record(pods()), await record(t.api.pods())];
+    await retry.until(() => t.api.count('watch') === 2);
+    t.api.lagging = true;
+    t.api.put('web');
+    await narrow.changes();
+    await Promise.all([narrow.close(), wide.close()]);
+    expect(sentWith('watch')).to.have.members([fieldSelector, undefined]);
+    expect(sentWith('exact')).to.eql([fieldSelector]);
   });
 });
