@@ -97,7 +97,8 @@ export class ApiClient {
     return (await this.ask(request)).body.toString();
   }
 
-  private async ask(request: ApiRequest): Promise<Answer> {
+  /** @internal */
+  async ask(request: ApiRequest): Promise<Answer> {
     const { timeout = REQUEST_TIMEOUT, signal: outer = currentScope().signal } = request;
     // Before the timer starts, so that a slow credential plugin is not taken for a silent server.
     setMaxListeners(0, outer);
@@ -153,6 +154,11 @@ export class ApiClient {
   async resource(kind: KindRef): Promise<ResourceInfo> {
     checkArguments('client.resource', arguments, { kind: kindSchema });
     return this.discovery.resource(kind);
+  }
+
+  /** @internal For a CRD that has just been made, perhaps with another scope or plural than the last. */
+  forgetKinds(apiVersion: string): void {
+    this.discovery.forget(apiVersion);
   }
 
   /** The path of an object, or of its collection if the name is left out. */

@@ -40,6 +40,10 @@ export class Discovery {
     throw new UnknownKindError(`the cluster has no kind ${kind} in ${apiVersion}: ${hint}`);
   }
 
+  forget(apiVersion: string): void {
+    this.known.delete(apiVersion);
+  }
+
   private refresh(apiVersion: string): Promise<V1APIResource[]> {
     const answer = this.asking.get(apiVersion) ?? this.ask(apiVersion).finally(() => this.asking.delete(apiVersion));
     this.asking.set(apiVersion, answer);
