@@ -27,7 +27,7 @@ function layerRule(layer, index) {
 }
 
 const needsOption = (call, option) => ({
-  selector: `CallExpression[${call}]:not(:has(> ObjectExpression > Property[key.name='${option}']))`,
+  selector: `CallExpression[${call}]:not(:has(Property[key.name='${option}']))`,
   message: `Give it a ${option}, so that its failure says what was expected.`,
 });
 

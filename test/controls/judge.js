@@ -13,6 +13,8 @@ function judgeExpected(test, finding) {
   const name = `"${test.fullTitle}"`;
   if (test.status !== 'failed') return `${name} should have failed, and is ${test.status}`;
   if (NOT_A_FINDING.test(firstLine(test))) return `${name} only timed out`;
+  // Its message lists the findings too, but the suite has accused nobody.
+  if (test.error?.name === 'InconclusiveError') return `${name} was inconclusive: ${firstLine(test)}`;
   const evidence = evidenceOf(test);
   if (evidence.some((text) => text.search(finding) !== -1)) return undefined;
   return `${name} failed without the finding ${finding}:\n${evidence.join('\n').trim()}`;

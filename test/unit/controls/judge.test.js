@@ -17,6 +17,10 @@ describe('the judge of controls', () => {
     'a test that never ran': [[], 'no test matching'],
     'another finding': [[failed('repairs a pod', 'redirected: x', [{ rule: 'uid', message: 'new' }])], 'without the'],
     'a bare timeout': [[failed('repairs a pod', 'Timeout of 10ms exceeded.\nredirected: x')], 'only timed out'],
+    'an inconclusive test': [
+      [{ ...failed('repairs a pod'), error: { name: 'InconclusiveError', message: 'redirected: x' } }],
+      'was inconclusive',
+    ],
     'a set-up error': [[caught, { ...failed('hook', 'no cluster'), status: 'setup-error' }], 'set-up failed'],
     'a further failure': [[caught, failed('another', 'boom')], 'does not expect'],
   };
