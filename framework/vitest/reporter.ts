@@ -1,4 +1,5 @@
 import { relative } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import type { SerializedError } from 'vitest';
 import type { ReportedHookContext, Reporter, TestCase, TestModule, TestSuite, Vitest } from 'vitest/node';
 import { applyReporterOptions, type Ending, type ReporterOptions, RunReporter } from '../report/index.js';
@@ -12,8 +13,9 @@ const factsOf = (task: Task): Ending['facts'] => (task.meta() as { kubeproof?: E
 
 /** With the frames that vitest has mapped back to the source, and with the errors of hooks that failed after it. */
 function errorOf([first, ...later]: readonly SerializedError[]): unknown {
-  const frames = first?.stacks?.map(({ method, file, line, column }) => {
-    const place = `${file}:${line}:${column}`;
+  const own = first?.stacks?.filter(({ file }) => !/node_modules\/@?vitest\//.test(file) && file.includes('/'));
+  const frames = own?.map(({ method, file, line, column }) => {
+    const place = `${pathToFileURL(file).href}:${line}:${column}`;
     return `\n    at ${method ? `${method} (${place})` : place}`;
   });
   const errors = [...(Array.isArray(first?.errors) ? (first.errors as unknown[]) : []), ...later];
@@ -93,6 +95,8 @@ export default class KubeproofReporter implements Reporter {
 
   /** Writes the reports. */
   onTestRunEnd(modules: readonly TestModule[], unhandled: readonly SerializedError[]): void {
+    // Vitest 3 does not announce the end of a file that could not be loaded.
+    for (const module of modules) this.onTestSuiteResult(module);
     if (unhandled.length > 0 && !this.#vitest?.config.dangerouslyIgnoreUnhandledErrors) {
       const title = ['an error that no test caught'];
       this.#run?.add(title, () => ({ title, state: 'failed', error: errorOf(unhandled) }));
