@@ -1,4 +1,5 @@
 import type { V1Service } from '@kubernetes/client-node';
+import type { FailureCause } from 'kubeproof';
 import { checkArguments, fields, is, listOf } from '#arguments';
 import * as v from 'valibot';
 import { having, schemas, type Finding } from '../../support/index.js';
@@ -11,6 +12,8 @@ export interface ServiceCall {
   pod?: string;
   /** Why there was no answer. */
   error?: string;
+  /** The kind of failure, as `probe.call()` gives it. Without it, a refusal is an `error` with ECONNREFUSED. */
+  cause?: FailureCause;
 }
 
 /** One way to reach a Service. */
@@ -44,7 +47,7 @@ export function judgeCalls(where: string, backends: string[], calls: ServiceCall
   checkArguments('judgeCalls', arguments, {
     where: is.name,
     backends: listOf(is.name),
-    calls: listOf(having({ pod: optionalText, error: optionalText })),
+    calls: listOf(having({ pod: optionalText, error: optionalText, cause: optionalText })),
   });
   const findings: Finding[] = [];
   const report = (rule: string, problem: string) => findings.push({ rule, message: `${where}: ${problem}` });
@@ -67,7 +70,7 @@ export function judgeCalls(where: string, backends: string[], calls: ServiceCall
   if (backends.length > 0) {
     if (failed.length > 0) report('traffic/failed', `${share(failed)} failed: ${errorsOf(failed)}`);
   } else {
-    const lost = failed.filter(({ error }) => !error?.includes('ECONNREFUSED'));
+    const lost = failed.filter(({ cause, error }) => (cause ? cause !== 'refused' : !error?.includes('ECONNREFUSED')));
     if (lost.length > 0) report('traffic/not-refused', `${share(lost)} failed without a refusal: ${errorsOf(lost)}`);
   }
   return findings;

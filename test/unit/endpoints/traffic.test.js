@@ -36,6 +36,8 @@ describe('judgeCalls', () => {
   for (const [title, backends, calls, rules] of [
     ['accepts calls that reach exactly the backends', ['a', 'b'], [{ pod: 'b' }, { pod: 'a' }], []],
     ['accepts refusals when there are no backends', [], [refused], []],
+    ['knows a refusal by its cause', [], [{ error: 'the port is closed', cause: 'refused' }], []],
+    ['takes no other cause for one', [], [{ ...refused, cause: 'status' }], ['traffic/not-refused']],
     ['finds a stranger', ['a'], [{ pod: 'a' }, { pod: 'old' }], ['traffic/unexpected-pod']],
     ['finds an answer when there should be none', [], [{ pod: 'old' }], ['traffic/unexpected-pod']],
     ['finds a backend that got no call', ['a', 'b'], [{ pod: 'a' }], ['traffic/unreached-pod']],
