@@ -10,7 +10,7 @@ import {
   clearReports,
   describeCounts,
   failureDetails,
-  failureSection,
+  failureSections,
   groupRuns,
   isRed,
   junitXml,
@@ -129,6 +129,7 @@ function gridPage(cells: CellResults[]): string {
   const failures = cells.flatMap(({ name, tests }) =>
     tests.filter(isRed).map((test): [TestResult, string] => [test, name]),
   );
+  const cellOf = new Map(failures);
   const square = (result?: TestRuns) => {
     const failure = failures.findIndex(([test]) => result?.runs.includes(test));
     const hint = result ? [statuses[result.status].label, ...result.runs.flatMap(notesOf)].join('\n') : 'no result';
@@ -148,7 +149,7 @@ ${cells.map((cell) => markup`<tr><td>${cell.name}</td><td>${cell.description}</t
 <table class="grid">
 <thead><tr><th>Test</th>${cells.map((cell) => markup`<th>${cell.name}<br>${badge(cell)}</th>`)}</tr></thead>
 ${gridOf(cells).map(({ title, results }) => markup`<tr><td class="title">${title.join(' › ')}</td>${results.map(square)}</tr>\n`)}</table>
-${failures.map(([test, cell], index) => failureSection(test, `failure-${index}`, ` (${cell})`))}`,
+${failureSections([...cellOf.keys()], (test) => ` (${cellOf.get(test)})`)}`,
   );
 }
 

@@ -13,7 +13,9 @@ export type Variable =
   // From a command to the processes that it starts: its cluster, the round of --repeat, and the host's own network.
   | 'CLUSTER'
   | 'REPEAT'
-  | 'OUTER_NETWORK';
+  | 'OUTER_NETWORK'
+  // From our reporter to its workers: the folder in which there will be a report for a trace to link to.
+  | 'REPORT';
 
 /** An empty variable counts as unset, as an unset one of a CI system often arrives. */
 export function variable(name: Variable): string | undefined {

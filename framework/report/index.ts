@@ -16,7 +16,7 @@ export {
   type TestResult,
   type TestRuns,
 } from './results/model.js';
-export { failureSection, reportPage } from './results/page.js';
+export { failureSections, reportPage } from './results/page.js';
 export {
   clearReports,
   exitStatusOf,

@@ -1,5 +1,4 @@
 import { relative } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import type { SerializedError } from 'vitest';
 import type { ReportedHookContext, Reporter, TestCase, TestModule, TestSuite, Vitest } from 'vitest/node';
 import { applyReporterOptions, type Ending, type ReporterOptions, RunReporter } from '../report/index.js';
@@ -13,9 +12,8 @@ const factsOf = (task: Task): Ending['facts'] => (task.meta() as { kubeproof?: E
 
 /** With the frames that vitest has mapped back to the source, and with the errors of hooks that failed after it. */
 function errorOf([first, ...later]: readonly SerializedError[]): unknown {
-  const own = first?.stacks?.filter(({ file }) => !/node_modules\/@?vitest\//.test(file) && file.includes('/'));
-  const frames = own?.map(({ method, file, line, column }) => {
-    const place = `${pathToFileURL(file).href}:${line}:${column}`;
+  const frames = first?.stacks?.map(({ method, file, line, column }) => {
+    const place = `${file}:${line}:${column}`;
     return `\n    at ${method ? `${method} (${place})` : place}`;
   });
   const errors = [...(Array.isArray(first?.errors) ? (first.errors as unknown[]) : []), ...later];

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { junitXml } from '#framework/report/results/junit';
 import { tracePage } from '#framework/report/trace/page';
@@ -9,6 +10,7 @@ import {
   sliceOf,
   start,
   terminating,
+  traceIn,
   traceOf,
 } from '../support/trace-samples.js';
 import { useChromium } from './chromium.js';
@@ -84,9 +86,9 @@ describe('trace.html', () => {
 
   it('filters by name, state and kind', async () => {
     const page = await t.open(tracePage(overlappingJob()));
-    await page.getByRole('searchbox').fill('pod termin');
+    await page.getByLabel('Filter').fill('pod termin');
     expect(await names(page)).to.eql(['old']);
-    await page.getByRole('searchbox').fill('');
+    await page.getByLabel('Filter').fill('');
     await page.getByRole('button', { name: 'Pod 2' }).click();
     expect(await names(page)).to.eql(['batch', 'settings']);
   });
@@ -122,7 +124,7 @@ describe('trace.html', () => {
     expect(await page.locator('*').count()).to.be.below(1500);
     await page.locator('.lanes').evaluate((list) => list.scrollTo(0, list.scrollHeight));
     await lane(page, 'ip-of-web-999').waitFor();
-    await page.getByRole('searchbox').fill('web-432');
+    await page.getByLabel('Filter').fill('web-432');
     expect(await names(page)).to.eql(['web-432', 'ip-of-web-432']);
   });
 
@@ -140,6 +142,109 @@ describe('trace.html', () => {
     expect(await page.locator('h1').innerText()).to.equal(hostile);
     for (const name of ['Object', 'Events', 'Logs']) expect(await tab(page, name)).to.include(hostile);
     expect(await page.locator('img').count()).to.equal(0);
+    expect(t.problems).to.eql([]);
+  });
+
+  it("opens on an oracle's finding, at its time on the scale", async () => {
+    const objects = [
+      objectHistory('Pod', 'other', { 0: failed }),
+      objectHistory('Job', 'batch', { 1000: {}, 3000: {}, 8000: {} }),
+    ];
+    const findings = [{ rule: 'counts', message: 'Job batch: wrong (2.5 s after it was created)', time: start + 3500 }];
+    const page = await t.open(tracePage(traceOf(objects, { findings })));
+
+    expect(await page.locator('.highlight').innerText()).to.match(/^counts: Job batch.* at 3\.50 s$/);
+    expect(await page.locator('.subject').innerText()).to.match(/batch[^]*2 of 3/);
+    expect(await page.locator('.lane:has(.band) .name :last-child').allTextContents()).to.eql(['batch']);
+  });
+
+  it('keeps the view in its address', async () => {
+    const page = await t.open(tracePage(overlappingJob()));
+    await page.getByLabel('Zoom in').click();
+    await page.getByLabel('Filter').fill('pod');
+    await lane(page, 'new').locator('.name').click();
+    await page.keyboard.press('ArrowLeft');
+    await tab(page, 'Object');
+    await page.waitForURL(/tab=Object/);
+    const seen = () => Promise.all([page.locator('body').innerText(), page.getByLabel('Filter').inputValue()]);
+    const before = await seen();
+
+    await page.reload();
+    await lane(page, 'new').waitFor();
+    expect(await seen()).to.eql(before);
+    await page.goto(page.url().replace(/#.*/, '#lane=x&cursor=Infinity&from=9&to=1&tab=none'));
+    await lane(page, 'settings').waitFor();
+    expect(t.problems.filter((problem) => !problem.startsWith('file:'))).to.eql([]);
+  });
+
+  it('moves the panel with the filter, hands the keys back, and clears the filter on Reset', async () => {
+    const page = await t.open(tracePage(overlappingJob()));
+    await page.getByLabel('Filter').fill('new');
+    for (const key of ['Enter', 'ArrowLeft']) await page.keyboard.press(key);
+    expect(await page.locator('.subject').innerText()).to.match(/new[^]*1 of 2/);
+
+    await page.getByText('a replacement').click();
+    await page.keyboard.press('ArrowLeft');
+    expect(await page.locator('.subject').innerText()).to.match(/new[^]*1 of 2/);
+    await page.getByRole('button', { name: 'Job 1' }).click();
+    await page.getByText('Reset').click();
+    expect([await page.getByLabel('Filter').inputValue(), (await names(page)).length]).to.eql(['', 4]);
+  });
+
+  it("searches logs, follows the cursor through them on the scale's clock, and copies the panel", async () => {
+    const line = (_, n) => `I0101 00:00:${(n / 20).toFixed(6).padStart(9, '0')}     319 kubelet.go:1] line ${n}.\n`;
+    const logs = [{ title: 'kubelet', text: Array.from({ length: 200 }, line).join('') }];
+    const page = await t.open(
+      tracePage(traceOf([objectHistory('Pod', 'web', { 5000: pending, 9000: ready }, { logs })])),
+    );
+    await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
+    await tab(page, 'Logs');
+    await page.keyboard.press('ArrowLeft');
+
+    expect(await page.locator('.current').innerText()).to.equal('5.00 s I kubelet.go:1] line 100.');
+    const [current, panel] = [await page.locator('.current').boundingBox(), await page.locator('.panel').boundingBox()];
+    expect(current.y).to.be.within(panel.y, panel.y + panel.height);
+    await page.getByLabel('Search the logs').pressSequentially('LINE 7.');
+    await page.getByText('Copy').click();
+    await page.getByText('Copied').waitFor();
+    expect((await page.evaluate('navigator.clipboard.readText()')).trim()).to.equal(
+      'kubelet\n0.35 s I kubelet.go:1] line 7.',
+    );
+  });
+
+  it("keeps the panel's scroll while stepping", async () => {
+    const long = (data) => ({ data: Array.from({ length: 200 }, () => data) });
+    const page = await t.open(tracePage(traceOf([objectHistory('Thing', 'it', { 1: long('a'), 500: long('b') })])));
+    await tab(page, 'Object');
+    await page.locator('.panel').evaluate((panel) => (panel.scrollTop = 900));
+    await page.keyboard.press('ArrowLeft');
+    expect(
+      await page.locator('.panel').evaluate(({ scrollTop, innerText }) => [scrollTop, innerText.includes('- a')]),
+    ).to.eql([900, true]);
+  });
+
+  it('says in each tab what could not be collected', async () => {
+    const logs = [{ title: 'app', text: '', note: 'This log could not be read: no answer' }];
+    const missing = { events: 'Its events could not be read: no answer' };
+    const page = await t.open(tracePage(traceOf([objectHistory('Pod', 'web', { 0: ready }, { logs, missing })])));
+    expect(await tab(page, 'Logs'))
+      .to.include(logs[0].note)
+      .and.not.include('Nothing was logged');
+    expect(await tab(page, 'Events')).to.equal(missing.events);
+
+    const empty = await t.open(tracePage(traceOf([], { namespaces: ['shop'], gaps: ['no answer'] })));
+    expect(await empty.locator('.lanes').innerText()).to.equal('No object could be collected from shop.');
+  });
+
+  it('shows the data of a trace in version 1', async () => {
+    const stored = readFileSync(
+      new URL('../formats/reports-v1/cells/old/shop/sells/trace.html', import.meta.url),
+      'utf8',
+    );
+    const page = await t.open(tracePage(traceIn(stored)));
+    expect(await names(page)).to.have.length(8);
+    await page.getByLabel('Filter').fill('pod ready');
+    expect(await tab(page, 'Logs')).to.match(/\d s open/);
     expect(t.problems).to.eql([]);
   });
 

@@ -1,10 +1,13 @@
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
+import { variable } from '../../os/index.js';
 import { Scope } from '../../scope/index.js';
-import { formatDuration, messageOf, printable } from '../../text/index.js';
+import { formatDuration, isRecord, messageOf, printable } from '../../text/index.js';
 import { artifactsFolder } from '../artifacts.js';
 import { errorText } from '../results/model.js';
+import { anchorOf } from '../results/page.js';
 import { toReportedError } from '../results/reported-error.js';
 import { buildTrace } from '../trace/build.js';
+import type { TracedFinding } from '../trace/highlights.js';
 import type { Step } from '../trace/model.js';
 import { mentionsOf } from '../trace/object-history.js';
 import { tracePage } from '../trace/page.js';
@@ -43,6 +46,20 @@ async function gatherInTime(recorders: ClusterRecorder[], failure: Failure): Pro
   }
 }
 
+function findingsOf(error: unknown): TracedFinding[] {
+  const findings: unknown[] = isRecord(error) && Array.isArray(error.findings) ? error.findings : [];
+  return findings.filter(
+    (one): one is TracedFinding => isRecord(one) && typeof one.rule === 'string' && typeof one.message === 'string',
+  );
+}
+
+/** Under another reporter there will be no report. */
+function reportAddress(folder: string): string | undefined {
+  const artifacts = artifactsFolder();
+  if (variable('REPORT') !== artifacts) return undefined;
+  return `${relative(folder, artifacts)}/index.html#${anchorOf(relative(artifacts, folder))}`;
+}
+
 export async function collectEvidence({ recorders, gaps, ...test }: FailedTest): Promise<Evidence> {
   const mentions = mentionsOf(toReportedError(test.error).message);
   const clusters = await gatherInTime(recorders, { start: test.start, mentions, gaps });
@@ -52,8 +69,16 @@ export async function collectEvidence({ recorders, gaps, ...test }: FailedTest):
   const folder = await EvidenceFolder.create(artifactsFolder(), test.title, gaps);
   await folder.writeAsItIs('error.txt', printable(`${test.title.join(' › ')}\n\n${error}\n`));
   const trace = join(folder.path, 'trace.html');
+  const more = {
+    findings: findingsOf(test.error),
+    namespaces: recorders.flatMap(({ namespaces }) => [...namespaces]),
+    report: reportAddress(folder.path),
+  };
   const objects = clusters.flatMap(({ histories }) => histories);
-  await folder.writeAsItIs('trace.html', tracePage(buildTrace({ ...test, error, objects, gaps: gaps.list() })));
+  await folder.writeAsItIs(
+    'trace.html',
+    tracePage(buildTrace({ ...test, ...more, error, objects, gaps: gaps.list() })),
+  );
 
   const until = test.failedAt + limits.collectingMs;
   for (const cluster of clusters) {

@@ -105,7 +105,8 @@ export async function writeFiles(
   for (const { name, namespace, logs, deletedAt, ...kind } of evidence.histories) {
     const pod = deletedAt === undefined ? name : `deleted ${name}`;
     if (isKind(kind, POD))
-      for (const { title, text } of logs) await folder.write(inNamespace(namespace, 'logs', pod, title), 'log', text);
+      for (const { title, text, note } of logs)
+        await folder.write(inNamespace(namespace, 'logs', pod, title), 'log', note ? `${text}(${note})\n` : text);
   }
 
   const fileOf = ({ kind = '', metadata }: KubernetesObject) =>

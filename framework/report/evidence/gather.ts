@@ -1,12 +1,13 @@
 import type { CoreV1Event, KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import { learnSecrets } from '../../api/index.js';
 import { EVENT, isKind, isServing, nameOf, NODE, POD, uidOf } from '../../objects/index.js';
-import type { ObjectHistory } from '../trace/object-history.js';
+import type { Log } from '../trace/model.js';
+import { latest, type ObjectHistory } from '../trace/object-history.js';
 import { inOrder, laneEventOf } from './events.js';
 import { type Gaps, limits } from './limits.js';
-import { allContainerStatusesOf } from './pod-logs.js';
+import { allContainerStatusesOf, runsOf } from './pod-logs.js';
 import type { ClusterRecorder } from './recorder.js';
-import { listObjects, namespacedKinds, presentable } from './snapshot.js';
+import { describeList, listObjects, namespacedKinds, presentable } from './snapshot.js';
 import { relevantLines, type SystemLog, systemLogs } from './system-logs.js';
 
 export interface ClusterEvidence {
@@ -31,7 +32,9 @@ async function readObjects(
   gaps: Gaps,
 ): Promise<KubernetesObject[]> {
   const nodes = listObjects(client, gaps, NODE);
-  const kinds = await namespacedKinds(client, gaps);
+  const discovered = await namespacedKinds(client, gaps);
+  // These two say the most, and are worth a try even when discovery has failed.
+  const kinds = [...discovered, ...[POD, EVENT].filter((kind) => !discovered.some((one) => isKind(one, kind)))];
   const lists = [...namespaces].flatMap((namespace) =>
     kinds.map((kind) => listObjects(client, gaps, { ...kind, namespace })),
   );
@@ -59,7 +62,10 @@ async function readNamespaces(
     recorder.store.add(object, Math.min(Math.max(start, created), Date.now()), false);
   }
   const urgency = (pod: V1Pod) => (mentions(nameOf(pod)) ? 2 : isServing(pod) ? 0 : 1);
-  const pods = objects.filter((object) => isKind(object, POD)) as V1Pod[];
+  const unlisted = [...recorder.store.objects.values()].filter(
+    (one) => one.deletedAt === undefined && gaps.reasonFor(describeList(POD, one.namespace)),
+  );
+  const pods = [...objects, ...unlisted.map(latest)].filter((object) => isKind(object, POD)) as V1Pod[];
   await gaps.attempt("the pods' logs", () => recorder.logs.complete(pods.sort((a, b) => urgency(b) - urgency(a))));
   return objects;
 }
@@ -88,26 +94,57 @@ export async function gather(recorder: ClusterRecorder, failure: Failure): Promi
   const shown = (object: KubernetesObject) =>
     presentable(!isKind(object, POD) || masked.has(object.metadata?.namespace) ? object : withoutOutput(object));
   let room = limits.allLogBytes;
-  const logsOf = ({ name, namespace, uid, ...kind }: ObjectHistory) => {
-    if (isKind(kind, NODE)) {
-      return system
-        .filter(({ node }) => node === name)
-        .map(({ component, text }) => ({ title: component, text: relevantLines(text, [...recorder.namespaces]) }));
-    }
-    const logs = masked.has(namespace) ? recorder.logs.logsOf(uid) : [];
+  const logsOf = (one: ObjectHistory): [logs: Log[], missing?: string] => {
+    if (isKind(one, NODE)) return nodeLogs(one.name, system, [...recorder.namespaces]);
+    if (!isKind(one, POD)) return [[]];
+    if (!masked.has(one.namespace))
+      return [[], "Its logs are withheld, since the namespace's Secrets could not be read to mask them."];
+    const logs = recorder.logs.logsOf(one.uid);
     room -= logs.reduce((sum, { text }) => sum + text.length, 0);
     if (room < 0) gaps.add('the logs of some pods were left out, as too large altogether');
-    return room < 0 && !failure.mentions(name) ? [] : logs;
+    if (room < 0 && !failure.mentions(one.name)) return [[], 'Its logs were left out, as too large altogether.'];
+    if (logs.length > 0) return [logs];
+    return [[], runsOf(latest(one)).length > 0 ? 'Its logs were not collected.' : 'No container was seen to start.'];
+  };
+  const missingEvents = ({ namespace }: ObjectHistory) => {
+    if (!namespace) return 'The events of an object outside a namespace are not collected.';
+    const reason = gaps.reasonFor(describeList(EVENT, namespace));
+    return reason && `Its events could not be read: ${reason}`;
   };
   return {
     name: recorder.cluster.name,
     objects: objects.filter((object) => !isEvent(object) && uidOf(object) !== '').map(shown),
     events,
     systemLogs: system,
-    histories: [...known.values()].map((one) => ({
-      ...one,
-      states: one.states.map(({ time, object }) => ({ time, object: shown(object) })),
-      logs: logsOf(one),
-    })),
+    histories: [...known.values(), ...unreadNodes(system, [...known.values()], start)].map((one) => {
+      const [logs, missingLogs] = logsOf(one);
+      const states = one.states.map(({ time, object }) => ({ time, object: shown(object) }));
+      return { ...one, states, logs, missing: { ...one.missing, events: missingEvents(one), logs: missingLogs } };
+    }),
   };
+}
+
+function nodeLogs(name: string, system: SystemLog[], namespaces: string[]): [logs: Log[], missing?: string] {
+  const logs = system
+    .filter(({ node }) => node === name)
+    .map(({ component, text, problem }): Log => {
+      const relevant = relevantLines(text, namespaces);
+      const isFiltered = relevant.trim() !== text.trim();
+      const filtered = "Only warnings, errors and lines that name the test's namespaces are here. nodes/ has the rest.";
+      const note = problem ? `This log could not be read: ${problem}` : isFiltered ? filtered : undefined;
+      return { title: component, text: relevant, note };
+    });
+  return logs.length > 0 ? [logs] : [[], 'Its logs could not be collected.'];
+}
+
+/** A kubelet's log comes through the engine, and matters most when the API server cannot serve its Node. */
+function unreadNodes(system: SystemLog[], known: ObjectHistory[], time: number): ObjectHistory[] {
+  const read = new Set(known.filter((one) => isKind(one, NODE)).map(({ name }) => name));
+  const missing = { object: 'This Node could not be read.' };
+  return [...new Set(system.map(({ node }) => node))]
+    .filter((name) => !read.has(name))
+    .map((name) => {
+      const states = [{ time, object: { ...NODE, metadata: { name } } }];
+      return { ...NODE, uid: name, name, states, recorded: false, events: [], logs: [], missing };
+    });
 }

@@ -26,9 +26,15 @@ export const limits = {
 /** What is missing from the evidence, and why. Nothing that goes wrong here may hide the test's own error. */
 export class Gaps {
   private readonly notes = new Set<string>();
+  private readonly reasons = new Map<string, string>();
 
   add(note: string): void {
     this.notes.add(note);
+  }
+
+  /** Why the attempt at `what` failed, if it did. */
+  reasonFor(what: string): string | undefined {
+    return this.reasons.get(what);
   }
 
   /** Gives up when the current scope does, even if the work does not. */
@@ -36,7 +42,9 @@ export class Gaps {
     try {
       return await abortable(work(), currentScope().signal);
     } catch (error) {
-      this.add(`${what}: ${messageOf(error).split('\n')[0]}`);
+      const [reason = ''] = messageOf(error).split('\n');
+      this.reasons.set(what, reason);
+      this.add(`${what}: ${reason}`);
       return undefined;
     }
   }

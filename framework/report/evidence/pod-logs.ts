@@ -12,7 +12,7 @@ import { type Gaps, limits } from './limits.js';
 export class LogTail {
   private kept = '';
   private cut = false;
-  private whole = false;
+  whole = false;
 
   async read(stream: Readable): Promise<void> {
     let seen = 0;
@@ -62,7 +62,7 @@ export function allContainerStatusesOf({ status }: V1Pod): V1ContainerStatus[] {
   return [...initContainerStatuses, ...containerStatuses, ...ephemeralContainerStatuses];
 }
 
-function runsOf(pod: V1Pod): Run[] {
+export function runsOf(pod: V1Pod): Run[] {
   const started = ({ containerID }: V1ContainerStatus) => Boolean(containerID);
   return allContainerStatusesOf(pod)
     .filter(started)
@@ -110,16 +110,17 @@ export class PodLogs {
   }
 
   logsOf(uid: string): Log[] {
-    const logs = new Map<string, string>();
+    const logs = new Map<string, Log>();
     const captures = this.captures.get(uid) ?? [];
-    const textOf = ({ source, tail }: Capture) => (source === 'node' ? fromRuntimeFormat(tail.text) : tail.text);
-    for (const capture of captures) {
-      const { container, attempt, problem } = capture;
+    for (const { container, attempt, source, tail, problem } of captures) {
       const wasRestarted = captures.some((other) => other.container === container && other.attempt > 0);
       const title = wasRestarted ? `${container}, run ${attempt + 1}` : container;
-      logs.set(title, textOf(capture) || logs.get(title) || (problem ? `(could not be read: ${problem})\n` : ''));
+      const text = source === 'node' ? fromRuntimeFormat(tail.text) : tail.text;
+      const why = problem ?? (tail.whole || source === 'follow' ? undefined : 'it did not arrive in full');
+      const note = why && `${text ? 'The rest of this log' : 'This log'} could not be read: ${why}`;
+      if (text || !logs.get(title)?.text) logs.set(title, { title, text, note });
     }
-    return [...logs].map(([title, text]) => ({ title, text }));
+    return [...logs.values()];
   }
 
   private of(pod: V1Pod, { container, attempt }: Run): Capture[] {

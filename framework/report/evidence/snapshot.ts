@@ -23,12 +23,15 @@ export async function namespacedKinds(api: ApiClient, gaps: Gaps): Promise<KindR
   return (await Promise.all(['/api/v1', ...(groupPaths ?? [])].map(kindsAt))).flatMap((kinds) => kinds ?? []);
 }
 
+export const describeList = ({ kind }: KindRef, namespace?: string): string =>
+  `${kind} objects${namespace ? ` in ${namespace}` : ''}`;
+
 export async function listObjects<T extends KubernetesObject>(
   api: ApiClient,
   gaps: Gaps,
   { namespace, labelSelector, ...kind }: KindRef & { namespace?: string; labelSelector?: string },
 ): Promise<T[]> {
-  const what = `${kind.kind} objects${namespace ? ` in ${namespace}` : ''}`;
+  const what = describeList(kind, namespace);
   const list = await gaps.attempt(what, async () =>
     api.request<{ items: T[] | null; metadata?: V1ListMeta & { continue?: string } }>({
       path: await api.pathTo({ ...kind, namespace }),

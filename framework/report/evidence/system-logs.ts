@@ -10,6 +10,8 @@ export interface SystemLog {
   node: string;
   component: string;
   text: string;
+  /** Why it could not be read. */
+  problem?: string;
 }
 
 // The cause may come a little before the test, and a node's clock may differ from ours.
@@ -37,7 +39,12 @@ async function componentLogs({ client }: WatchedCluster, since: number, gaps: Ga
       };
       await tail.read(await client.stream({ path, query, signal: requestSignal() }));
     });
-    return { node: pod.spec?.nodeName ?? '', component, text: tail.text };
+    return {
+      node: pod.spec?.nodeName ?? '',
+      component,
+      text: tail.text,
+      problem: gaps.reasonFor(`the log of ${nameOf(pod)}`),
+    };
   };
   return Promise.all((await Promise.all(lists)).flat().map(read));
 }
@@ -55,7 +62,7 @@ async function kubeletLogs({ provider }: WatchedCluster, since: number, gaps: Ga
       if (exitCode !== 0) throw new Error(stderr);
       return stdout;
     });
-    return { node, component: 'kubelet', text: text ?? '' };
+    return { node, component: 'kubelet', text: text ?? '', problem: gaps.reasonFor(`the kubelet's log on ${node}`) };
   };
   const nodes = (await gaps.attempt('the list of nodes', () => provider.nodes())) ?? [];
   return Promise.all(nodes.slice(0, mostNodes).map(read));

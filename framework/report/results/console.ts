@@ -1,4 +1,5 @@
 import { type Colour, formatDuration, indent, type Paint, terminalLine, terminalText } from '../../text/index.js';
+import { causesOf } from './causes.js';
 import {
   countOf,
   errorText,
@@ -31,11 +32,22 @@ export function testLine(test: TestResult, paint: Paint): string {
   return `${symbol} ${terminalLine(test.title.at(-1) ?? '')}${time}${notes.join('')}`;
 }
 
+const SHOWN_IN_FULL = 2;
+
+/** Cause by cause. Of many failures with one cause, the first are given in full and the others by their titles. */
 export function failureList(tests: TestResult[], paint: Paint): string[] {
-  return tests.filter(isRed).map(({ title, status, error }, index) => {
-    const heading = `${index + 1}) ${statuses[status].label}: ${terminalLine(title.join(' › '))}`;
-    return `${paint(statusColours[status], heading)}\n\n${indent(terminalText(error ? errorText(error) : ''), 3)}\n`;
-  });
+  let number = 0;
+  const heading = ({ title, status }: TestResult) =>
+    paint(statusColours[status], `${++number}) ${statuses[status].label}: ${terminalLine(title.join(' › '))}`);
+  return causesOf(tests).flatMap(({ summary, failures }) => [
+    ...(failures.length > 1
+      ? [`${paint('bold', `${failures.length} with one cause: ${terminalLine(summary)}`)}\n`]
+      : []),
+    ...failures
+      .slice(0, SHOWN_IN_FULL)
+      .map((test) => `${heading(test)}\n\n${indent(terminalText(test.error ? errorText(test.error) : ''), 3)}\n`),
+    ...(failures.length > SHOWN_IN_FULL ? [`${failures.slice(SHOWN_IN_FULL).map(heading).join('\n')}\n`] : []),
+  ]);
 }
 
 /** Set-up errors count as failed, so that a red run never says "0 failed". Known bugs are none of the three. */

@@ -1,11 +1,11 @@
 import { appendFileSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { markup, messageOf, printable, SetupError } from '../../text/index.js';
+import { causesOf } from './causes.js';
 import {
   describeCounts,
   errorText,
   groupRuns,
-  isRed,
   notesOf,
   outcomeLabels,
   passRate,
@@ -48,8 +48,9 @@ export function appendJobSummary(markdown: string): void {
 }
 
 export function failureDetails(tests: TestResult[]): string[] {
-  return tests
-    .filter(isRed)
+  // So that one outage does not crowd out the other causes.
+  return causesOf(tests)
+    .flatMap(({ failures }) => failures.slice(0, 3))
     .slice(0, failuresShown)
     .flatMap(({ title, status, error, evidence }) => [
       `#### ${statuses[status].label}: ${markdownText(title.join(' › '))}`,

@@ -28,10 +28,14 @@ function shorten(text: string): string {
 function framesOf({ stack = '', message = '' }: Partial<Error>): string[] {
   // The message may quote a pod's own stack trace, which is not where the test failed.
   const lines = String(stack).replace(message, '').split('\n');
-  const frames = lines.filter((line) => /^\s+at .*(:\d+|\))$/.test(line) && !/[( ]node:/.test(line));
+  const frames = lines.filter(
+    (line) => /^\s+at .*:\d+\)?$/.test(line) && !/[( ]node:|node_modules\/@?vitest\//.test(line),
+  );
   const users = frames.filter((frame) => !frame.includes(packagePath('dist/framework')));
   const here = `${pathToFileURL(process.cwd()).href}/`;
-  return (users.length > 0 ? users : frames).map((frame) => frame.trim().replace(here, ''));
+  return (users.length > 0 ? users : frames).map((frame) =>
+    frame.trim().replace(here, '').replace(`${process.cwd()}/`, ''),
+  );
 }
 
 function causesOf(error: Partial<Error>, shown: string, depth = 0): string {

@@ -47,6 +47,7 @@ export interface ReporterOptions {
 export function applyReporterOptions(options: ReporterOptions | undefined): void {
   checkSettings("kubeproof's reporter", options, optionsOf({ artifacts: is.name }), 'options');
   Object.assign(process.env, variables({ ARTIFACTS: options?.artifacts && resolve(options.artifacts) }));
+  Object.assign(process.env, variables({ REPORT: artifactsFolder() }));
 }
 
 function thisRound(): Omit<Round, 'tests'> {

@@ -2,7 +2,7 @@
 // EndpointSlice a lane under its pod. Families are ordered by how likely they are to explain the failure: highlighted,
 // named in the error, broken, recorded, the rest. Every state goes into one table that stores equal parts once.
 import { endpointLanes } from './endpoint-lanes.js';
-import { highlightsOf } from './highlights.js';
+import { findingHighlights, highlightsOf, type TracedFinding } from './highlights.js';
 import { type Lane, type Trace, traceVersion } from './model.js';
 import { type ObjectHistory, type DraftLane, mentionsOf, ownerOf } from './object-history.js';
 import { phaseOf } from './phases.js';
@@ -11,6 +11,7 @@ import { CONFIG_MAP, ENDPOINTS, POD, SERVICE, SERVICE_ACCOUNT, isKind } from '..
 
 export type TraceInput = Omit<Trace, 'version' | 'lanes' | 'highlights' | 'values' | 'end'> & {
   objects: ObjectHistory[];
+  findings?: TracedFinding[];
 };
 
 // Up to here siblings stay in the order of their birth, which tells the story best.
@@ -59,7 +60,7 @@ function isInEveryNamespace(one: ObjectHistory): boolean {
 }
 
 /** Turns what was recorded into lanes, with what most likely explains the failure on top. */
-export function buildTrace({ objects, ...facts }: TraceInput): Trace {
+export function buildTrace({ objects, findings = [], ...facts }: TraceInput): Trace {
   const drafts = draftsOf(objects.filter((one) => !isInEveryNamespace(one)));
   const families = new Map<string | undefined, DraftLane[]>();
   for (const lane of drafts) families.set(lane.owner, families.get(lane.owner)?.concat(lane) ?? [lane]);
@@ -69,7 +70,7 @@ export function buildTrace({ objects, ...facts }: TraceInput): Trace {
     (last, lane) => Math.max(last, lane.deletedAt ?? lane.states.at(-1)?.time ?? 0),
     facts.failedAt,
   );
-  const highlights = highlightsOf(drafts, children, end);
+  const highlights = [...findingHighlights(findings, drafts, facts), ...highlightsOf(drafts, children, end)];
   const highlighted = new Set(highlights.flatMap(({ lanes }) => lanes));
   const mentions = mentionsOf(facts.error);
   const interest = (lane: DraftLane): number => {
@@ -95,10 +96,24 @@ export function buildTrace({ objects, ...facts }: TraceInput): Trace {
 
   const table = new ValueTable();
   const indexes = new Map([...depths.keys()].map((lane, index) => [lane, index]));
-  const lanes = [...depths].map(([{ kind, name, place, states, deletedAt, recorded, events, logs }, depth]): Lane => {
-    const packed = states.map(({ time, label, tone, object }) => ({ time, label, tone, value: table.add(object) }));
-    return { kind, name, place, depth, states: packed, deletedAt, recorded, mentioned: mentions(name), events, logs };
-  });
+  const lanes = [...depths].map(
+    ([{ kind, name, place, states, deletedAt, recorded, events, logs, missing }, depth]): Lane => {
+      const packed = states.map(({ time, label, tone, object }) => ({ time, label, tone, value: table.add(object) }));
+      return {
+        kind,
+        name,
+        place,
+        depth,
+        states: packed,
+        deletedAt,
+        recorded,
+        mentioned: mentions(name),
+        events,
+        logs,
+        missing,
+      };
+    },
+  );
   return {
     version: traceVersion,
     ...facts,

@@ -2,7 +2,7 @@ import type { V1Job, V1Pod } from '@kubernetes/client-node';
 import { isFinished, isKind, JOB, POD } from '../../objects/index.js';
 import { formatDuration } from '../../text/index.js';
 import type { Highlight } from './model.js';
-import type { DraftLane } from './object-history.js';
+import { type DraftLane, mentionsOf } from './object-history.js';
 
 // Controllers follow a change within milliseconds. Shorter stretches are their ordinary lag.
 const ordinaryLag = 1_000;
@@ -74,4 +74,30 @@ export function highlightsOf(
       return isKind(lane, JOB) && children(lane).length <= 200 ? overlaps(lane, recordedUnder(lane, POD), end) : [];
     })
     .sort((a, b) => b.to - a.to);
+}
+
+/** An oracle's finding. One without a time is about the state in which the test ended. */
+export interface TracedFinding {
+  rule: string;
+  message: string;
+  time?: number;
+  ongoing?: boolean;
+}
+
+const mostFindings = 100;
+
+/** Marks each finding on the objects that its message names, of which the first named is its subject. */
+export function findingHighlights(
+  findings: TracedFinding[],
+  lanes: DraftLane[],
+  { start, failedAt }: { start: number; failedAt: number },
+): Highlight<DraftLane>[] {
+  return findings.slice(0, mostFindings).map(({ rule, message, time = failedAt, ongoing }) => {
+    const mentions = mentionsOf(message);
+    // A Service, its Endpoints and its Deployment often share a name, and then the message says which it means.
+    const position = ({ kind, name }: DraftLane) => message.indexOf(name) - Number(message.includes(`${kind} ${name}`));
+    const named = lanes.filter(({ name }) => mentions(name)).sort((a, b) => position(a) - position(b));
+    const from = time >= start && time <= failedAt ? time : failedAt;
+    return { rule, message: message.split('\n')[0] ?? '', from, to: ongoing ? failedAt : from, lanes: named };
+  });
 }

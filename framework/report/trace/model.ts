@@ -27,6 +27,8 @@ export interface LaneEvent {
 export interface Log {
   title: string;
   text: string;
+  /** Why the text is not all that was logged. */
+  note?: string;
 }
 
 export interface Lane {
@@ -44,6 +46,8 @@ export interface Lane {
   mentioned: boolean;
   events: LaneEvent[];
   logs: Log[];
+  /** Why a part of it is not here. */
+  missing?: { object?: string; events?: string; logs?: string };
 }
 
 export interface Step {
@@ -54,12 +58,14 @@ export interface Step {
   error?: string;
 }
 
-/** A stretch of time that is worth a look. It is a hint, and no verdict. */
+/** A stretch of time that is worth a look. It is a hint and no verdict, unless it has a rule. */
 export interface Highlight<L = number> {
   from: number;
   to: number;
   message: string;
   lanes: L[];
+  /** The rule by which an oracle found it wrong. */
+  rule?: string;
 }
 
 /** A plain value; `[0, ...items]` for a list; or `[1, key, value, ...]` for a map, each by its index in the table. */
@@ -77,5 +83,9 @@ export interface Trace {
   highlights: Highlight[];
   /** What is missing, and why. */
   gaps: string[];
+  /** The test's namespaces. */
+  namespaces?: string[];
+  /** The address of this failure in the run's report, relative to the trace. */
+  report?: string;
   values: Packed[];
 }

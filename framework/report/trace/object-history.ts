@@ -14,6 +14,7 @@ export interface ObjectHistory<T = KubernetesObject> {
   recorded: boolean;
   events: LaneEvent[];
   logs: Log[];
+  missing?: Lane['missing'];
 }
 
 /** A lane that has not yet been put in order. */

@@ -5,7 +5,7 @@ import { markup, Markup, printable, redact } from '../../text/index.js';
 import type { Trace } from './model.js';
 
 // Names, and the viewer's own vocabulary, which must survive a password such as "ready".
-const spared = new Set(['name', 'place', 'kind', 'tone', 'type']);
+const spared = new Set(['name', 'place', 'kind', 'rule', 'report', 'tone', 'type']);
 
 function clean(key: string, value: unknown): unknown {
   return typeof value === 'string' ? printable(spared.has(key) ? value : redact(value)) : value;

@@ -9,7 +9,7 @@ function bars(view: ViewState, lane: Lane): (HTMLElement | undefined)[] {
   const starts = lane.states.filter((state, index) => state.label !== lane.states[index - 1]?.label);
   return starts.map((state: State, index) => {
     const to = starts[index + 1]?.time ?? lane.deletedAt ?? view.whole.to;
-    const label = lane.recorded ? state.label : [state.label, '(as read after the failure)'].join(' ');
+    const label = lane.missing?.object ?? (lane.recorded ? state.label : `${state.label} (as read after the failure)`);
     const bar = div(`bar ${state.tone} ${lane.recorded ? '' : 'unrecorded'}`, span('', label));
     bar.title = `${label}, from ${view.clock(state.time)}`;
     return view.place(bar, state.time, to);
@@ -82,6 +82,12 @@ function bandsByLane({ highlights, lanes }: Trace): Map<Lane, Band[]> {
   return bands;
 }
 
+function whyEmpty({ namespaces = [], gaps }: Trace): string {
+  if (namespaces.length === 0) return 'The test had no namespace: it asked for none, or failed before it got one.';
+  const what = gaps.length > 0 ? 'No object could be collected from' : 'There was no object in';
+  return `${what} ${namespaces.join(', ')}.`;
+}
+
 /** Only the rows in view exist, so thousands of lanes cost no more than forty. */
 export function laneList(view: ViewState): HTMLElement {
   const bands = bandsByLane(view.trace);
@@ -95,7 +101,7 @@ export function laneList(view: ViewState): HTMLElement {
     sheet.style.paddingTop = `${first * rowHeight}px`;
     sheet.replaceChildren(...inView.map((lane) => laneRow(view, lane, bands.get(lane) ?? [])));
     if (shown.length === 0)
-      sheet.append(div('empty', view.trace.lanes.length > 0 ? 'No lane matches.' : 'This test used no namespace.'));
+      sheet.append(div('empty', view.trace.lanes.length > 0 ? 'No lane matches.' : whyEmpty(view.trace)));
   }
 
   function revealChosen(): void {
@@ -108,6 +114,7 @@ export function laneList(view: ViewState): HTMLElement {
     shown = matching(view);
     sheet.style.height = `${shown.length * rowHeight}px`;
     list.scrollTop = 0;
+    if (shown[0] && !shown.includes(view.now.lane!)) view.choose({ lane: shown[0] });
   });
   view.draw(['lane'], revealChosen);
   view.draw(['filter', 'hiddenKinds', 'from', 'to', 'lane'], drawRows);

@@ -11,10 +11,10 @@ function kindSwitches(view: ViewState): HTMLElement[] {
     const toggle = button(`${kind} ${count}`, () => {
       const hiddenKinds = new Set(view.now.hiddenKinds);
       if (!hiddenKinds.delete(kind)) hiddenKinds.add(kind);
-      toggle.ariaPressed = String(!hiddenKinds.has(kind));
       view.choose({ hiddenKinds });
     });
-    return Object.assign(toggle, { className: 'switch', ariaPressed: 'true' });
+    view.draw(['hiddenKinds'], () => (toggle.ariaPressed = String(!view.now.hiddenKinds.has(kind))));
+    return Object.assign(toggle, { className: 'switch' });
   });
 }
 
@@ -25,22 +25,23 @@ export function toolbar(view: ViewState): HTMLElement {
     ariaLabel: 'Filter',
   });
   filter.oninput = () => view.choose({ filter: filter.value });
+  view.draw(['filter'], () => (filter.value = view.now.filter));
   return div(
     'toolbar',
     filter,
     div('switches', ...kindSwitches(view)),
     button('−', () => view.zoom(1 / 2), { ariaLabel: 'Zoom out' }),
     button('+', () => view.zoom(2), { ariaLabel: 'Zoom in' }),
-    button('Reset', () => view.choose({ ...view.whole, cursor: view.trace.failedAt })),
+    button('Reset', () => view.choose(view.opening)),
   );
 }
 
 export function highlightList(view: ViewState): HTMLElement {
   const { highlights, lanes } = view.trace;
-  const entry = ({ from, to, message, lanes: [first = -1] }: Highlight) => {
-    const visit = () => view.choose({ lane: lanes[first], step: undefined, cursor: from });
-    const link = button(message, visit, { className: 'highlight' });
-    link.append(span('quiet', ` ${view.clock(from)} – ${view.clock(to)}`));
+  const entry = ({ from, to, message, rule, lanes: [first = -1] }: Highlight) => {
+    const visit = () => view.choose({ lane: lanes[first] ?? view.now.lane, step: undefined, cursor: from });
+    const link = button(rule ? `${rule}: ${message}` : message, visit, { className: 'highlight' });
+    link.append(span('quiet', from === to ? ` at ${view.clock(from)}` : ` ${view.clock(from)} – ${view.clock(to)}`));
     return link;
   };
   const more = highlights.length - highlightsShown;
@@ -63,6 +64,6 @@ export function legend(): HTMLElement {
   return div(
     'legend',
     ...Object.entries(tones).map(([tone, meaning]) => span('', span(`swatch ${tone}`), meaning)),
-    span('keys', '← → states · ↑ ↓ lanes · drag on the scale to zoom'),
+    span('keys', '← → states · ↑ ↓ lanes · Enter leaves a search box · drag on the scale to zoom'),
   );
 }

@@ -23,7 +23,7 @@ function errorBox(error: string): HTMLElement {
   return div('error', text, lines.length > errorLines && toggle);
 }
 
-function header({ title, start, error, gaps }: Trace): HTMLElement {
+function header({ title, start, error, gaps, report }: Trace): HTMLElement {
   const missing = element(
     'details',
     {},
@@ -37,6 +37,7 @@ function header({ title, start, error, gaps }: Trace): HTMLElement {
       'heading',
       span('pill broken', 'Failed'),
       element('h1', {}, ...title.slice(0, -1).map((part) => span('quiet', `${part} › `)), title.at(-1)),
+      report && element('a', { href: report }, 'All results'),
       span('quiet', new Date(start).toISOString().replace('T', ' ').replace(/\..*/, ' UTC')),
     ),
     errorBox(error),
@@ -66,7 +67,28 @@ document.body.append(
   element('main', {}, toolbar(view), highlightList(view), timeline(view), legend()),
   details(view),
 );
-addEventListener('keydown', ({ key, target }) => {
-  if (target instanceof HTMLInputElement) return;
-  if (key === 'ArrowLeft' || key === 'ArrowRight') view.stepThroughStates(key === 'ArrowLeft' ? -1 : 1);
+addEventListener('keydown', ({ key, target, altKey, metaKey }) => {
+  if (target instanceof HTMLInputElement) {
+    if (['Enter', 'ArrowUp', 'ArrowDown'].includes(key)) target.blur();
+  } else if (!altKey && !metaKey && (key === 'ArrowLeft' || key === 'ArrowRight')) {
+    view.stepThroughStates(key === 'ArrowLeft' ? -1 : 1);
+  }
+});
+// A click on what cannot be selected, such as the scale, would leave the keys with a search box.
+addEventListener('pointerdown', ({ target }) => {
+  if (document.activeElement instanceof HTMLInputElement && document.activeElement !== target)
+    document.activeElement.blur();
+});
+
+const followAddress = () => (view.address = location.hash.slice(1));
+followAddress();
+addEventListener('hashchange', followAddress);
+let pending: number | undefined;
+view.draw(Object.keys(view.now) as (keyof typeof view.now)[], () => {
+  // Browsers refuse an address that changes as often as a wheel turns.
+  clearTimeout(pending);
+  pending = setTimeout(
+    () => history.replaceState(null, '', view.address ? `#${view.address}` : location.pathname),
+    100,
+  );
 });

@@ -1,6 +1,7 @@
 import type { Lane, Step, Trace } from '../trace/model.js';
 
-export type Tab = 'Changes' | 'Object' | 'Events' | 'Logs';
+const tabs = ['Changes', 'Object', 'Events', 'Logs'] as const;
+export type Tab = (typeof tabs)[number];
 
 interface ViewSettings {
   /** The stretch of time in view. */
@@ -11,6 +12,8 @@ interface ViewSettings {
   step?: Step;
   tab: Tab;
   filter: string;
+  /** What is looked for in the logs. */
+  search: string;
   hiddenKinds: ReadonlySet<string>;
 }
 
@@ -19,6 +22,7 @@ const shortestView = 20;
 /** What the reader has chosen to look at. Every part of the page draws itself from this. */
 export class ViewState {
   readonly whole: { from: number; to: number };
+  readonly opening: Readonly<ViewSettings>;
   now: Readonly<ViewSettings>;
   private readonly listeners: [(keyof ViewSettings)[], () => void][] = [];
 
@@ -27,7 +31,60 @@ export class ViewState {
     this.whole = { from: trace.start, to: trace.end + Math.max(shortestView, (trace.end - trace.start) * 0.1) };
     const highlighted = trace.lanes[trace.highlights[0]?.lanes[0] ?? -1];
     const lane = highlighted ?? trace.lanes.findLast(({ mentioned }) => mentioned) ?? trace.lanes[0];
-    this.now = { ...this.whole, cursor: trace.failedAt, lane, tab: 'Changes', filter: '', hiddenKinds: new Set() };
+    const cursor = trace.highlights.find(({ rule }) => rule)?.from ?? trace.failedAt;
+    const unfiltered = { filter: '', search: '', hiddenKinds: new Set<string>() };
+    this.now = this.opening = { ...this.whole, ...unfiltered, cursor, lane, step: undefined, tab: 'Changes' };
+  }
+
+  /** The settings that differ from the opening ones, for the address after its `#`. */
+  get address(): string {
+    const [now, opening] = [this.parametersOf(this.now), this.parametersOf(this.opening)];
+    return new URLSearchParams(Object.entries(now).filter(([name, value]) => value !== opening[name])).toString();
+  }
+
+  /** What is not understood stays as it opened. */
+  set address(address: string) {
+    const { trace, opening } = this;
+    const given = new URLSearchParams(address);
+    const numberOf = (name: string) => Number(given.get(name) || NaN);
+    const timeOf = (name: 'from' | 'to' | 'cursor') =>
+      Number.isFinite(numberOf(name)) ? trace.start + numberOf(name) : opening[name];
+    this.choose({
+      filter: given.get('filter') ?? '',
+      search: given.get('search') ?? '',
+      hiddenKinds: new Set(given.get('hide')?.split(',')),
+      lane: trace.lanes[numberOf('lane')] ?? opening.lane,
+      step: trace.steps[numberOf('step')],
+      tab: tabs.find((tab) => tab === given.get('tab')) ?? opening.tab,
+      cursor: timeOf('cursor'),
+    });
+    this.show(timeOf('from'), timeOf('to'));
+  }
+
+  private parametersOf({
+    from,
+    to,
+    cursor,
+    lane,
+    step,
+    tab,
+    filter,
+    search,
+    hiddenKinds,
+  }: ViewSettings): Record<string, string> {
+    const { start, lanes, steps } = this.trace;
+    const ms = (time: number) => String(Math.round(time - start));
+    const places = { lane: String(lanes.indexOf(lane!)), step: String(steps.indexOf(step!)) };
+    return {
+      ...places,
+      cursor: ms(cursor),
+      from: ms(from),
+      to: ms(to),
+      tab,
+      filter,
+      search,
+      hide: [...hiddenKinds].join(),
+    };
   }
 
   /** Draws now, and again whenever one of these choices changes. */
@@ -60,7 +117,7 @@ export class ViewState {
     const times = [...new Set(changes)];
     const next = times[times.findLastIndex((time) => time <= cursor) + direction];
     if (next === undefined) return;
-    this.choose({ cursor: next });
+    this.choose({ cursor: next, step: undefined });
     if (next < from || next > to) this.show(next - (to - from) / 2, next + (to - from) / 2);
   }
 

@@ -202,7 +202,7 @@ describe('kubeproof matrix, as a command', () => {
       const { exitCode, stderr } = await execa(process.execPath, [main, 'matrix', '--list', flag, ''], {
         reject: false,
       });
-      expect(stderr).to.include('must not be empty');
+      expect(stderr).to.include('not empty');
       expect(exitCode).to.equal(2);
     });
   }

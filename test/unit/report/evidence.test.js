@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect } from 'chai';
@@ -96,6 +96,35 @@ describe('evidence, when the cluster or the disk misbehaves', () => {
     const { lanes, steps } = traceIn(files['trace.html']);
     expect(lanes[0].states).to.have.length(2);
     expect(steps.map(({ title }) => title)).to.include('stock the shop');
+    expect(lanes[0].missing.events).to.include('could not be read: gave up after 200 ms');
+    expect(lanes[0].missing.logs).to.include('withheld');
+  });
+
+  it("keeps a kubelet's log when its Node cannot be read", async () => {
+    server.api.intercept = () => true;
+    limits.readingMs = 200;
+    const stdout = 'E0101 00:00:00.000000 1 kubelet.go:1] out of memory\n';
+    const provider = { nodes: async () => [{ name: 'worker' }], exec: async () => ({ stdout, exitCode: 0 }) };
+    const clusters = [{ name: 'scripted', client: server.api.client, provider }];
+    const { trace } = await watchTest(new Scope('bare'), { title: ['bare'], clusters }).collect(new Error('no'));
+
+    const [{ name, logs, missing }] = traceIn(readFileSync(trace, 'utf8')).lanes;
+    expect([name, logs[0].text, missing.object]).to.eql(['worker', stdout.trim(), 'This Node could not be read.']);
+  });
+
+  it("says that a log did not arrive, marks the error's findings, and links to the report", async () => {
+    server.api.intercept = ({ type }) => type.endsWith('/log');
+    limits.requestMs = 60_000;
+    limits.readingMs = 1_000;
+    process.env.KUBEPROOF_REPORT = t.folder;
+    scope.defer('forget the report', () => delete process.env.KUBEPROOF_REPORT);
+    await putPod({}, crashed);
+    const error = Object.assign(new Error('no'), { findings: [{ rule: 'alive', message: 'Pod web has ended' }] });
+    const { lanes, highlights, report } = traceIn(readFileSync((await watcher.collect(error)).trace, 'utf8'));
+
+    expect(lanes[0].logs[0].note).to.equal('This log could not be read: it did not arrive in full');
+    expect(highlights[0]).to.deep.include({ rule: 'alive', lanes: [0] });
+    expect(report).to.equal('../../index.html#evidence-shop/sells-things');
   });
 
   for (const [code, isShown] of [

@@ -31,7 +31,7 @@ describe('the reporter', () => {
       expect(stdout.split('\n').at(-1)).to.equal('3 passed, 2 failed, 1 skipped');
       const files = filesUnder(t.folder);
       expect(files['junit.xml']).to.include('tests="7" failures="1" errors="1" skipped="2"');
-      for (const text of [stdout, files['junit.xml'], files['index.html']]) {
+      for (const text of [stdout, files['junit.xml'], files['index.html'].replace(/<\/?a\b.*?>/g, '')]) {
         expect(text).to.include('needs IPv6').and.include('known bug kubernetes/kubernetes#1');
         expect(text).to.include('kubernetes/kubernetes#2 is listed as a known bug here, but did not occur');
       }
