@@ -43,7 +43,7 @@ function differences(before: unknown, after: unknown): Field[] {
   );
 }
 
-export const changedFields = (before: Stored, after: Stored): Field[] =>
+const changedFields = (before: Stored, after: Stored): Field[] =>
   differences(contentOf(before), contentOf(after));
 
 /** The fields that a manifest or a patch of any type names. */

@@ -1,12 +1,11 @@
 // Records each patch, and each apply over an existing object, as an edit in the undo log. restore.ts takes them back.
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { revive } from '../api/index.js';
-import { fromJson, toJson } from '../manifests/index.js';
+import { fromJson } from '../manifests/index.js';
 import { currentScope, type Scope } from '../scope/index.js';
 import { checkArguments } from '../text/index.js';
 import { Fetch, patchParameters, type PatchOptions, type Query } from '../watch/index.js';
 import type { Access, UndoGroup } from './cluster-state.js';
-import { changedFields, copyFields, type Edit, namedFields } from './edits.js';
+import { type Edit, namedFields } from './edits.js';
 import { keyOf, namespaceRef, readStored, type Ref, type Stored } from './stored-object.js';
 import { editsOf, reloadEdits, type Restore, withObjectLock } from './undo-log.js';
 import { isRefusal, type PendingUndo, registerUndo } from './undo.js';
@@ -82,12 +81,6 @@ export async function applyRestorably(
   return answer;
 }
 
-/** A typed answer has its times as `Date`s and its large numbers rounded, which must not pass for changes. */
-function storedAfter(before: Stored, answer: unknown): Stored {
-  const plain = (typed: unknown) => JSON.parse(JSON.stringify(typed)) as Stored;
-  return copyFields(before, plain(answer), changedFields(plain(revive(JSON.parse(toJson(before)))), plain(answer)));
-}
-
 /** A Fetch whose patches, and so also its `scale` and `restart`, are taken back when the current scope ends. */
 export class RestoringFetch<T extends KubernetesObject> extends Fetch<T> {
   readonly #access: Access;
@@ -126,7 +119,7 @@ export class RestoringFetch<T extends KubernetesObject> extends Fetch<T> {
           async () => {
             await send();
             // A later read would include the controllers' reactions. A scale's answer is not the object, but changes only spec.
-            if (!options.subresource) return storedAfter(before, patched.at(-1));
+            if (!options.subresource) return JSON.parse(JSON.stringify(patched.at(-1))) as Stored;
             // A read that is refused must not pass for a refusal of the change.
             const scaled = await readStored(state.admin, ref).catch(() => undefined);
             return scaled && { ...before, spec: scaled.spec };

@@ -59,6 +59,8 @@ export function startDeadline(options: WaitOptions, defaultTimeout: number): Dea
     const aborted = sources.find((source) => source.aborted);
     if (aborted) controller.abort(aborted.reason);
   };
+  // A caller may give one signal to any number of waits.
+  setMaxListeners(0, ...sources);
   for (const source of sources) source.addEventListener('abort', follow);
   follow();
 

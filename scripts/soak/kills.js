@@ -65,7 +65,7 @@ async function killAndCheck(seed) {
     const signal = ['SIGINT', 'SIGKILL', 'SIGKILL', 'SIGKILL', 'SIGKILL', 'SIGINT', 'SIGINT', 'SIGINT'][kills % 8];
     if (!(await killRun(signal, fraction * length))) continue;
     console.log(`  run ${++kills}: ${signal} after ${((fraction * length) / 1_000).toFixed(1)} s`);
-    // Every other victim is itself the next run, and may be killed while it mends.
+    // Every other victim is itself the next run, and may be killed while it recovers.
     if (kills % 2 === 1) continue;
     await runWhole();
     await returnTo(before);

@@ -131,15 +131,6 @@ describe('clean-up on a fake cluster', () => {
     expect(theirs().data).to.deep.equal({ level: 'info' });
   });
 
-  it("does not take a time in the patch's answer for a change of its own", async () => {
-    const taint = (key) => ({ key, effect: 'NoExecute', timeAdded: '2026-01-01T00:00:00Z' });
-    t.fake.put({ ...t.fake.get('Node', 'node'), spec: { taints: [taint('old')] } });
-    const test = await inTest(() => cluster.fetch(NODE).patch({ metadata: { labels: { ours: 'yes' } } }));
-    t.fake.put({ ...t.fake.get('Node', 'node'), spec: { taints: [taint('new')] } });
-    await test.close();
-    expect(t.fake.get('Node', 'node').spec.taints).to.deep.equal([taint('new')]);
-  });
-
   it('undoes with each handle only the patches that went through it', async () => {
     const { namespace, ...query } = THEIRS;
     const handles = [cluster.namespace(namespace), cluster.namespace(namespace)];

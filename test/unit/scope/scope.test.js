@@ -63,6 +63,17 @@ describe('a scope', () => {
     expect(deadline.shortenedBy).to.equal("the test's timeout");
   });
 
+  it("lets many waits share the caller's signal without a warning", async () => {
+    const warnings = [];
+    const note = ({ name }) => warnings.push(name);
+    process.on('warning', note);
+    const { signal } = new AbortController();
+    for (const deadline of Array.from({ length: 20 }, () => startDeadline({ signal }, 1_000))) deadline.cancel();
+    await sleep(0);
+    process.off('warning', note);
+    expect(warnings).to.eql([]);
+  });
+
   it('names a timeout that is no number', () => {
     for (const timeout of ['30s', NaN, -1])
       expect(() => startDeadline({ timeout }, 0)).to.throw(/number of milliseconds/);
