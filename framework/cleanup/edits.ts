@@ -43,8 +43,7 @@ function differences(before: unknown, after: unknown): Field[] {
   );
 }
 
-const changedFields = (before: Stored, after: Stored): Field[] =>
-  differences(contentOf(before), contentOf(after));
+const changedFields = (before: Stored, after: Stored): Field[] => differences(contentOf(before), contentOf(after));
 
 /** The fields that a manifest or a patch of any type names. */
 export function namedFields(body: object): Field[] {

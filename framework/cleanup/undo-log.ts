@@ -161,7 +161,11 @@ export function reloadEdits({ path, undo }: LogEntry<Restore>): void {
 }
 
 /** Every edit of this object that is in force, oldest first, and the entries that hold them, `entry` first. */
-export function editsOf(stateDir: string, entry: LogEntry<Restore>, object: Stored) {
+export function editsOf(
+  stateDir: string,
+  entry: LogEntry<Restore>,
+  object: Stored,
+): { entries: LogEntry<Restore>[]; all: Edit[] } {
   const entries = [entry, ...restoresOf(stateDir, uidIn(object)).filter(({ path }) => path !== entry.path)];
   const ordered = entries.flatMap(({ time, undo }) => undo.edits.map((edit) => ({ edit, order: edit.order ?? time })));
   return { entries, all: ordered.sort((a, b) => a.order - b.order).map(({ edit }) => edit) };

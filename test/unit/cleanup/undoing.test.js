@@ -1,10 +1,10 @@
 import { existsSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { connectCluster } from 'kubeproof';
+import { connectCluster, waitUntil } from 'kubeproof';
 import { removeDaemonSet } from 'kubeproof/faults';
 import { readChanges, readFaults } from '#framework/cleanup/undo-log';
-import { abandonCluster } from '#framework/cluster/index';
+import { abandonCluster, collectKept } from '#framework/cluster/index';
 import { currentScope } from '#framework/scope/index';
 import { Refusal, useFakeCluster } from '../../support/fake-cluster.js';
 import { startScript } from '../../support/node-script.js';
@@ -138,6 +138,41 @@ describe('clean-up on a fake cluster', () => {
     await handles[0].close();
     expect(theirs().data).to.deep.equal({ level: 'info', 1: 'yes' });
     await handles[1].close();
+  });
+
+  it('leaves a namesake that somebody else made', async () => {
+    const applied = await cluster.apply(configMap('ours'));
+    t.fake.remove('ConfigMap', 'ours', 'default');
+    const namesake = t.fake.put(configMap('ours', {}, { namespace: 'default' }));
+    await applied.close();
+    expect(t.fake.get('ConfigMap', 'ours', 'default')).to.equal(namesake);
+  });
+
+  it('lets a finalizer run before it deletes what was applied earlier', async () => {
+    const held = configMap('resource', {}, { finalizers: ['example.test/hold'] });
+    const closing = (await cluster.apply([configMap('operator'), held])).close();
+    const resource = cluster.fetch({ ...THEIRS, name: 'resource' });
+    await waitUntil(resource, ([{ metadata }]) => metadata.deletionTimestamp !== undefined);
+    const names = () => t.fake.list('ConfigMap').map(({ metadata }) => metadata.name);
+    expect(names()).to.have.members(['theirs', 'operator', 'resource']);
+    await resource.patch({ metadata: { finalizers: null } });
+    await closing;
+    expect(names()).to.deep.equal(['theirs']);
+  });
+
+  it('keeps a change under --keep, and later restores the value from before an overlapping one', async () => {
+    const mine = await inTest(() => patch({ level: 'debug' }));
+    const other = await inAnotherProcess(`
+      await cluster.fetch(${JSON.stringify(THEIRS)}).patch({ data: { level: 'trace' } });
+      (await import('#framework/scope/index')).runScope().kept = true`);
+    await mine.close();
+    other.child.stdin.end();
+    await other.ended;
+    const next = await connect();
+    expect(theirs().data.level).to.equal('trace');
+    await collectKept(next);
+    expect(theirs().data.level).to.equal('info');
+    await next.close();
   });
 
   it('owes nothing for a change that was refused', async () => {
