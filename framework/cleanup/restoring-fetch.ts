@@ -99,7 +99,7 @@ export class RestoringFetch<T extends KubernetesObject> extends Fetch<T> {
     const changesContent = options.subresource === undefined || options.subresource === 'scale';
     // A namespace's handle also reaches objects that belong to no namespace.
     const goesWithNamespace =
-      namespace && goesWithScope(namespaceRef(namespace)) && (await this.api.resource(this.query)).namespaced;
+      namespace && goesWithScope(namespaceRef(namespace)) && (await this.api.resource({ apiVersion, kind })).namespaced;
     const needsUndo = changesContent && !goesWithNamespace && !scope.isUndo && !undos.closing;
     const matches = needsUndo ? await this.list() : [];
     if (matches.length === 0) return super.patch(patch, options);
