@@ -13,6 +13,8 @@ import {
 import { Cursor, Recording, type RecordOptions, recordOptions } from './recording.js';
 import { beginRecording, DEFAULT_TIMEOUT, eventuallyParameters, Timeline, waitParameters } from './timeline.js';
 
+// A longer timer fires at once.
+const LONGEST_TIMER = 2 ** 31 - 1;
 const checkParameters = { check: is.callback, options: optionsOf(checkOptions) };
 
 /** Every state of a matching set since `record`. A check first catches up with all that was committed before it. */
@@ -47,7 +49,7 @@ export class History<T extends KubernetesObject> extends Timeline<T[]> {
       };
       const over = new AbortController();
       const period = AbortSignal.any([signal, over.signal]);
-      const timer = setTimeout(() => over.abort(), duration);
+      const timer = setTimeout(() => over.abort(), Math.min(duration, LONGEST_TIMER));
       try {
         for (;;) {
           await judgeUpTo(recording.entries.length);

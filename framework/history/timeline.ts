@@ -63,7 +63,9 @@ export abstract class Timeline<V> implements Resource {
     return this.judge('states', options, async ({ signal }) => {
       const end = await this.recording.catchUp(signal);
       this.rejectGaps(0, end);
-      return { [Symbol.iterator]: () => this.between(new Cursor(this.recording.entries), this.recording.start, end) };
+      const { entries, start } = this.recording;
+      // With no key of its own, an assertion would take it for empty.
+      return { length: end - start, [Symbol.iterator]: () => this.between(new Cursor(entries), start, end) };
     });
   }
 

@@ -4,6 +4,7 @@
 // stands we wait for a calm stretch, and if none comes the check is inconclusive.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
+import { isPromise } from 'node:util/types';
 import * as v from 'valibot';
 import { abortable, type Deadline, overloadDuring, type WaitOptions } from '../scope/index.js';
 import {
@@ -262,5 +263,12 @@ export async function join<F extends Record<string, Fetch>, V>(
   checkArguments('join', arguments, { fetches: someFetches, derive: is.callback, options: recordOptions });
   const recording = new Recording(Object.values(fetches).join(' + '), fetches, options);
   await beginRecording(recording, options);
-  return new View(recording, (sets) => derive(sets as Joined<F>));
+  return new View(recording, (sets) => {
+    const value = derive(sets as Joined<F>);
+    if (!isPromise(value)) return value;
+    value.catch(() => undefined);
+    throw new ArgumentError(
+      'join(): derive returned a promise, in which a check would find nothing\n  fix: remove `async`',
+    );
+  });
 }

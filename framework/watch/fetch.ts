@@ -70,6 +70,11 @@ const PATCH_TYPES = {
 };
 const WRITES_AT_ONCE = 16;
 
+// No object has a slash in its name, so `deployment/web` would count as deleted.
+const aName = v.pipe(
+  is.name,
+  satisfying((name) => !String(name).includes('/'), "a name alone, such as 'web'"),
+);
 const aFieldSelector = satisfying(
   (value) => typeof value === 'string' && value.includes('='),
   "a field selector such as 'status.phase=Running'",
@@ -90,7 +95,7 @@ export const queryWith = (more: Record<string, Schema>): Schema =>
     fields({
       apiVersion: is.name,
       kind: is.name,
-      name: v.exactOptional(is.name),
+      name: v.exactOptional(aName),
       selector: v.exactOptional(aSelector),
       fieldSelector: v.exactOptional(aFieldSelector),
       ...more,

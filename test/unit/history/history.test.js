@@ -120,6 +120,13 @@ describe('a history', () => {
     expect((await rejectionOf(history.holdsFor(50, check))).message).to.include('+ brief');
   });
 
+  it('does not hold for ever in a moment, nor seem to have no states', async () => {
+    await start();
+    const signal = AbortSignal.timeout(200);
+    expect(await rejectionOf(history.holdsFor(Infinity, isEmpty, { signal }))).to.equal(signal.reason);
+    expect(await history.states()).not.to.be.empty;
+  });
+
   it('knows the order of two events', async () => {
     await start();
     t.api.put('a');

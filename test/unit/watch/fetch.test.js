@@ -13,6 +13,7 @@ describe('what is not understood', () => {
     [{ metadata: { name: 'web' } }, 'query is a manifest'],
     [{ name: undefined }, 'query.name must be a string that is not empty'],
     [{ name: '' }, 'query.name must be'],
+    [{ name: 'pod/web' }, 'query.name must be a name alone'],
     [{ namespace: '' }, 'query.namespace must be'],
     [{ selector: undefined }, 'leave the selector out'],
     [{ selector: ' ' }, 'leave the selector out'],
@@ -63,6 +64,7 @@ describe('what is not understood', () => {
 
   it('is refused by the checks of a history and a view', async () => {
     const [history, view] = [await record(t.api.pods()), await join({ pods: t.api.pods() }, () => [{}])];
+    const promised = await join({ pods: t.api.pods() }, async () => ['a finding']);
     const yes = () => true;
     for (const [call, problem] of [
       [() => history.always(true), 'check must be a function'],
@@ -72,6 +74,7 @@ describe('what is not understood', () => {
       [() => history.eventually(yes, 5_000), 'options must be an object'],
       [() => history.states(yes), 'options must be an object'],
       [() => history.changes(yes), 'options must be an object'],
+      [() => promised.always((found) => !found.length, { lag: 0 }), 'returned a promise'],
       [() => view.current(yes), 'options must be an object'],
       [() => view.always(yes, {}), 'options.lag is missing'],
       [() => view.lasting(() => [], { lag: 5 }), 'options.key is missing'],
@@ -80,7 +83,7 @@ describe('what is not understood', () => {
     ]) {
       expect((await rejectionOf(call())).message, String(call)).to.include(problem);
     }
-    await Promise.all([history.close(), view.close()]);
+    await Promise.all([history.close(), view.close(), promised.close()]);
   });
 });
 
