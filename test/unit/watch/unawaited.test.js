@@ -1,23 +1,27 @@
 import { CoreV1Api } from '@kubernetes/client-node';
 import { expect } from 'chai';
-import { claimStrayErrors, findUnawaitedCalls } from '#framework/harness/index';
+import { Attempt } from '#framework/harness/index';
 import { runScope } from '#framework/scope/index';
+import { useFolders } from '../../support/temporary-folder.js';
 import { useScriptedApi } from '../../support/scripted-api.js';
 
 describe('a call that is still running when its test ends', () => {
   const t = useScriptedApi();
   const path = '/api/v1/namespaces/test/pods';
+  const newFolder = useFolders();
+  const usualArtifacts = process.env.KUBEPROOF_ARTIFACTS ?? '';
+  before(() => (process.env.KUBEPROOF_ARTIFACTS = newFolder()));
+  after(() => (process.env.KUBEPROOF_ARTIFACTS = usualArtifacts));
 
   /** Ends the test at once, or when the server has the request. The server never answers it. */
   async function verdictOn(call, { sent }) {
     await t.api.pods().list();
     const arrived = new Promise((resolve) => (t.api.intercept = () => (resolve(), true)));
     const scope = runScope().child('the test');
-    claimStrayErrors(scope, () => false);
+    const attempt = new Attempt(scope, ['the test'], []);
     scope.run(() => void call());
     if (sent) await arrived;
-    await scope.close();
-    return findUnawaitedCalls(scope);
+    return attempt.end(await attempt.judge());
   }
 
   const calls = {
