@@ -236,5 +236,7 @@ async function waitUntilDiscovered(api: ApiClient, { spec }: V1CustomResourceDef
       return resources.some(({ kind }) => kind === spec.names.kind);
     };
     await retry.until(isListed, { title: `listing ${spec.names.kind} in ${path}`, signal });
+    // An earlier CRD of this name may have had another scope or plural.
+    api.forgetKinds(`${spec.group}/${name}`);
   }
 }

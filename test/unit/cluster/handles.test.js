@@ -72,6 +72,18 @@ describe('the handles', () => {
     expect([...t.fake.list('Job'), ...t.fake.list('ReplicationController')]).to.deep.equal([]);
   });
 
+  it('follow a CRD that is made again with another scope', async () => {
+    const namespaces = [];
+    for (const scope of ['Namespaced', 'Cluster']) {
+      const definition = await cluster.apply(crdOf('example.test', 'Widget', scope));
+      const applied = await ns.apply({ apiVersion: 'example.test/v1', kind: 'Widget', metadata: { name: 'a' } });
+      namespaces.push(applied[0].metadata.namespace);
+      await applied.close();
+      await definition.close();
+    }
+    expect(namespaces).to.deep.equal(['default', undefined]);
+  });
+
   it('apply a custom resource right after its CRD, though the server lists the kind late', async () => {
     let misses = 3;
     t.fake.intercept = ({ path }) => {
