@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { readText, runProgram } from '../os/index.js';
 import { indent, SetupError } from '../text/index.js';
 import type { Engine } from './engine/docker.js';
-import { installedEngine } from './engine/installed.js';
+import { adviseInstallingDocker, installedEngine } from './engine/installed.js';
 import { packagedImages } from './offline/package-images.js';
 import { isRootOnDebian } from './offline/packages.js';
 import { privateEngine } from './offline/private-engine.js';
@@ -84,6 +84,6 @@ export async function requireEngine(options?: { fromPackages?: boolean }): Promi
   if (engine) return engine;
   throw new SetupError(
     `no Docker engine is configured: there is no DOCKER_HOST, no Docker context and no ${SOCKET}`,
-    'install Docker and start it',
+    adviseInstallingDocker(),
   );
 }

@@ -4,7 +4,7 @@ import { messageOf, SetupError } from '../text/index.js';
 import { requireEngine } from './choose-engine.js';
 import { docker, type Engine, isAnswering } from './engine/docker.js';
 import { toolsOf } from './tools/downloads.js';
-import { type ToolName, toolNames, toolVersions } from './versions.js';
+import { isOlder, leastKindFor, minorOf, type ToolName, toolNames, toolVersions } from './versions.js';
 
 export interface Observation {
   level: 'ok' | 'warn' | 'fail';
@@ -30,6 +30,9 @@ async function describeEngine(engine: Engine): Promise<Observation[]> {
       subject: 'size',
       finding: isSmall ? `${size}\n  fix: give Docker at least 2 CPUs and 4 GiB` : size,
     },
+    ...(cgroup === '1'
+      ? [{ level: 'warn', subject: 'cgroups', finding: 'Kubernetes 1.35 and later do not start on v1' } as const]
+      : []),
   ];
 }
 
@@ -48,13 +51,36 @@ async function examineEngine(): Promise<{ engine?: Engine; observations: Observa
   }
 }
 
+async function versionOfTool(name: ToolName, path: string): Promise<string | undefined> {
+  const { stdout } = await runProgram(path, VERSION_ARGS[name], { check: false, timeout: 20_000 });
+  return /\d+\.\d+\.\d+/.exec(stdout)?.[0];
+}
+
+/** Refuses a Kubernetes that this machine's kind, or its cgroups, cannot start. */
+export async function checkCanStart(engine: Engine, kubernetes: string, kubeadmPatches: string[] = []): Promise<void> {
+  const least = leastKindFor(kubernetes);
+  const path = engine.tools.find('kind');
+  const kind = least && path ? await versionOfTool('kind', path) : toolVersions.kind;
+  if (least && kind && isOlder(kind, least)) {
+    throw new SetupError(
+      `Kubernetes ${kubernetes} needs kind ${least} or later, and ${path ?? 'the one that kubeproof fetches'} is ${kind}`,
+      'put a newer kind on PATH, or choose an older Kubernetes',
+    );
+  }
+  if (minorOf(kubernetes) < 35 || kubeadmPatches.some((patch) => patch.includes('failCgroupV1'))) return;
+  if ((await docker(engine, ['info', '--format', '{{.CgroupVersion}}'])).stdout.trim() !== '1') return;
+  throw new SetupError(
+    `the kubelet of Kubernetes ${kubernetes} refuses cgroup v1, which the engine at ${engine.endpoint} uses`,
+    'use an engine on cgroup v2, or Kubernetes 1.34; to try anyway, patch the KubeletConfiguration with failCgroupV1: false',
+  );
+}
+
 async function examineTool(name: ToolName, engine: Engine | undefined): Promise<Observation> {
   const path = toolsOf(engine).find(name);
   if (!path) return { level: 'ok', subject: name, finding: `${toolVersions[name]} will be fetched when first needed` };
-  const { stdout } = await runProgram(path, VERSION_ARGS[name], { check: false, timeout: 20_000 });
-  const version = /\d+\.\d+\.\d+/.exec(stdout)?.[0];
+  const version = await versionOfTool(name, path);
   if (!version) return { level: 'fail', subject: name, finding: `${path} does not run\n  fix: replace or remove it` };
-  if (name === 'kind' && version.localeCompare(toolVersions.kind, 'en', { numeric: true }) < 0) {
+  if (name === 'kind' && isOlder(version, toolVersions.kind)) {
     const finding = `${version} at ${path} is older than the default node image\n  fix: upgrade it, or take it off PATH`;
     return { level: 'warn', subject: name, finding };
   }

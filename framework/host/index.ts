@@ -1,10 +1,10 @@
 export { findEngine, requireEngine, restoreEngine, type StoredEngine, storeEngine } from './choose-engine.js';
 export { docker, type Engine, isAnswering, listContainers, type NodeImage } from './engine/docker.js';
 export { pointTestcontainersAt, removeContainers } from './engine/docker.js';
-export { examineHost } from './examine.js';
+export { checkCanStart, examineHost } from './examine.js';
 export { ensureFixtureImage } from './images/fixture-image.js';
 export { ensureNodeImage, kubernetesVersionOf, type NodeImageOptions } from './images/node-image.js';
-export { type ImageFacts, inspectImage } from './images/store.js';
+export { contentIdOf, type ImageFacts, inspectImage } from './images/store.js';
 export { toolsOf } from './tools/downloads.js';
 export { findOnPath } from './tools/path-lookup.js';
-export { defaultKubernetes, parseKubernetesVersion, toolNames } from './versions.js';
+export { defaultKubernetes, minorOf, parseKubernetesVersion, toolNames } from './versions.js';

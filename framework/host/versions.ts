@@ -1,3 +1,4 @@
+// Every version, digest and checksum that kubeproof pins.
 import { SetupError } from '../text/index.js';
 
 export const defaultKubernetes = '1.34.3';
@@ -8,11 +9,42 @@ export type ToolName = keyof typeof toolVersions;
 
 export const toolNames = Object.keys(toolVersions) as ToolName[];
 
-/** Accepts `1.34.3` and `v1.34.3`. */
+/** What `--kubernetes 1.36` means. */
+const patchReleases: Record<string, string> = {
+  '1.31': '1.31.4',
+  '1.32': '1.32.3',
+  '1.33': '1.33.4',
+  '1.34': defaultKubernetes,
+  '1.35': '1.35.8',
+  '1.36': '1.36.4',
+  '1.37': '1.37.0',
+};
+
+/** Of `kindest/node`, as pinned in kind's own source. Any other version is pulled by its tag. */
+export const nodeImageDigests: Record<string, string> = {
+  '1.34.3': 'sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48',
+  '1.35.0': 'sha256:452d707d4862f52530247495d180205e029056831160e22870e37e3f6c1ac31f',
+  '1.36.1': 'sha256:3489c7674813ba5d8b1a9977baea8a6e553784dab7b84759d1014dbd78f7ebd5',
+};
+
+export const minorOf = (version: string): number => Number(version.split('.')[1]);
+
+/** Older kinds write kubeadm's v1beta3, which 1.37 no longer reads. */
+export const leastKindFor = (kubernetes: string): string | undefined =>
+  minorOf(kubernetes) >= 37 ? '0.32.0' : undefined;
+
+export const isOlder = (version: string, than: string): boolean =>
+  version.localeCompare(than, 'en', { numeric: true }) < 0;
+
+/** Accepts `1.34.3`, `v1.34.3`, and `1.34` for its pinned patch release. */
 export function parseKubernetesVersion(text: string): string {
-  const version = /^v?(1\.\d+\.\d+)$/.exec(String(text).trim())?.[1];
+  const [, minor = '', patch] = /^v?(1\.\d+)(\.\d+)?$/.exec(text.trim()) ?? [];
+  const version = patch ? minor + patch : patchReleases[minor];
   if (version) return version;
-  throw new SetupError(`"${text}" is not a Kubernetes version`, `give all three numbers, as in ${defaultKubernetes}`);
+  throw new SetupError(
+    `"${text}" is not a Kubernetes version${minor && ' with a pinned patch release'}`,
+    `give all three numbers, as in ${defaultKubernetes}, or one of ${Object.keys(patchReleases).join(', ')}`,
+  );
 }
 
 /** The SHA-256 of each download. */

@@ -3,15 +3,16 @@
 // this process is added to the users in its record. The last user to leave removes it, if its lifetime says so.
 import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
-import { ensureNodeImage, requireEngine } from '../host/index.js';
+import { checkCanStart, type Engine, ensureNodeImage, kubernetesVersionOf, requireEngine } from '../host/index.js';
 import { isAlive, thisProcess } from '../os/index.js';
 import { currentScope, type Resource, runScope, watchMachine } from '../scope/index.js';
 import { formatDuration, progress, SetupError } from '../text/index.js';
 import { createCluster } from './create.js';
 import { excuseWrites, findChangedMount, snapshotMounts } from './mounts.js';
 import { listNodes } from './nodes.js';
-import { type ClusterPlan, planCluster, readRequest, type StartOptions } from './plan.js';
+import { type ClusterPlan, type ClusterRequest, planCluster, readRequest, type StartOptions } from './plan.js';
 import { type ClusterRecord, projectFolder, readRecord, stateDirOf, withClusterLock, writeRecord } from './record.js';
+import { checkPublishedAddress } from './remote-engine.js';
 import { removeCluster, retireEngine } from './remove.js';
 import { bootsOf, examine, undoAbandonedFaults } from './reuse.js';
 import { checkStartupIfPossible } from './startup-check.js';
@@ -24,6 +25,8 @@ const isCi = (): boolean => !['', '0', 'false'].includes((process.env.CI ?? '').
 
 async function create(plan: ClusterPlan, lifetime: ClusterRecord['lifetime']): Promise<ClusterRecord> {
   const { name, engine, config } = plan;
+  const version = plan.nodeImage.version ?? (await kubernetesVersionOf(engine, plan.nodeImage.reference));
+  if (!plan.nodeImage.version) await checkCanStart(engine, version, config.kubeadmConfigPatches);
   const start = performance.now();
   const machine = watchMachine();
   let isFinished = false;
@@ -35,7 +38,7 @@ async function create(plan: ClusterPlan, lifetime: ClusterRecord['lifetime']): P
     const facts = { name, engine, project: projectFolder(), hasPodNetwork: false };
     // Written first, so that `down` finds what a kill leaves.
     const record = await writeRecord({ ...facts, lifetime, users: [], usedAt: Date.now() });
-    await createCluster(plan);
+    await createCluster(plan, version);
     const nodes = await listNodes(plan);
     const unchecked = await checkStartupIfPossible(plan, nodes);
     const state = unchecked ? `is up, ${unchecked},` : 'is ready';
@@ -95,6 +98,12 @@ async function release(name: string, id: string): Promise<void> {
   if (removed) await retireEngine(removed.engine);
 }
 
+/** Refuses what is known not to work on this engine, before an image is fetched. */
+export async function checkRequest(engine: Engine, { config, image }: ClusterRequest): Promise<void> {
+  await checkPublishedAddress(engine, config);
+  if (image.kubernetes) await checkCanStart(engine, image.kubernetes, config.kubeadmConfigPatches);
+}
+
 /** Sets up what is missing and holds a working cluster until `close()` or the end of the process. */
 export async function acquireCluster(options: StartOptions, { keep = false } = {}): Promise<HeldCluster> {
   const request = await readRequest(options);
@@ -102,6 +111,7 @@ export async function acquireCluster(options: StartOptions, { keep = false } = {
   const engineInUse = await engine.hold?.();
   try {
     await engine.start();
+    await checkRequest(engine, request);
     const plan = await planCluster(request, engine, await ensureNodeImage(engine, request.image));
     const id = randomBytes(6).toString('hex');
     const record = await withClusterLock(plan.name, async () => {

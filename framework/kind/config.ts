@@ -2,20 +2,23 @@ import { existsSync, readdirSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import * as v from 'valibot';
 import { type Document, isMap, isScalar, parseAllDocuments, visit } from 'yaml';
+import { minorOf } from '../host/index.js';
 import { packagePath, readText } from '../os/index.js';
 import { findMistake, is, isRecord, listOf, messageOf, oneOf, type Schema, SetupError } from '../text/index.js';
 
 export interface KindNode {
   role?: string;
   image?: string;
+  kubeadmConfigPatches?: string[];
   extraMounts?: { hostPath?: string; readOnly?: boolean }[];
 }
 
 /** The fields that kubeproof looks at. kind checks the rest. */
 export interface KindConfig {
   nodes: KindNode[];
-  networking?: { ipFamily?: string; disableDefaultCNI?: boolean };
+  networking?: { ipFamily?: string; disableDefaultCNI?: boolean; apiServerAddress?: string; apiServerPort?: number };
   kubeadmConfigPatches?: string[];
+  kubeadmConfigPatchesJSON6902?: { group?: string; version?: string; kind?: string }[];
 }
 
 export const bundledConfig = (name: string): string => packagePath('kind-config', `${name}.yaml`);
@@ -109,14 +112,52 @@ export function tuningText(): Promise<string[]> {
 
 /** The kubeadm patches that suit this cluster. */
 export async function tuningPatches(config: KindConfig, version: string): Promise<string[]> {
-  const minor = Number(version.split('.')[1]);
+  const minor = minorOf(version);
   const applies: Record<(typeof TUNING_FILES)[number], boolean> = {
     tuning: true,
     'tuning-one-control-plane': config.nodes.filter(({ role }) => role !== 'worker').length === 1,
-    'tuning-back-off': minor >= 32 && minor <= 35,
+    'tuning-back-off': minor >= 32,
   };
   const files = await Promise.all(
     TUNING_FILES.filter((name) => applies[name]).map((name) => readConfig(bundledConfig(name))),
   );
-  return files.flatMap((file) => file.kubeadmConfigPatches ?? []);
+  const patches = files.flatMap((file) => file.kubeadmConfigPatches ?? []);
+  // From 1.36 kind may write kubeadm's v1beta4, and converts only a patch that names no version. The back-off's gate is
+  // on by then. The files stay as they are, since their text is part of every kept cluster's name.
+  return minor < 36 ? patches : patches.map((patch) => patch.replace(/^(apiVersion|featureGates):.*\n/gm, ''));
+}
+
+interface TypeMeta {
+  apiVersion?: string;
+  kind?: string;
+}
+
+const typesIn = (text: string): TypeMeta[] =>
+  parseAllDocuments(text).flatMap((document) =>
+    isMap(document.contents)
+      ? [{ apiVersion: document.get('apiVersion'), kind: document.get('kind') } as TypeMeta]
+      : [],
+  );
+
+/** kind passes over a patch that matches nothing in the kubeadm config that it has `written`, without a word. */
+export function findIgnoredPatches(config: KindConfig, written: string): string[] {
+  const targets = typesIn(written);
+  const patches = [
+    ...[config, ...config.nodes].flatMap((part) => part.kubeadmConfigPatches ?? []).flatMap(typesIn),
+    ...(config.kubeadmConfigPatchesJSON6902 ?? []).map(({ group, version, kind }) => ({
+      kind,
+      apiVersion: [group, version].filter(Boolean).join('/'),
+    })),
+  ];
+  const reasons = patches.flatMap(({ apiVersion, kind }) => {
+    const target = targets.find((one) => one.kind === kind);
+    // A cluster without kube-proxy has no use for its tuning.
+    if (!target)
+      return kind === 'KubeProxyConfiguration'
+        ? []
+        : `a patch of ${kind ?? 'no kind'} was ignored: kubeadm's config has no such part`;
+    if (!apiVersion || apiVersion === target.apiVersion) return [];
+    return `a patch of ${kind} was ignored: it is for ${apiVersion}, and kind wrote ${target.apiVersion}`;
+  });
+  return targets.length > 0 ? [...new Set(reasons)] : [];
 }

@@ -1,14 +1,14 @@
 // A process that nobody reaps stays in its group for ever.
-import { chmod } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { docker, kubernetesVersionOf, listContainers } from '../host/index.js';
-import { signalGroup } from '../os/index.js';
+import { docker, listContainers } from '../host/index.js';
+import { readText, signalGroup, writeFileAtomically } from '../os/index.js';
 import { currentScope } from '../scope/index.js';
 import { indent, progress, SetupError } from '../text/index.js';
-import { bundledConfig, coreDnsPatch, type KindConfig, tuningPatches } from './config.js';
-import { type ClusterAddress, KIND_CLUSTER_LABEL, kubectlOn } from './nodes.js';
+import { bundledConfig, coreDnsPatch, findIgnoredPatches, type KindConfig, tuningPatches } from './config.js';
+import { type ClusterAddress, KIND_CLUSTER_LABEL, kubectlOn, runOnNode } from './nodes.js';
 import type { ClusterPlan } from './plan.js';
 import { kubeconfigOf } from './record.js';
+import { checkConnection, pointAtHost, remoteHostOf } from './remote-engine.js';
 import { isTimeout, startTimeoutError } from './startup-check.js';
 
 const DRAIN_LIMIT = 20_000;
@@ -81,13 +81,13 @@ async function lacksIpv6({ engine }: ClusterPlan): Promise<boolean> {
 }
 
 /** The cluster cannot run pods yet when this resolves. */
-export async function createCluster(plan: ClusterPlan): Promise<void> {
-  const version = plan.nodeImage.version ?? (await kubernetesVersionOf(plan.engine, plan.nodeImage.reference));
+export async function createCluster(plan: ClusterPlan, version: string): Promise<void> {
   const config = await completeConfig(plan, version);
   progress(`creating the cluster ${plan.name}: Kubernetes ${version}, ${plan.configPath}`);
 
   // kind makes its network on first use, so a lack of IPv6 may show only once it has failed.
-  const mustFallBack = async (): Promise<boolean> => plan.configPath === bundledConfig('default') && lacksIpv6(plan);
+  const mustFallBack = async (): Promise<boolean> =>
+    ['default', 'single-node', 'three-node'].map(bundledConfig).includes(plan.configPath) && lacksIpv6(plan);
   const createIpv4 = (): Promise<string | undefined> => {
     progress("Docker's kind network has no IPv6, so this cluster is IPv4 only");
     return runKind(plan, { ...config, networking: { ...config.networking, ipFamily: 'ipv4' } });
@@ -111,7 +111,15 @@ export async function createCluster(plan: ClusterPlan): Promise<void> {
       'correct the config; if it is sound, run `kubeproof doctor`',
     );
   }
-  await chmod(kubeconfigOf(plan.name), 0o600);
+  const [path, host] = [kubeconfigOf(plan.name), await remoteHostOf(plan.engine)];
+  const kubeconfig = await readText(path);
+  await writeFileAtomically(path, host ? pointAtHost(kubeconfig, host) : kubeconfig, 0o600);
+  // An engine that judges this for itself has a network of its own.
+  if (!host && !plan.engine.assertReachable) await checkConnection(kubeconfig);
+  const written = await runOnNode(plan.engine, `${plan.name}-control-plane`, ['cat', '/kind/kubeadm.conf'], {
+    check: false,
+  });
+  for (const warning of findIgnoredPatches(config, written.stdout)) progress(`warning: ${warning}`);
   // No sooner: a CoreDNS that starts before kube-proxy's rules takes 10 s to become ready, and this replaces it.
   await kubectlOn(plan, ['patch', 'deployment/coredns', '--patch', await coreDnsPatch()]);
 }

@@ -1,4 +1,4 @@
-export { acquireCluster } from './acquire.js';
+export { acquireCluster, checkRequest } from './acquire.js';
 export { isBundledConfig } from './config.js';
 export { loadImage } from './load-image.js';
 export { type ClusterAddress, listNodes, runOnNode } from './nodes.js';

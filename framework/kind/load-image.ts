@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { docker, type Engine, type ImageFacts, inspectImage } from '../host/index.js';
+import { contentIdOf, docker, type Engine, type ImageFacts, inspectImage } from '../host/index.js';
 import { cachePath, holdLock } from '../os/index.js';
 import { currentScope } from '../scope/index.js';
 import { progress, SetupError } from '../text/index.js';
@@ -18,12 +18,12 @@ export function qualify(image: string): string {
   return `${registry}/${repository}${/[:@]/.test(path) ? '' : ':latest'}`;
 }
 
-/** `shop/web:dev` becomes `shop/web:kubeproof-<image ID>`. */
-export function contentReference(image: string, id: string): string {
+/** `shop/web:dev` becomes `shop/web:kubeproof-<hash of its content>`. */
+export function contentReference(image: string, id: string, content = id): string {
   const hex = id.replace('sha256:', '');
   const isId = hex.startsWith(image.replace('sha256:', ''));
   const repository = isId ? 'kubeproof/unnamed' : image.replace(/@.*/, '').replace(/:[^/]*$/, '');
-  return `${repository}:kubeproof-${hex.slice(0, 12)}`;
+  return `${repository}:kubeproof-${content.replace('sha256:', '').slice(0, 12)}`;
 }
 
 async function digestsOn(engine: Engine, node: string): Promise<Map<string, string | undefined>> {
@@ -51,6 +51,11 @@ async function transfer(engine: Engine, image: ImageFacts, reference: string, no
     // Left in Docker, the tag would keep every old build from being pruned. Removing the last would remove the image.
     if (isTemporary) await docker(engine, ['rmi', '--no-prune', reference], { check: false });
     await Promise.all(nodes.map((node) => importInto(engine, node, archive)));
+  } catch (cause) {
+    const own = (await docker(engine, ['version', '--format', '{{.Server.Arch}}'], { check: false })).stdout.trim();
+    if (!own || !image.Architecture || own === image.Architecture) throw cause;
+    const problem = `${tags[0] ?? reference} is built for ${image.Architecture}, and cannot be loaded into ${own} nodes`;
+    throw new SetupError(problem, `build or pull it with --platform linux/${own}`, { cause });
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
@@ -63,7 +68,7 @@ export async function loadImage(cluster: ClusterAddress, image: string): Promise
   if (!facts) throw new SetupError(`Docker has no image "${image}"`, 'build or pull it first');
   const nodes = containers.map(({ name }) => name);
   if (nodes.length === 0) throw new SetupError(`${cluster.name} has no nodes`, 'start it again with `kubeproof up`');
-  const reference = contentReference(image, facts.Id);
+  const reference = contentReference(image, facts.Id, contentIdOf(facts));
   const [stored, ownTag] = [qualify(reference), qualify(image)];
 
   const lock = await holdLock(cachePath('locks', 'load'), 'exclusive', { waitingFor: 'another image to be loaded' });

@@ -9,7 +9,7 @@ import { projectFolder } from './record.js';
 export interface StartOptions {
   /** A kind config file, or the name of a bundled one: default, single-node, ipv4, ipv6 or three-node. */
   config?: string;
-  /** The Kubernetes version, such as `1.34.3`. */
+  /** The Kubernetes version, such as `1.34.3`, or `1.34` for its pinned patch release. */
   kubernetes?: string;
   /** A kind node image, instead of `kubernetes`. */
   nodeImage?: string;

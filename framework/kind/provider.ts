@@ -56,7 +56,12 @@ export function kindProvider(cluster: ClusterAddress, stateDir = stateDirOf(clus
       await checkNode(node);
       const result = await runOnNode(engine, node, argv, { input: stdin, signal, check: false });
       // Docker's own failure must not pass for the command's.
-      if (result.exitCode !== 0 && /^(Error response from daemon|Cannot connect to the Docker)/.test(result.stderr)) {
+      if (
+        result.exitCode !== 0 &&
+        /^(Error response from daemon|Cannot connect to the Docker|failed to connect to the docker API|error during connect)/.test(
+          result.stderr,
+        )
+      ) {
         throw new Error(`cannot run ${argv[0]} on ${node}: ${result.stderr.trim()}`);
       }
       return result;

@@ -8,7 +8,7 @@ import { type Engine, findOnPath, toolNames, toolsOf } from '../host/index.js';
 import { acquireCluster, type ClusterRecord, kubeconfigOf, projectFolder, readRecord } from '../kind/index.js';
 import { variables } from '../os/index.js';
 import { runScope } from '../scope/index.js';
-import { SetupError } from '../text/index.js';
+import { progress, SetupError } from '../text/index.js';
 import { type ClusterOptions, clusterOptionsOf, mergeClusterOptions, namesExistingCluster } from './config.js';
 import { type ConnectOptions, identifyCluster } from './connect.js';
 import { inheritanceEnv, inheritedCluster } from './inherited.js';
@@ -112,8 +112,15 @@ export async function execCommand(argv: string[], flags: CommandOptions): Promis
   const runner = await openCommandRunner(flags);
   const folders = new Set<string>();
   for (const name of toolNames.filter((tool) => runner.isKind || tool !== 'kind')) {
-    const tool = await toolsOf(runner.engine).ensure(name);
-    if (findOnPath(name) !== tool) folders.add(dirname(tool));
+    const tool = await toolsOf(runner.engine)
+      .ensure(name)
+      .catch((error: unknown) => {
+        if (!(error instanceof SetupError) || name === program) throw error;
+        // The program may well not need it.
+        progress(`going on without ${name}: ${error.problem}`);
+        return undefined;
+      });
+    if (tool && findOnPath(name) !== tool) folders.add(dirname(tool));
   }
   return runner.run(argv, { PATH: [...folders, process.env.PATH].join(delimiter) });
 }

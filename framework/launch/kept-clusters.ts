@@ -1,13 +1,16 @@
 // What `kubeproof up`, `load`, `kubeconfig` and `doctor` do.
-import { examineHost, isAnswering } from '../host/index.js';
+import { readKubeconfig } from '../api/index.js';
+import { examineHost, findEngine, isAnswering } from '../host/index.js';
 import {
   acquireCluster,
+  checkRequest,
   type ClusterAddress,
   type ClusterRecord,
   kubeconfigOf,
   listRecords,
   loadImage,
   projectFolder,
+  readRequest,
 } from '../kind/index.js';
 import { cachePath } from '../os/index.js';
 import { progress, SetupError } from '../text/index.js';
@@ -67,10 +70,27 @@ export async function keepCluster(flags: ClusterOptions): Promise<void> {
   progress(engine.adviseAccess(kubeconfigOf(name)));
 }
 
+/** What a run would refuse about this project's own choice of cluster. */
+async function examineProject(): Promise<{ level: string; subject: string; finding: string }[]> {
+  try {
+    const options = await clusterOptionsOf({});
+    if (namesExistingCluster(options)) readKubeconfig(options);
+    else {
+      const [request, engine] = [await readRequest(options), await findEngine().catch(() => undefined)];
+      if (engine && (await isAnswering(engine))) await checkRequest(engine, request);
+    }
+    return [];
+  } catch (error) {
+    if (!(error instanceof SetupError)) throw error;
+    return [{ level: 'fail', subject: 'project', finding: error.message }];
+  }
+}
+
 /** Prints what a cluster needs from this machine, and resolves with the exit status. */
 export async function doctor(): Promise<number> {
   const rows = [
     ...(await examineHost()),
+    ...(await examineProject()),
     { level: 'ok', subject: 'cache', finding: cachePath() },
     ...(await listRecords()).map(({ name, project }) => ({
       level: 'ok',

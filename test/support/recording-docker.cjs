@@ -37,7 +37,7 @@ function createCluster() {
     save({ hasNetwork: true });
     fail('ERROR: failed to create cluster: failed to get IPv6 address for node');
   }
-  writeFileSync(after('--kubeconfig'), 'kind: Config\n', { mode: 0o644 });
+  writeFileSync(after('--kubeconfig'), state.kubeconfig ?? 'kind: Config\n', { mode: 0o644 });
   save({ hasNetwork: true, clusters: [...state.clusters, after('--name')] });
 }
 
@@ -61,9 +61,17 @@ const answers = {
   'kind create cluster': createCluster,
   'docker run --detach': () => void setTimeout(() => save({ clusters: [args.at(-1)], hasSlowNode: false }), 1_500),
   'docker context inspect': () => state.contextEndpoint,
+  'kind version': () => `kind v${state.kindVersion ?? '0.31.0'} go1.25.5`,
+  'format {{.CgroupVersion}}': () => state.cgroupVersion ?? '2',
+  '/kind/kubeadm.conf': () => state.kubeadmConfig,
+  '{{.Server.Arch}}': () => 'arm64',
+  'images import': () => state.importError && fail(state.importError),
+  'docker save': () => writeFileSync(after('--output'), ''),
   'docker version': () => (state.engineError ? fail(state.engineError) : '28.0.0'),
   'docker image inspect': () =>
-    state.images.includes(args.at(-1)) ? [{ Id: `sha256:${args.at(-1)}`, Config: {} }] : fail('No such image'),
+    state.images.includes(args.at(-1))
+      ? [{ Id: `sha256:${args.at(-1)}`, Architecture: 'amd64', Config: {} }]
+      : fail('No such image'),
   'docker pull': () => (state.pullError ? fail(state.pullError) : save({ images: [...state.images, args.at(-1)] })),
   '/kind/version': () => /v\d+\.\d+\.\d+/.exec(line)?.[0],
   'docker network inspect': () => (state.hasNetwork ? String(!state.withoutIpv6) : fail('No such network')),

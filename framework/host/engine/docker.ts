@@ -97,6 +97,9 @@ export async function removeContainers(engine: Engine, ids: string[]): Promise<v
 /** testcontainers ignores Docker contexts and reads only this process's environment. */
 export function pointTestcontainersAt(engine: Engine): void {
   if (!engine.images.hasRegistry) process.env.TESTCONTAINERS_RYUK_DISABLED ??= 'true';
+  // Ryuk mounts the engine's socket. Colima, Lima and Rancher Desktop forward theirs out of a VM, where it has the usual path.
+  if (/^unix:.*\/(\.?colima|\.lima|\.rd)\//.test(engine.endpoint))
+    process.env.TESTCONTAINERS_DOCKER_SOCKET_OVERRIDE ??= '/var/run/docker.sock';
   Object.assign(process.env, engine.env);
   if (engine.endpoint.startsWith('unix://')) process.env.DOCKER_HOST ||= engine.endpoint;
 }

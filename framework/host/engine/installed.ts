@@ -1,6 +1,7 @@
 import { indent, SetupError } from '../../text/index.js';
 import { officialImages } from '../images/node-image.js';
 import { releasedTools } from '../tools/downloads.js';
+import { findOnPath } from '../tools/path-lookup.js';
 import { docker, type Engine, ping } from './docker.js';
 
 /** The user's own engine: Docker, Docker Desktop, Colima and the like. kubeproof never starts or stops it. */
@@ -12,6 +13,7 @@ export function installedEngine(endpoint: string, source: string, images = offic
     tools: releasedTools,
     images,
     async start() {
+      if (!findOnPath('docker')) throw new SetupError('docker was not found', adviseInstallingDocker());
       const { exitCode, stderr } = await ping(engine);
       if (exitCode === 0) return;
       throw new SetupError(
@@ -30,4 +32,9 @@ export function installedEngine(endpoint: string, source: string, images = offic
     adviseAccess: (kubeconfig) => `reach it with KUBECONFIG=${kubeconfig}`,
   };
   return engine;
+}
+
+export function adviseInstallingDocker(): string {
+  if (!findOnPath('podman')) return 'install Docker and start it';
+  return 'kubeproof cannot start a cluster on Podman: make one with `KIND_EXPERIMENTAL_PROVIDER=podman kind create cluster`, and give --context kind-kind';
 }

@@ -2,8 +2,8 @@ import { cp, mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { packagePath } from '../../os/index.js';
-import { messageOf, SetupError } from '../../text/index.js';
-import { type Engine, pointTestcontainersAt } from '../engine/docker.js';
+import { endOf, indent, messageOf, progress, SetupError } from '../../text/index.js';
+import { docker, type Engine, pointTestcontainersAt } from '../engine/docker.js';
 import { contentTag, ensureImage } from './store.js';
 
 /** Builds the fixture image unless the engine has one of the same programs. */
@@ -25,8 +25,12 @@ export async function ensureFixtureImage(engine: Engine): Promise<string> {
         .withBuildArgs({ BASE: base })
         .build(image, { deleteOnExit: false });
     } catch (cause) {
-      const problem = `testcontainers could not build the fixture image: ${messageOf(cause)}`;
-      throw new SetupError(problem, "run again with DEBUG='testcontainers*' to see Docker's output", { cause });
+      // testcontainers drops the builder's output, and fails without Ryuk although a build needs none.
+      progress(`testcontainers could not build it (${messageOf(cause)}), so docker does`);
+      const args = ['build', '--build-arg', `BASE=${base}`, '--tag', image, context];
+      const { exitCode, stderr } = await docker(engine, args, { check: false });
+      const problem = `the fixture image could not be built:\n${indent(endOf(stderr.trim(), 2_000))}`;
+      if (exitCode !== 0) throw new SetupError(problem, 'run `kubeproof doctor`', { cause });
     } finally {
       await rm(context, { recursive: true, force: true });
     }

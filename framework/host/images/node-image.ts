@@ -1,6 +1,6 @@
 import { SetupError } from '../../text/index.js';
 import { docker, type Engine, type ImageSource, type NodeImage } from '../engine/docker.js';
-import { defaultKubernetes } from '../versions.js';
+import { defaultKubernetes, nodeImageDigests } from '../versions.js';
 import { type ImageFacts, inspectImage, pullImage } from './store.js';
 
 export interface NodeImageOptions {
@@ -13,18 +13,13 @@ export const PATCH_LABEL = 'kubeproof.test/kubeadm-patch';
 
 const OFFICIAL_BASE = 'node:22-bookworm-slim';
 
-// As pinned in kind's own source.
-const OFFICIAL_DIGESTS: Record<string, string> = {
-  '1.34.3': 'sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48',
-};
-
 export function nodeImageOf(reference: string, facts: ImageFacts): NodeImage {
   return { reference, id: facts.Id, kubeadmPatch: facts.Config.Labels?.[PATCH_LABEL] };
 }
 
 async function ensureOfficial(engine: Engine, version: string): Promise<NodeImage> {
   const tagged = `kindest/node:v${version}`;
-  const digest = OFFICIAL_DIGESTS[version];
+  const digest = nodeImageDigests[version];
   const pinned = digest ? `${tagged}@${digest}` : tagged;
   // An image that came by `docker load` has its tag but has lost its digest.
   for (const reference of new Set([pinned, tagged])) {

@@ -8,6 +8,8 @@ import { once } from '../once.js';
 export interface ImageFacts {
   Id: string;
   RepoTags: string[] | null;
+  Architecture?: string;
+  RootFS?: { Layers?: string[] };
   Config: { Labels?: Record<string, string> | null };
 }
 
@@ -16,6 +18,12 @@ export async function inspectImage(engine: Engine, image: string): Promise<Image
   if (exitCode === 0) return (JSON.parse(stdout) as ImageFacts[])[0];
   if (/no such image|image not known/i.test(stderr)) return undefined;
   throw new SetupError(`Docker cannot look up the image "${image}":\n${indent(stderr.trim())}`, 'check its name');
+}
+
+/** With Docker's containerd store, an unchanged rebuild has a new ID, but the same layers and settings. */
+export function contentIdOf({ Id, Architecture, RootFS, Config }: ImageFacts): string {
+  const content = JSON.stringify([Architecture, RootFS?.Layers, { ...Config, Image: undefined }]);
+  return RootFS ? createHash('sha256').update(content).digest('hex') : Id;
 }
 
 /** Makes an image unless the engine has it. */

@@ -1,4 +1,6 @@
-import { existsSync } from 'node:fs';
+import { once } from 'node:events';
+import { existsSync, renameSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { expect } from 'chai';
 import { useUsualHost } from '../../support/usual-host.js';
 
@@ -30,7 +32,7 @@ describe('kubeproof with bad input', function () {
     ['run --shard 3/2', /shard "3\/2"/],
     ['run --repeat 0', /whole number/],
     ['run --grep (', /Invalid regular expression/],
-    ['run --kubernetes 1.34', /"1.34" is not a Kubernetes version/],
+    ['run --kubernetes 1.12', /"1.12" is not a Kubernetes version with a pinned[^]*1\.37/],
     ['run --config absent.yaml', /absent.yaml does not exist/],
     ['run --kubeconfig absent', /absent does not exist/],
     ['run --kubeconfig a --fresh', /cannot be used with/],
@@ -74,7 +76,29 @@ describe('kubeproof with bad input', function () {
 
   it("gives Docker's error for a version that cannot be pulled", async () => {
     host.set({ pullError: 'manifest unknown' });
-    await expectRefusal(['up', '--kubernetes', '1.99.0'], /kindest\/node:v1\.99\.0 .*\n.*manifest unknown/);
+    await expectRefusal(['up', '--kubernetes', '1.34.99'], /kindest\/node:v1\.34\.99 .*\n.*manifest unknown/);
+  });
+
+  it('refuses a Kubernetes that kind or the cgroups cannot start, before it pulls, and so does doctor', async () => {
+    await expectRefusal(['up', '--kubernetes', '1.37'], /1\.37\.0 needs kind 0\.32\.0 or later/);
+    host.set({ kindVersion: '0.33.0', cgroupVersion: '1' });
+    await expectRefusal(['up', '--kubernetes', '1.37'], /refuses cgroup v1/);
+    expect(host.calls('docker pull')).to.deep.equal([]);
+    host.write('kubeproof.config.mjs', "export default { cluster: { kubernetes: '1.35' } }");
+    expect((await host.kubeproof(['doctor'])).stdout).to.match(/^fail +project .*1\.35\.8 refuses cgroup v1/m);
+  });
+
+  it('says so when the API server is published where this process is not', async () => {
+    const server = createServer().listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    host.set({ kubeconfig: `    server: https://127.0.0.1:${server.address().port}\n` });
+    await once(server.close(), 'close');
+    await expectRefusal(['up'], /on the Docker engine's machine, and not on this one/);
+  });
+
+  it('tells a Podman user the way that works', async () => {
+    renameSync(host.path('bin/docker'), host.path('bin/podman'));
+    await expectRefusal(['up'], /KIND_EXPERIMENTAL_PROVIDER=podman kind create cluster/);
   });
 
   it('names a configured engine that does not answer, and still writes the reports', async () => {

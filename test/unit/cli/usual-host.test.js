@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { expect } from 'chai';
 import { retry } from '#framework/retry/index';
 import { packagePath } from '#framework/os/index';
@@ -110,11 +110,16 @@ describe('kubeproof on a host with Docker', function () {
     expect(JSON.parse(input).items[1].spec.tolerations).to.deep.equal([{ key: 'pool', operator: 'Exists' }]);
   });
 
-  it('falls back to IPv4 where the kind network has no IPv6, for the default config only', async () => {
+  it('falls back to IPv4 where the kind network has no IPv6, unless the config asks for IPv6', async () => {
     host.set({ withoutIpv6: true });
     expect((await succeed(['up'])).stderr).to.include('IPv4 only');
     expect(creations().map(({ networking }) => networking.ipFamily)).to.deep.equal(['dual', 'ipv4']);
-    expect((await host.kubeproof(['up', '--config', 'three-node'])).exitCode).to.equal(2);
+    await succeed(['up', '--config', 'three-node']);
+    const own = host.write(
+      'kind.yaml',
+      'kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\nnetworking: { ipFamily: dual }',
+    );
+    expect((await host.kubeproof(['up', '--config', own])).exitCode).to.equal(2);
   });
 
   it('leaves no node when interrupted while kind is making one', async () => {
@@ -135,6 +140,20 @@ describe('kubeproof on a host with Docker', function () {
     await succeed(['up'], { DOCKER_HOST: undefined });
     const record = JSON.parse(readFileSync(host.path('cache/clusters', host.records()[0], 'cluster.json'), 'utf8'));
     expect(record.engine).to.include({ endpoint, isPrivate: false });
+  });
+
+  it('runs a command that is not helm although helm cannot be had', async () => {
+    // Nor is there a curl on this PATH.
+    rmSync(host.path('bin/helm'));
+    expect((await succeed(['exec', '--', 'node', '-e', ''])).stderr).to.include('going on without helm');
+    expect((await host.kubeproof(['exec', '--', 'helm', 'version'])).exitCode).to.equal(2);
+  });
+
+  it('reports tuning that kind ignored, and explains an image of another architecture', async () => {
+    host.set({ kubeadmConfig: 'kind: ClusterConfiguration\napiVersion: kubeadm.k8s.io/v1beta4', images: ['web'] });
+    expect((await succeed(['up'])).stderr).to.include('a patch of ClusterConfiguration was ignored');
+    host.set({ importError: 'ctr: image might be filtered out' });
+    expect((await host.kubeproof(['load', 'web'])).stderr).to.match(/built for amd64[^]*--platform linux\/arm64/);
   });
 
   it('names a damaged record, and replaces its cluster', async () => {

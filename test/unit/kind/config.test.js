@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { expect } from 'chai';
+import { findIgnoredPatches } from '#framework/kind/config';
 import { completeConfig } from '#framework/kind/create';
 import { planCluster, readRequest } from '#framework/kind/plan';
 
@@ -53,11 +54,32 @@ describe('kind configs', () => {
     expect(patches.slice(-2)).to.deep.equal(['from the image', 'mine']);
   });
 
-  it('get the short back-off only where the kubelet has its gate', async () => {
+  it('name the back-off gate only where the kubelet has it and needs it', async () => {
     const hasGate = async (version) =>
       (await patchesOf(readRequest({}), version)).join().includes('CrashLoopBackOffMax');
     const versions = ['1.31.4', '1.32.3', '1.35.0', '1.36.1'];
     expect(await Promise.all(versions.map(hasGate))).to.deep.equal([false, true, true, false]);
+  });
+
+  it('get the same tuning from 1.36, in the form that kind converts', async () => {
+    const patches = (await patchesOf(readRequest({}), '1.37.0')).join('\n');
+    expect(patches)
+      .to.include('unsafe-no-fsync')
+      .and.include('maxContainerRestartPeriod')
+      .and.not.include('apiVersion');
+  });
+
+  it('have each patch named that matches nothing', () => {
+    const written = 'kind: ClusterConfiguration\napiVersion: k/v4\n---\nkind: InitConfiguration\napiVersion: k/v4';
+    const config = {
+      kubeadmConfigPatches: ['kind: ClusterConfiguration', 'kind: ClusterConfiguration\napiVersion: k/v3'],
+      nodes: [{ kubeadmConfigPatches: ['kind: InitConfig'] }],
+      kubeadmConfigPatchesJSON6902: [{ group: 'k', version: 'v4', kind: 'InitConfiguration' }],
+    };
+    expect(findIgnoredPatches(config, written)).to.eql([
+      'a patch of ClusterConfiguration was ignored: it is for k/v3, and kind wrote k/v4',
+      "a patch of InitConfig was ignored: kubeadm's config has no such part",
+    ]);
   });
 
   it('keep leader election where there are several control planes', async () => {

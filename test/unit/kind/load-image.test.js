@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { contentIdOf } from '#framework/host/index';
 import { contentReference, qualify } from '#framework/kind/load-image';
 
 describe('image names', () => {
@@ -15,6 +16,14 @@ describe('image names', () => {
       expect(contentReference(image, id)).to.equal(`${repository}:kubeproof-0123456789ab`);
     });
   }
+
+  it('a rebuild keeps its tag unless its layers or settings have changed', () => {
+    const built = { Id: id, RootFS: { Layers: ['a'] }, Config: { Env: ['A=1'] } };
+    expect(contentIdOf({ ...built, Id: 'sha256:ff' })).to.equal(contentIdOf(built));
+    for (const change of [{ RootFS: { Layers: ['b'] } }, { Config: { Env: ['A=2'] } }]) {
+      expect(contentIdOf({ ...built, ...change })).not.to.equal(contentIdOf(built));
+    }
+  });
 
   it('an image given by its ID gets a name', () => {
     expect(contentReference(id, id)).to.equal('kubeproof/unnamed:kubeproof-0123456789ab');
