@@ -150,7 +150,7 @@ export async function diagnose(
 async function nearMisses({ api, query }: Fetch, signal: AbortSignal): Promise<string[]> {
   const { namespace, name, selector } = query;
   const labelSelector = selectorText(selector) || undefined;
-  const fieldSelector = name && `metadata.name=${name}`;
+  const fieldSelector = [name && `metadata.name=${name}`, query.fieldSelector].filter(Boolean).join() || undefined;
   const isWorthAskingElsewhere = namespace && (labelSelector ?? fieldSelector) && !isKind(query, SECRET);
   const [here, elsewhere] = await Promise.all([
     listAll(api, query, { signal }),
@@ -165,7 +165,8 @@ async function nearMisses({ api, query }: Fetch, signal: AbortSignal): Promise<s
   const requirements = parseSelector(selector);
   const closeness = ({ metadata }: KubernetesObject): number =>
     requirements.filter((holds) => holds(metadata?.labels ?? {})).length;
-  const matches = matcherOf(query);
+  // Only the server can apply a field selector, and it found nothing.
+  const matches = query.fieldSelector ? () => false : matcherOf(query);
   const neighbours = here.items.filter((object) => !matches(object)).sort((a, b) => closeness(b) - closeness(a));
   const strangers =
     elsewhere?.items.filter(({ metadata }) => metadata?.namespace !== namespace && metadata?.namespace) ?? [];

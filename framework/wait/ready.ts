@@ -91,7 +91,8 @@ async function hasStatus(api: ApiClient, kind: KindRef, signal: AbortSignal): Pr
     const { spec } = await api.request<V1CustomResourceDefinition>({ path, signal });
     const version = spec.versions.find(({ name }) => kind.apiVersion.endsWith(`/${name}`));
     return !version || Boolean(version.subresources?.status ?? version.schema?.openAPIV3Schema?.properties?.status);
-  } catch {
+  } catch (error) {
+    if (error instanceof ArgumentError) throw error;
     return true;
   }
 }
@@ -108,7 +109,7 @@ async function ruleFor({ api, query }: Fetch, signal: AbortSignal): Promise<AnyR
   if (isKind(query, NAMESPACE)) return isInPhase('Active');
   if (isKind(query, VOLUME_CLAIM)) return isInPhase('Bound');
   if (isKind(query, VOLUME)) return isInPhase('Available', 'Bound');
-  if (await hasStatus(api, query, signal)) return hasReadyCondition;
+  if (await hasStatus(api, { apiVersion: query.apiVersion, kind: query.kind }, signal)) return hasReadyCondition;
   return unless((object) => !conditionOf(object, 'Ready'), hasReadyCondition);
 }
 

@@ -17,7 +17,7 @@ import type {
 } from '@kubernetes/client-node';
 import * as v from 'valibot';
 import { type Check, describeCheck, evaluate, type EventuallyOptions, eventuallyOptions } from '../history/index.js';
-import { CRD, JOB, matchesSelector, NODE, POD, SECRET, selectorText, SERVICE } from '../objects/index.js';
+import { CRD, JOB, matchesSelector, NODE, POD, SECRET, SERVICE } from '../objects/index.js';
 import type { WaitOptions } from '../scope/index.js';
 import { checkArguments, is, nonEmptyListOf, oneOf, optionsOf, waitOptions, wholeNumber } from '../text/index.js';
 import { aFetch, type Fetch } from '../watch/index.js';
@@ -76,9 +76,10 @@ export async function waitUntil<T extends KubernetesObject>(
 /** Resolves with the ready pods, once there is no other live one. Terminating and superseded pods do not count. */
 export async function waitUntilPodsAreReady(fetch: Fetch<V1Pod>, options: CountOptions = {}): Promise<V1Pod[]> {
   checkArguments('waitUntilPodsAreReady', arguments, { fetch: aFetch(POD), options: countOptions });
-  const { name, selector } = fetch.query;
-  const coversTemplate =
-    name === undefined ? (labels: Record<string, string>) => matchesSelector(selector, labels) : undefined;
+  const { name, selector, fieldSelector } = fetch.query;
+  // A field selector may leave out any of a workload's pods.
+  const covers = (labels: Record<string, string>) => !fieldSelector && matchesSelector(selector, labels);
+  const coversTemplate = name === undefined ? covers : undefined;
   return waitFor(fetch, 'become ready', podsAreReady({ count: options.count, coversTemplate }), options);
 }
 
@@ -134,7 +135,8 @@ export async function waitUntilCondition<T extends KubernetesObject>(
 /** Nothing matches, and whatever matched during the wait is gone, not just relabelled. */
 export async function waitUntilDeleted(fetch: Fetch, options: WaitOptions = {}): Promise<void> {
   checkArguments('waitUntilDeleted', arguments, { fetch: aFetch(), options: optionsOf(waitOptions) });
-  await waitFor(fetch, 'go away', areDeleted(fetch.query, selectorText(fetch.query.selector) !== ''), options);
+  const { selector, fieldSelector } = fetch.query;
+  await waitFor(fetch, 'go away', areDeleted(fetch.query, Boolean(selector ?? fieldSelector)), options);
 }
 
 /** Resolves with the nodes once each is `Ready`, and there are exactly `count` if that is given. */

@@ -1,11 +1,12 @@
 import { expect } from 'chai';
-import { nameOf, waitUntilReady } from 'kubeproof';
+import { nameOf, waitUntilDeleted, waitUntilReady } from 'kubeproof';
 import { openCluster } from '#framework/cluster/index';
 import { useFakeCluster } from '../../support/fake-cluster.js';
 import { configMap } from '../../support/plain-objects.js';
 import { rejectionOf } from '../../support/rejection.js';
+import { pod, workload } from './world.js';
 
-describe('waiting until a whole apply is ready', () => {
+describe("waits on a cluster's handles", () => {
   let cluster, ns;
   afterEach(() => cluster.close());
   const t = useFakeCluster();
@@ -53,6 +54,22 @@ describe('waiting until a whole apply is ready', () => {
     const applied = await ns.apply([named('v1', 'PersistentVolumeClaim', 'data'), named('batch/v1', 'Job', 'migrate')]);
     setStatus('Job', 'migrate', { conditions: [{ type: 'Failed', status: 'True', reason: 'BackoffLimitExceeded' }] });
     expect(await messageOf(applied)).to.match(/cannot become ready.*job migrate.*BackoffLimitExceeded/s);
+  });
+
+  it('expects no workload to have its pods within a field selector', async () => {
+    const inDefault = (object) => ({ ...object, metadata: { name: object.metadata.name, namespace: 'default' } });
+    t.fake.put(inDefault(pod('bare')));
+    t.fake.put(inDefault(workload('Deployment')));
+    const running = ns.fetch({ apiVersion: 'v1', kind: 'Pod', fieldSelector: 'status.phase=Running' });
+    expect((await waitUntilReady(running)).map(nameOf)).to.eql(['bare']);
+  });
+
+  it('does not take leaving a field selector for deletion', async () => {
+    t.fake.put({ ...pod('bare'), metadata: { name: 'bare', namespace: 'default' } });
+    const running = ns.fetch({ apiVersion: 'v1', kind: 'Pod', fieldSelector: 'status.phase=Running' });
+    t.fake.intercept = ({ query }) => void (query.watch && setStatus('Pod', 'bare', { phase: 'Failed' }));
+    const { message } = await rejectionOf(waitUntilDeleted(running, { timeout: 1_000 }));
+    expect(message).to.match(/bare {2}Failed\s+nothing has asked for its deletion/);
   });
 
   it('refuses a plain list, a count and a dry run', async () => {
