@@ -34,6 +34,8 @@ export {
   type TrafficOptions,
   type TrafficReport,
 } from './cluster/index.js';
+export type { Annotations, ClusterContext, Needs, Sandbox, TestContext, TestOptions } from './harness/index.js';
+export { withTest, type WithTestOptions } from './harness/with-test.js';
 export {
   type Check,
   type CheckOptions,
@@ -50,7 +52,13 @@ export {
   type View,
 } from './history/index.js';
 export type { StartOptions } from './kind/index.js';
-export { connectCluster, type ConnectOptions, startCluster } from './launch/index.js';
+export {
+  connectCluster,
+  type ClusterOptions,
+  type ConnectOptions,
+  type KubeproofConfig,
+  startCluster,
+} from './launch/index.js';
 export type { HelmOptions, ManifestInput } from './manifests/index.js';
 export type { AttachedContainer } from './nodes/index.js';
 export {

@@ -16,7 +16,7 @@ import {
   type StepStart,
   wasInterrupted,
 } from '../scope/index.js';
-import { asError, formatDuration, indent, plural, safeError } from '../text/index.js';
+import { asError, formatDuration, indent, plural, redactDeeply, safeError } from '../text/index.js';
 import { keep } from './keep.js';
 
 /** What a test can add to its entry in the reports. */
@@ -141,6 +141,10 @@ export class Attempt {
     return this.state === 'passed';
   }
 
+  get failed(): boolean {
+    return this.state === 'failed';
+  }
+
   /** A scope that can end early, and that is kept with this one if it does not. */
   addPart(): Scope {
     const part = this.scope.child(`a sandbox of ${this.scope.name}`);
@@ -194,6 +198,8 @@ export class Attempt {
 
   /** Stops recording, and leaves the scope open. */
   async detach(): Promise<void> {
+    // A reporter in another process knows no secrets.
+    Object.assign(this.facts, redactDeeply(this.facts), { evidence: this.facts.evidence });
     await this.watcher.close();
   }
 

@@ -5,13 +5,15 @@ import { holdCluster } from '../cleanup/index.js';
 import type { Cluster, Namespace } from '../cluster/index.js';
 import { checkClusterOptions, type ClusterOptions } from '../launch/index.js';
 import type { LockMode } from '../os/index.js';
-import { currentScope, type Resource, type Scope } from '../scope/index.js';
+import { abortable, currentScope, type Resource, type Scope } from '../scope/index.js';
 import { asError } from '../text/index.js';
-import { Attempt, haltIfInterrupted, type TestFacts } from './attempt.js';
+import { Attempt, DEFAULT_TIMEOUT, haltIfInterrupted, type TestFacts } from './attempt.js';
 import { clusterContext, type ClusterContext, type ContextSource } from './context.js';
 import { createNamespaceFor, testContext, type TestContext } from './context.js';
 import { TestRun } from './run.js';
-import { checkNeeds, type Needs, unmetNeed } from './selection.js';
+import { checkNeeds, isSlowRun, type Needs, SLOW_REASON, unmetNeed } from './selection.js';
+import { takeTurn, type TurnOptions } from './turns.js';
+import type { WithTestOptions } from './with-test.js';
 
 /** The options of `useNamespace`. */
 export interface NamespaceOptions {
@@ -32,7 +34,7 @@ export interface TestOptions {
 }
 
 /** A test that the harness runs from its lock to its clean-up, with none of the runner's hooks in between. */
-export interface WholeTest extends TestOptions {
+export interface WholeTest extends TestOptions, TurnOptions {
   title: string;
   timeout: number;
   fn: (t: TestContext) => unknown;
@@ -77,22 +79,23 @@ export class TestSuite {
   }
 
   /** Those that have been started so far, in one order everywhere so that two runs cannot deadlock on their locks. */
-  private get clusters(): Cluster[] {
-    const clusters = [...new Set(this.uses.flatMap(({ opened }) => opened ?? []))];
+  private clusters(own?: Cluster): Cluster[] {
+    const clusters = [...new Set([own, ...this.uses.map(({ opened }) => opened)].flatMap((one) => one ?? []))];
     return clusters.sort((a, b) => (a.stateDir < b.stateDir ? -1 : 1));
   }
 
   async close(): Promise<void> {
     const scope = this.openScope;
     this.openScope = undefined;
+    if (scope) TestRun.current().shareKept();
     await scope?.close();
   }
 
   /** Supervises a `before` or `after` hook. `run` resolves with what the hook threw, and this with the verdict. */
   async runHook(title: string[], facts: TestFacts, run: (attempt: Attempt) => Promise<unknown>): Promise<unknown> {
     await haltIfInterrupted();
-    const locks = await this.hold(this.scope, 'shared');
-    const attempt = new Attempt(this.scope, title, this.clusters, facts);
+    const locks = await hold(this.clusters(), this.scope, 'shared');
+    const attempt = new Attempt(this.scope, title, this.clusters(), facts);
     const verdict = await attempt.judge(await run(attempt));
     await attempt.detach();
     for (const lock of locks) await lock.close();
@@ -100,20 +103,32 @@ export class TestSuite {
   }
 
   /** Resolves once the test holds its clusters. The caller must `end` the attempt. */
-  async beginTest(title: string, facts: TestFacts, { disruptive = false } = {}): Promise<Attempt> {
+  async beginTest(title: string, facts: TestFacts, turn: TurnOptions, cluster?: Cluster): Promise<Attempt> {
     const scope = this.scope.child(`the test "${title}"`);
-    await this.hold(scope, disruptive ? 'exclusive' : 'shared').finally(haltIfInterrupted);
-    return new Attempt(scope, [...this.title, title], this.clusters, facts);
+    try {
+      await takeTurn(scope, turn);
+      await hold(this.clusters(cluster), scope, turn.disruptive ? 'exclusive' : 'shared');
+    } catch (error) {
+      await scope.close();
+      throw error;
+    } finally {
+      await haltIfInterrupted();
+    }
+    return new Attempt(scope, [...this.title, title], this.clusters(cluster), facts);
   }
 
   async runTest(test: WholeTest, source: ContextSource): Promise<Outcome> {
     const facts: TestFacts = { skipReason: unmetNeed(test.needs ?? {}, source.cluster()) };
     if (facts.skipReason) return { facts };
-    const attempt = await this.beginTest(test.title, facts);
+    const attempt = await this.beginTest(test.title, facts, test, source.cluster());
+    const { signal = attempt.scope.signal } = test;
     const perform = async (): Promise<void> => {
+      signal.throwIfAborted();
       const ns = await createNamespaceFor(source);
       const started = Date.now();
-      const body = attempt.run('the test', test.timeout, () => test.fn(testContext(source, () => ns)));
+      const body = attempt.run('the test', test.timeout, () =>
+        abortable(test.fn(testContext(source, () => ns)), signal),
+      );
       await body.finally(() => (facts.durationMs = Date.now() - started));
     };
     const thrown = await attempt.scope.run(perform).then(() => undefined, asError);
@@ -121,12 +136,25 @@ export class TestSuite {
     // One that is cut short by the end of its suite, as under --bail, has nothing to show.
     return { facts, error: await attempt.end(attempt.scope.signal.aborted ? thrown : await attempt.judge(thrown)) };
   }
+}
 
-  private async hold(scope: Scope, mode: LockMode): Promise<Resource[]> {
-    const locks: Resource[] = [];
-    for (const cluster of this.clusters) locks.push(await scope.run(() => holdCluster(cluster, mode)));
-    return locks;
-  }
+async function hold(clusters: Cluster[], scope: Scope, mode: LockMode): Promise<Resource[]> {
+  const locks: Resource[] = [];
+  for (const cluster of clusters) locks.push(await scope.run(() => holdCluster(cluster, mode)));
+  return locks;
+}
+
+/** The work of `withTest`: a test in a suite of its own. */
+export async function runAlone(options: WithTestOptions, fn: WholeTest['fn']): Promise<Outcome> {
+  if (!currentScope().closed && Attempt.of(currentScope()))
+    throw new Error('withTest() was called inside a test that kubeproof runs already; use t.sandbox() there');
+  if (options.slow && !isSlowRun()) return { facts: { skipReason: SLOW_REASON } };
+  const { timeout = DEFAULT_TIMEOUT, labels } = options;
+  const titles = [options.title].flat();
+  const cluster = await TestRun.current().cluster(options.cluster);
+  const suite = new TestSuite(titles.slice(0, -1));
+  const test = { ...options, title: titles.at(-1) ?? '', timeout, fn };
+  return suite.runTest(test, { prefix: titles[0], labels, cluster: () => cluster }).finally(() => suite.close());
 }
 
 function notYet(member: string): never {

@@ -1,10 +1,9 @@
 // What a test file calls. Each function adds plain mocha suites, tests and hooks, which lifecycle.ts then supervises.
 import { type Adapter, addUse, checkNeeds, clusterContext, type ClusterContext } from '../harness/index.js';
 import { declareCluster, declareNamespace, isSlowRun, type NamespaceOptions, type Outcome } from '../harness/index.js';
-import { SLOW_REASON, type TestContext, type TestOptions } from '../harness/index.js';
+import { concurrencyCap, SLOW_REASON, type TestContext, type TestOptions } from '../harness/index.js';
 import type { ClusterOptions } from '../launch/index.js';
-import { variable } from '../os/index.js';
-import { asError, SetupError } from '../text/index.js';
+import { asError } from '../text/index.js';
 import { addHook, addSuite, addTest, factsOf, suiteBeingDefined, timeoutFor } from './internals.js';
 import { concurrentSuites, disruptiveTests, isSelected, suiteOf } from './lifecycle.js';
 
@@ -85,29 +84,10 @@ export function disruptive(title: string, ...rest: OptionsThen<TestFunction>): M
   return test;
 }
 
-function limiter(limit: number): <T>(task: () => Promise<T>) => Promise<T> {
-  const cap = variable('CONCURRENCY')?.trim();
-  if (cap && !/^[1-9]\d*$/.test(cap))
-    throw new SetupError(`KUBEPROOF_CONCURRENCY is "${cap}"`, 'give a whole number of at least 1');
-  const waiting: (() => void)[] = [];
-  let free = Math.min(limit, Number(cap || Infinity));
-  return async (task) => {
-    if (free > 0) free--;
-    else await new Promise<void>((resolve) => waiting.push(resolve));
-    try {
-      return await task();
-    } finally {
-      const next = waiting.shift();
-      if (next) next();
-      else free++;
-    }
-  };
-}
-
 function defineScenarios({ limit = DEFAULT_LIMIT, labels }: ConcurrentOptions, define: Define): void {
   const source = { ...addUse(adapter), labels };
   const suite = suiteBeingDefined();
-  const inTurn = limiter(limit);
+  limit = Math.min(limit, concurrencyCap());
   const unstarted = new Map<Mocha.Test, () => Promise<Outcome>>();
   const outcomes = new Map<unknown, Promise<Outcome>>();
   concurrentSuites.add(suite);
@@ -115,12 +95,9 @@ function defineScenarios({ limit = DEFAULT_LIMIT, labels }: ConcurrentOptions, d
   define((title, ...rest) => {
     const [options, fn] = splitArguments(title, rest);
     const start = (): Promise<Outcome> => {
-      const { signal } = suiteOf(suite).scope;
       const timeout = options.timeout ?? timeoutFor(suite.timeout());
-      return inTurn(() => {
-        signal.throwIfAborted();
-        return suiteOf(suite).runTest({ ...options, title, timeout, fn }, source);
-      }).catch((error: unknown) => ({ facts: {}, error: asError(error) }));
+      const outcome = suiteOf(suite).runTest({ ...options, title, timeout, limit, fn }, source);
+      return outcome.catch((error: unknown) => ({ facts: {}, error: asError(error) }));
     };
     const test = addTestUnlessSlow(title, options, async function () {
       this.timeout(0);

@@ -2,9 +2,9 @@
 // `serialize`, the options of a run, and the way in which a worker is ended. Mocha is reached through its globals, so
 // that this works with whichever copy and version runs the tests.
 import { AsyncResource } from 'node:async_hooks';
-import { type Attempt, DEFAULT_TIMEOUT, type TestFacts } from '../harness/index.js';
+import { type Attempt, DEFAULT_TIMEOUT, endRun, isAttended, type TestFacts } from '../harness/index.js';
 import { interceptProcessEvents, runScope } from '../scope/index.js';
-import { messageOf, progress, SetupError } from '../text/index.js';
+import { asError, progress, SetupError } from '../text/index.js';
 
 export type HookType = 'beforeAll' | 'beforeEach' | 'afterEach' | 'afterAll';
 export type Run = (done: (error?: unknown) => void) => void;
@@ -17,6 +17,8 @@ export interface RunOptions {
 
 const MOCHAS_DEFAULT = 2_000;
 const TERMINATE = '__workerpool-terminate__';
+
+let holdsBackExit = false;
 
 function interfaceFunction<T>(bdd: string, tdd: string): T {
   const found: unknown = Reflect.get(globalThis, bdd) ?? Reflect.get(globalThis, tdd);
@@ -128,11 +130,21 @@ export function runWithin(attempt: Attempt, runnable: Mocha.Runnable, run: Run):
  * Mocha ends a worker of --parallel with a message on which it exits at once, with no `beforeExit`. Holding that
  * message back is a worker's only chance to clean up after the run's last file; mocha waits for it.
  */
-export function cleanUpBeforeWorkerExits(): void {
+export function cleanUpBeforeWorkerExits(runner: number): void {
+  if (holdsBackExit) return;
+  holdsBackExit = true;
   interceptProcessEvents((event, value, pass) => {
     if (event !== 'message' || value !== TERMINATE) return false;
-    const closing = runScope().close();
-    void closing.catch((error: unknown) => progress(messageOf(error))).then(pass);
+    void leaveRun(runner).then(pass);
     return true;
   });
+}
+
+async function leaveRun(runner: number): Promise<void> {
+  const closing = runScope().close();
+  const failures = [
+    await closing.then(() => undefined, asError),
+    isAttended(runner) ? undefined : await endRun(runner),
+  ];
+  for (const failure of failures) if (failure) progress(failure.message);
 }

@@ -52,8 +52,8 @@ function hookInto(root: Mocha.Suite): void {
 }
 
 function superviseRoot(root: Mocha.Suite): void {
-  if (options?.isWorker && !TestRun.inWorker) cleanUpBeforeWorkerExits();
-  TestRun.inWorker = options?.isWorker === true;
+  TestRun.runner = options?.isWorker ? process.ppid : undefined;
+  if (TestRun.runner) cleanUpBeforeWorkerExits(TestRun.runner);
   supervise(root);
   addFirstHook(root, 'beforeEach', 'hold the cluster', function () {
     return beginTest(this.currentTest as Mocha.Test);
@@ -62,7 +62,7 @@ function superviseRoot(root: Mocha.Suite): void {
     const error = await endTest();
     if (error) throw error;
   });
-  addCleanUp(root, 'afterAll', () => TestRun.finish());
+  addCleanUp(root, 'afterAll', () => (TestRun.runner ? TestRun.current().endFile() : TestRun.current().close()));
 }
 
 function supervise(suite: Mocha.Suite): void {

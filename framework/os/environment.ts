@@ -14,8 +14,10 @@ export type Variable =
   | 'CLUSTER'
   | 'REPEAT'
   | 'OUTER_NETWORK'
-  // From our reporter to its workers: the folder in which there will be a report for a trace to link to.
-  | 'REPORT';
+  // From our reporter to its workers: the folder in which there will be a report for a trace to link to,
+  // and the process that will report a failure to undo `setup`.
+  | 'REPORT'
+  | 'REPORTER';
 
 /** An empty variable counts as unset, as an unset one of a CI system often arrives. */
 export function variable(name: Variable): string | undefined {

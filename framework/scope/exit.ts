@@ -1,4 +1,5 @@
 import { constants } from 'node:os';
+import { isMainThread } from 'node:worker_threads';
 import { messageOf, progress } from '../text/index.js';
 
 interface Closable {
@@ -9,6 +10,22 @@ interface Closable {
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 // npm passes one Ctrl-C on a second time.
 const ECHO_WINDOW = 1_000;
+
+/** The variables by which runners tell a process that it is their worker. */
+export const WORKER_MARKS = ['MOCHA_WORKER_ID', 'VITEST', 'JEST_WORKER_ID', 'TEST_WORKER_INDEX', 'NODE_TEST_CONTEXT'];
+
+function findRunner(): number | undefined {
+  const { env, pid, ppid } = process;
+  if (!WORKER_MARKS.some((name) => env[name] !== undefined)) return undefined;
+  if (!isMainThread) return pid;
+  // Jest may run the files in its own process, each with fresh modules.
+  if (env.JEST_WORKER_ID && !env.VITEST) return process.argv[1]?.includes('jest-worker') ? ppid : pid;
+  // What a test starts inherits the variables, but not the channel to the runner. Only node:test has none.
+  return process.send || env.NODE_TEST_CONTEXT ? ppid : undefined;
+}
+
+/** The main process of the test runner, if this is one of its workers. */
+export const runnerPid: number | undefined = findRunner();
 
 let installed = false;
 let interruptedAt: number | undefined;
@@ -31,13 +48,21 @@ async function close(scope: Closable): Promise<void> {
 }
 
 function interrupt(signal: (typeof SIGNALS)[number], scope: Closable): void {
-  const exit = (): never => process.exit(128 + constants.signals[signal]);
+  const exit = (): void => {
+    try {
+      process.exit(128 + constants.signals[signal]);
+    } catch {
+      // Vitest makes exit() throw while tests run.
+      process.kill(process.pid, 'SIGKILL');
+    }
+  };
   if (interruptedAt !== undefined) {
     if (performance.now() - interruptedAt > ECHO_WINDOW) exit();
     return;
   }
   interruptedAt = performance.now();
-  progress('interrupted; cleaning up (interrupt again to leave at once)');
+  // That is how a runner ends a worker that has done its work.
+  if (!runnerPid || signal !== 'SIGTERM') progress('interrupted; cleaning up (interrupt again to leave at once)');
   scope.abort(new InterruptedError(`interrupted by ${signal}`));
   void close(scope).then(exit);
 }

@@ -9,7 +9,7 @@ export {
   type WaitOptions,
 } from './deadline.js';
 export type { StepStart, ScopeEvent } from './events.js';
-export { interceptProcessEvents, wasInterrupted } from './exit.js';
+export { interceptProcessEvents, runnerPid, wasInterrupted, WORKER_MARKS } from './exit.js';
 export { type Resource, resourceOf } from './resource.js';
 export { currentScope, runId, runScope, Scope } from './scope.js';
 export { callsCutOffBy, noteCutOff, startStep, step } from './step.js';

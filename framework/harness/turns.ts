@@ -1,0 +1,45 @@
+// The cluster's lock keeps processes apart. Within a process, the tests that run side by side queue here, in order.
+import { variable } from '../os/index.js';
+import { abortable, type Scope } from '../scope/index.js';
+import { SetupError } from '../text/index.js';
+
+export interface TurnOptions {
+  disruptive?: boolean;
+  /** It starts only while fewer than this many are running. */
+  limit?: number;
+  /** Once it aborts, the runner has moved on, and the next test must wait for this one's clean-up. */
+  signal?: AbortSignal;
+}
+
+const running = new Set<TurnOptions>();
+const waiting = new Map<TurnOptions, () => void>();
+
+/** The most tests that may run at once, whatever a suite asks for. */
+export function concurrencyCap(): number {
+  const text = variable('CONCURRENCY')?.trim();
+  if (!text || /^[1-9]\d*$/.test(text)) return Number(text || Infinity);
+  throw new SetupError(`KUBEPROOF_CONCURRENCY is "${text}"`, 'give a whole number of at least 1');
+}
+
+function admit(): void {
+  for (const [turn, start] of waiting) {
+    const needsQuiet = [turn, ...running].some(({ disruptive, signal }) => disruptive || signal?.aborted);
+    if (running.size >= (needsQuiet ? 1 : (turn.limit ?? Infinity))) return;
+    waiting.delete(turn);
+    running.add(turn);
+    start();
+  }
+}
+
+/** Resolves when the test may start. Its turn ends with `scope`. */
+export function takeTurn(scope: Scope, { limit = Infinity, ...options }: TurnOptions): Promise<void> {
+  const turn = { ...options, limit: Math.min(limit, concurrencyCap()) };
+  scope.defer("the test's turn", () => {
+    waiting.delete(turn);
+    running.delete(turn);
+    admit();
+  });
+  const started = new Promise<void>((start) => waiting.set(turn, start));
+  admit();
+  return abortable(started, scope.signal);
+}
