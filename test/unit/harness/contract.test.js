@@ -1,0 +1,191 @@
+// What every adapter promises, from one source. Each runner is started once for each `describe`.
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { retry } from 'kubeproof';
+import { FakeCluster } from '../../support/fake-cluster.js';
+import { HELPERS, makeProject, RUNNERS, runWith } from '../../support/runners.js';
+
+const configWith = (body, more = '') => `${HELPERS}
+  import { currentScope } from '../node_modules/kubeproof/dist/framework/scope/index.js';
+  export default { ${more} async setup(cluster) { ${body} } };`;
+
+const SETUP = configWith(`
+  note('setup ' + (await cluster.createNamespace({ prefix: 'system' })).name);
+  currentScope().defer('look', async () => {
+    const namespaces = await cluster.fetch({ apiVersion: 'v1', kind: 'Namespace' }).list();
+    note('undone beside ' + namespaces.filter(({ metadata }) => metadata.name.startsWith('contract-')).length);
+  });`);
+
+const LIFE = `
+  const shared = (t) => t.cluster.fetch({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'default', name: 'shared' });
+  check('patches and fails', async (t) => {
+    t.defer(() => note('order first'));
+    t.defer(() => note('order second'));
+    note('own ' + t.ns.name);
+    await shared(t).patch({ data: { v: 'changed' } });
+    throw new Error('its own');
+  });
+  check('comes next', async (t) => {
+    note('own ' + t.ns.name);
+    assert.equal((await shared(t).get()).data.v, 'original');
+  });
+  check('waits too long', { timeout: 1500 }, (t) => kubeproof.waitUntilPodsAreReady(t.ns.pods('app=none')));
+  check('hangs', { timeout: 300 }, (t) => t.step('my step', forever));
+  check('forgets a wait', (t) => void kubeproof.waitUntilPodsAreReady(t.ns.pods()));
+  check('forgets a read', (t) => void t.ns.fetch({ apiVersion: 'v1', kind: 'ConfigMap', name: 'absent' }).get());
+  check('rejects unhandled', async () => { Promise.reject(new Error('stray')); await forever(); });
+  check('shows a secret', async (t) => {
+    await t.ns.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 's' }, stringData: { k: 'hunter2-' + 'xyz' } });
+    assert.deepEqual({ k: 'hunter2-' + 'xyz' }, {});
+  });
+  check('cannot clean up', (t) => void t.defer(() => { throw new Error('stuck'); }));
+  check('fails twice', (t) => { t.defer(() => { throw new Error('stuck'); }); throw new Error('its own'); });
+  check('skips itself', (t) => { t.skip('no mood'); note('ran anyway'); });
+  check('needs more', { needs: { nodes: 99 } }, () => note('ran anyway'));
+  check('is slow', { slow: true }, () => note('ran anyway'));
+
+  let arrived = 0, open;
+  const together = new Promise((resolve) => (open = resolve));
+  const meet = (t) => { note('beside ' + t.ns.name); if (++arrived === 2) open(); return together; };
+  sideBySide((check) => {
+    check('meets', { timeout: 60_000 }, async (t) => {
+      await meet(t);
+      await t.ns.apply(configMap('mine'));
+    });
+    check('meets and forgets', { timeout: 60_000 }, async (t) => {
+      await meet(t);
+      void kubeproof.waitUntilPodsAreReady(t.ns.pods());
+    });
+  });`;
+
+// It looks at the lock's queue, in which it must be the first.
+const ALONE = `
+  import { readdirSync, readlinkSync } from 'node:fs';
+  check('is alone', { disruptive: true }, (t) => {
+    const lock = t.cluster.stateDir + '/tests.lock/';
+    note('holder ' + readlinkSync(lock + Math.min(...readdirSync(lock))) + ' ' + process.pid);
+  });`;
+
+const namesOf = (objects) => objects.map(({ metadata }) => metadata.name);
+const eventually = (check) => retry.untilSuccess(check, { timeout: 60_000 });
+
+for (const [name, runner] of Object.entries(RUNNERS)) {
+  describe(`the contract under ${name}`, () => {
+    const fakes = [];
+    after(() => fakes.forEach((fake) => fake.close()));
+
+    async function startFake() {
+      const fake = await FakeCluster.start();
+      fake.put({ kind: 'ConfigMap', metadata: { name: 'shared', namespace: 'default' }, data: { v: 'original' } });
+      fakes.push(fake);
+      return fake;
+    }
+
+    function projectOf(tests, config) {
+      const files = tests.map((source, index) => [`test/${index}.test.js`, runner.prelude + source]);
+      return makeProject({ ...Object.fromEntries(files), ...(config && { 'kubeproof.config.mjs': config }) });
+    }
+
+    describe('a test', () => {
+      let fake, run;
+      before(async () => {
+        fake = await startFake();
+        run = await runWith(runner, projectOf([LIFE, ALONE], SETUP), { env: fake.env });
+      });
+
+      it('has a namespace of its own', () => {
+        expect(new Set(run.noted('own')).size, run.output).to.equal(2);
+      });
+
+      it('is undone, newest first, before the next one starts', () => {
+        expect(run.noted('order')).to.deep.equal(['second', 'first']);
+        expect(run.messageOf('comes next')).to.equal('"comes next" is passed');
+      });
+
+      it("shows a wait's own message before the timeout, and names the step that hangs", () => {
+        expect(run.messageOf('waits too long')).to.match(/app=none[^]*all that the test's timeout left/);
+        expect(run.messageOf('hangs')).to.match(/300 ?ms[^]*still running:\s+my step/);
+      });
+
+      it('fails for a forgotten await, and for its own unhandled rejection', () => {
+        expect(run.messageOf('forgets a wait')).to.match(/without awaiting[^]*wait for pods in contract-/);
+        expect(run.messageOf('forgets a read')).to.match(/without awaiting|absent/);
+        expect(run.messageOf('rejects unhandled')).to.match(/^stray/);
+      });
+
+      it('leaves evidence and a trace when it fails, and names them', () => {
+        const folder = join(run.artifacts, 'contract/patches-and-fails');
+        expect(run.messageOf('patches and fails')).to.match(/^its own[^]*trace: .*patches-and-fails\/trace.html/);
+        expect(existsSync(join(folder, 'trace.html'))).to.equal(true);
+        expect(readdirSync(join(folder, 'namespaces'))).to.include.members([
+          run.noted('own')[0],
+          ...run.noted('setup'),
+        ]);
+      });
+
+      it('shows no secret', () => {
+        expect(run.test('shows a secret').status).to.equal('failed');
+        expect(run.output).not.to.include('hunter2-xyz');
+      });
+
+      it('fails when its clean-up does, without losing its own error', () => {
+        expect(run.messageOf('cannot clean up')).to.include('stuck');
+        expect(run.messageOf('fails twice')).to.match(/^its own/);
+        expect(JSON.stringify(run.test('fails twice').error)).to.include('stuck');
+      });
+
+      it('is skipped with a reason, and then does not run', () => {
+        expect(run.test('skips itself')).to.include({ status: 'skipped', skipReason: 'no mood' });
+        expect(run.test('needs more').skipReason).to.include('needs 99 nodes');
+        expect(run.test('is slow').skipReason).to.include('--slow');
+        expect(run.notes).not.to.include('ran anyway');
+      });
+
+      it('runs beside others, with its own namespace and verdict', () => {
+        expect(new Set(run.noted('beside')).size).to.equal(2);
+        expect(run.messageOf('meets')).to.equal('"meets" is passed');
+        expect(run.messageOf('meets and forgets')).to.include('without awaiting');
+      });
+
+      it('holds the cluster alone if it is disruptive', () => {
+        const [, ticket, pid] = /(.*) (\d+)$/.exec(run.noted('holder')[0]);
+        expect(JSON.parse(ticket)).to.include({ mode: 'exclusive', pid: Number(pid) });
+      });
+
+      it("shares one setup with all files, which is undone after the tests' namespaces are gone", async () => {
+        expect(run.noted('setup'), run.output).to.have.length(1);
+        await eventually(() => expect(namesOf(fake.list('Namespace'))).to.deep.equal(['default', 'kube-system']));
+        expect(run.noted('undone beside')).to.deep.equal(['0']);
+      });
+
+      it('has one result, in a run that exits by itself and warns of nothing', () => {
+        expect(run.tests, run.output).to.have.length(16);
+        expect(run.code).to.be.above(0);
+        expect(run.output).not.to.match(/Warning|interrupted/);
+      });
+    });
+
+    it("keeps a failed test's objects and the setup under --keep, until the next run", async () => {
+      const fake = await startFake();
+      const failing = `check('fails', async (t) => {
+        note('in ' + t.ns.name);
+        await t.ns.apply(configMap('clue'));
+        throw new Error('its own');
+      });`;
+      const passing = `check('passes', () => {});`;
+      const env = { ...fake.env, KUBEPROOF_KEEP: '1' };
+      const kept = await runWith(runner, projectOf([failing, passing, passing], SETUP), { env });
+      await eventually(() => expect(kept.noted('undone beside')).to.deep.equal(['1']));
+      expect(fake.get('ConfigMap', 'clue', kept.noted('in')[0]), kept.output).to.be.an('object');
+      for (const namespace of [...kept.noted('in'), ...kept.noted('setup')]) {
+        expect(namesOf(fake.list('Namespace'))).to.include(namespace);
+        expect(kept.output).to.match(new RegExp(`kubectl .*-n ${namespace} get all`));
+      }
+
+      const next = await runWith(runner, projectOf([passing]), { env: fake.env });
+      expect(next.code, next.output).to.equal(0);
+      expect(namesOf(fake.list('Namespace'))).to.deep.equal(['default', 'kube-system']);
+    });
+  });
+}
