@@ -1,5 +1,7 @@
 import type { Runnable, Runner } from 'mocha';
+import { attendRun } from '../harness/index.js';
 import { applyReporterOptions, type Ending, RunReporter } from '../report/index.js';
+import { asError } from '../text/index.js';
 
 interface ReporterOptions {
   color?: boolean;
@@ -17,7 +19,7 @@ type Reported = Pick<Runnable, 'title' | 'titlePath' | 'duration' | 'file'> & {
 /** Prints each result as it comes, and writes junit.xml, results.json and index.html into the artifacts folder. */
 class KubeproofReporter {
   readonly #run: RunReporter;
-  #isReported = false;
+  readonly #endRun = attendRun();
 
   constructor(runner: Runner, { color, reporterOption }: ReporterOptions = {}) {
     applyReporterOptions(reporterOption);
@@ -25,12 +27,16 @@ class KubeproofReporter {
     runner.on('pass', (test: object) => this.#add(test as Reported, 'passed'));
     runner.on('pending', (test: object) => this.#add(test as Reported, 'skipped'));
     runner.on('fail', (test: object, error) => this.#add(test as Reported, 'failed', error));
-    runner.once('end', () => (this.#isReported = this.#run.finish()));
   }
 
   /** Mocha calls this last, and exits with the number that `exit` is given. */
   done(failures: number, exit: (failures: number) => void): void {
-    exit(failures || (this.#isReported ? 0 : 2));
+    void this.#endRun()
+      .catch(asError)
+      .then((undoError) => {
+        const isReported = this.#run.finish(undoError);
+        exit(failures || (isReported ? 0 : 2));
+      });
   }
 
   #add(test: Reported, state: Ending['state'], error?: unknown): void {

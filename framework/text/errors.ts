@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { inspect, types } from 'node:util';
 
 /** Bad usage, bad input or an environment that cannot be set up. The command exits 2 and prints no stack. */
 export class SetupError extends Error {
@@ -13,14 +13,17 @@ export class SetupError extends Error {
   }
 }
 
+/** Under jest, Node's own errors are of another realm than the test's `Error`. */
+export const isError = (value: unknown): value is Error => value instanceof Error || types.isNativeError(value);
+
 export function messageOf(error: unknown): string {
   if (typeof error === 'string') return error;
-  if (!(error instanceof Error)) return inspect(error);
+  if (!isError(error)) return inspect(error);
   // Node reports a refused connection to a dual-stack name as an AggregateError with no message.
   if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
   return error.message || error.name;
 }
 
 export function asError(thrown: unknown): Error {
-  return thrown instanceof Error ? thrown : new Error(messageOf(thrown));
+  return isError(thrown) ? thrown : new Error(messageOf(thrown));
 }

@@ -1,6 +1,6 @@
 // The ways out of the process. Whatever is printed, written or handed to a test runner passes through one of these.
 import { types } from 'node:util';
-import { asError } from './errors.js';
+import { asError, isError } from './errors.js';
 import { redact } from './masking.js';
 import { terminalText } from './terminal.js';
 
@@ -16,8 +16,6 @@ export function safeText(text: string): string {
 export function progress(message: string): void {
   process.stderr.write(`kubeproof: ${safeText(message)}\n`);
 }
-
-const isError = (value: unknown): value is Error => value instanceof Error || types.isNativeError(value);
 
 interface Changes {
   text: (text: string) => string;
@@ -102,7 +100,7 @@ function clean(original: Error, cleaned: Map<Error, Error>): Error {
  * place, unless that is frozen or no error at all. Call it last, once no code is left to read the error.
  */
 export function safeError(thrown: unknown): Error {
-  return clean(isError(thrown) ? thrown : asError(thrown), new Map());
+  return clean(asError(thrown), new Map());
 }
 
 // With no handler, Node is about to print the error and exit. A monitor changes nothing else about that.

@@ -1,8 +1,9 @@
 import { relative } from 'node:path';
 import type { SerializedError } from 'vitest';
 import type { ReportedHookContext, Reporter, TestCase, TestModule, TestSuite, Vitest } from 'vitest/node';
+import { attendRun } from '../harness/index.js';
 import { applyReporterOptions, type Ending, type ReporterOptions, RunReporter } from '../report/index.js';
-import { terminalText } from '../text/index.js';
+import { asError, terminalText } from '../text/index.js';
 
 type Task = TestCase | TestSuite | TestModule;
 
@@ -22,6 +23,7 @@ function errorOf([first, ...later]: readonly SerializedError[]): unknown {
 
 /** Prints each result as it comes, and writes junit.xml, results.json and index.html into the artifacts folder. */
 export default class KubeproofReporter implements Reporter {
+  readonly #endRun = attendRun();
   #vitest: Vitest | undefined;
   #run: RunReporter | undefined;
   /** The tests whose `beforeEach` hooks have begun and not ended. */
@@ -92,7 +94,7 @@ export default class KubeproofReporter implements Reporter {
   }
 
   /** Writes the reports. */
-  onTestRunEnd(modules: readonly TestModule[], unhandled: readonly SerializedError[]): void {
+  async onTestRunEnd(modules: readonly TestModule[], unhandled: readonly SerializedError[]): Promise<void> {
     // Vitest 3 does not announce the end of a file that could not be loaded.
     for (const module of modules) this.onTestSuiteResult(module);
     if (unhandled.length > 0 && !this.#vitest?.config.dangerouslyIgnoreUnhandledErrors) {
@@ -100,6 +102,7 @@ export default class KubeproofReporter implements Reporter {
       this.#run?.add(title, () => ({ title, state: 'failed', error: errorOf(unhandled) }));
     }
     const isCutShort = modules.some((module) => /pending|queued/.test(module.state()));
-    if (!this.#run?.finish(isCutShort ? 'the run ended before all tests had run' : undefined)) process.exitCode ||= 2;
+    const cutShort = isCutShort ? 'the run ended before all tests had run' : undefined;
+    if (!this.#run?.finish(await this.#endRun().catch(asError), cutShort)) process.exitCode ||= 2;
   }
 }

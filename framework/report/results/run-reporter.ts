@@ -87,8 +87,12 @@ export class RunReporter {
     console.log(indent(testLine(result, this.#paint), 2 * headings.length));
   }
 
-  /** `cutShort` says why not all tests have run. Returns false if the run must be red whatever its tests did. */
-  finish(cutShort?: string): boolean {
+  /**
+   * `undoError` is why `setup` could not be undone, and `cutShort` why not all tests have run. Returns false if the run
+   * must be red whatever its tests did.
+   */
+  finish(undoError?: Error, cutShort?: string): boolean {
+    if (undoError) this.add(undoError, () => ({ title: ['the clean-up of setup'], state: 'failed', error: undoError }));
     process.off('exit', this.#exitedEarly);
     const { number, of } = this.#round;
     const tests = [...this.#endings.values()].map((read) => this.#resultOf(read()));
@@ -104,11 +108,11 @@ export class RunReporter {
       closingLine(results.tests),
     ];
     console.log(number < of ? `Round ${number} of ${of} is done.` : lines.join('\n'));
-    return !cutShort && !results.unwritten;
+    return !undoError && !cutShort && !results.unwritten;
   }
 
   readonly #exitedEarly = (code: number) => {
-    this.finish('the test process exited before all tests had run');
+    this.finish(undefined, 'the test process exited before all tests had run');
     if (code === 0) process.exitCode = 2;
   };
 
