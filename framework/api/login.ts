@@ -126,7 +126,7 @@ function impersonationHeaders(user: UserEntry): OutgoingHttpHeaders {
     all.flatMap(([name, value]) =>
       value?.length ? [[`Impersonate-${name}`, Array.isArray(value) ? value.map(bytes) : bytes(value)]] : [],
     ),
-  ) as OutgoingHttpHeaders;
+  );
 }
 
 /** Where an API server is, and how to prove to it who is asking. */
