@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
+import { finishRuns } from '../harness/index.js';
 import { removeClusters } from '../kind/index.js';
 import {
   type ChoiceFlags,
@@ -46,7 +47,7 @@ export function createProgram(): Command {
     .usage('[options] -- <command...>')
     .argument('<command...>', 'a program and its arguments; no shell is involved')
     .passThroughOptions()
-    .action((argv: string[], flags: CommandOptions) => exitWith(execCommand(argv, flags)));
+    .action((argv: string[], flags: CommandOptions) => exitWith(execCommand(argv, flags, finishRuns)));
   withStartFlags(program.command('up')).description('start a cluster and keep it, also in CI').action(keepCluster);
 
   const choice = ['--cluster <name>', "which cluster (default: this project's most recently used)", nonEmpty] as const;

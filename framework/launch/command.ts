@@ -102,8 +102,15 @@ async function runInForeground(file: string, args: string[], env: Record<string,
   }
 }
 
-/** Resolves with the exit status of the program, which finds kind, kubectl and helm on its PATH. */
-export async function execCommand(argv: string[], flags: CommandOptions): Promise<number> {
+/**
+ * Resolves with the exit status of the program, which finds kind, kubectl and helm on its PATH. `afterExit` waits for
+ * what the program left to be undone, while the cluster is still held, and a failure that it gives makes the run red.
+ */
+export async function execCommand(
+  argv: string[],
+  flags: CommandOptions,
+  afterExit: () => Promise<Error | undefined>,
+): Promise<number> {
   const [program = ''] = argv;
   // On a machine with no engine, docker too is installed only by the set-up.
   if (![...toolNames, 'docker'].includes(program) && !findOnPath(program)) {
@@ -122,5 +129,13 @@ export async function execCommand(argv: string[], flags: CommandOptions): Promis
       });
     if (tool && findOnPath(name) !== tool) folders.add(dirname(tool));
   }
-  return runner.run(argv, { PATH: [...folders, process.env.PATH].join(delimiter) });
+  let failure: Error | undefined;
+  // As an undo, so that it also happens after Ctrl-C.
+  const finished = runScope().defer('wait for the setup to be undone', async () => {
+    failure = await afterExit();
+    if (failure) progress(failure.message);
+  });
+  const status = await runner.run(argv, { PATH: [...folders, process.env.PATH].join(delimiter) });
+  await finished.close();
+  return status || (failure ? 1 : 0);
 }
