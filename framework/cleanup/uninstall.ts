@@ -66,7 +66,7 @@ async function deleteIfHelms(state: ClusterState, ref: Ref): Promise<void> {
     if (!managedFields.some(({ manager }) => manager === 'helm')) return undefined;
     if (isInDoomedNamespace(state, { namespace })) return undefined;
     const body = { preconditions: { uid }, propagationPolicy: ownsPods(ref) ? 'Foreground' : 'Background' };
-    await admin.text({ method: 'DELETE', path: await admin.pathOf(ref), body }).catch(unlessGone);
+    await admin.text({ method: 'DELETE', path: await admin.pathTo(ref), body }).catch(unlessGone);
     return object;
   });
   if (deleted) await awaitObject(state, { ...ref, namespace: deleted.metadata?.namespace }, deleted);

@@ -224,7 +224,7 @@ class Release {
       const metadata = marked(ref, {}, edit.before);
       if (!edit.after || Object.keys(metadata).length === 0) continue;
       const request = { method: 'PATCH', contentType: 'application/merge-patch+json', signal: UNINTERRUPTED };
-      await admin.text({ ...request, path: await admin.pathOf(ref), body: { metadata } });
+      await admin.text({ ...request, path: await admin.pathTo(ref), body: { metadata } });
     }
   }
 

@@ -45,9 +45,10 @@ async function runKind(cluster: ClusterAddress, config: KindConfig): Promise<str
   const ended = scope.defer('wait for kind', async () => {
     if ((await kind).failed && kind.pid) await drain(kind.pid, cluster);
   });
+  // Not inside the undo, whose time limit a slow start would pass.
+  const { failed, stderr, shortMessage } = await kind;
   await ended.close();
   scope.signal.throwIfAborted();
-  const { failed, stderr, shortMessage } = await kind;
   return failed ? stderr || shortMessage : undefined;
 }
 
