@@ -146,7 +146,17 @@ class Release {
 
       const flags = [`--labels=${RUN_LABEL}=${runId}`, NO_HELM_TIMEOUT];
       if (verb === 'upgrade') flags.push('--reset-values');
-      const command = () => helm.runWithChart([verb, ...flags], chart, signal);
+      // A field that the test has changed goes back to the chart's value, as it does under Helm 3.
+      if (verb === 'upgrade' && (await helm.appliesServerSide(signal))) flags.push('--force-conflicts');
+      const run = () => helm.runWithChart([verb, ...flags], chart, signal);
+      // Helm 4 goes on before the CRDs that it has just made are served (helm/helm#32671). If it then stops with nothing
+      // else written, the CRDs are waited for here and it is run again.
+      const command = () =>
+        run().catch(async (error: unknown) => {
+          if (crds.length === 0 || signal.aborted || (await releaseRecords(state, helm)).length > 0) throw error;
+          await this.waitForCrds(crds, signal);
+          return run();
+        });
       const takeStock = async () => {
         await this.noteChanges();
         if (!templates || hooks.length > 0) hooks = await this.findHooks(templates !== undefined);
@@ -154,9 +164,7 @@ class Release {
       // After a failure, the command's own error says more than one from taking stock.
       const failed = (error: unknown) => takeStock().finally(() => Promise.reject(error as Error));
       await (running = this.onClose.undo.act(() => logs.during(hooks, command).then(takeStock, failed)));
-
-      for (const crd of [...crds, ...(templates ?? [])].filter((object) => isKind(object, CRD)))
-        if (await readStored(state.admin, this.refOf(crd), signal)) await waitUntilUsable(state.admin, crd, signal);
+      await this.waitForCrds([...crds, ...(templates ?? [])], signal);
     };
     await within(`helm ${verb} ${helm.release}`, options, deploy).catch(async (error: unknown) => {
       if (!running || options.signal?.aborted || currentScope().signal.aborted) throw error;
@@ -193,6 +201,12 @@ class Release {
     return { apiVersion, kind, name: nameOf(object), namespace: metadata.namespace || this.helm.namespace };
   }
 
+  private async waitForCrds(objects: ChartObject[], signal: AbortSignal): Promise<void> {
+    const { admin } = this.access.state;
+    for (const crd of objects.filter((object) => isKind(object, CRD)))
+      if (await readStored(admin, this.refOf(crd), signal)) await waitUntilUsable(admin, crd, signal);
+  }
+
   /** Puts on disk what is to become of an object that `helm uninstall` will not remove. */
   private async track(object: ChartObject, signal: AbortSignal, { isFromCrds, isOurs }: Finding = {}) {
     const { admin } = this.access.state;
@@ -206,9 +220,9 @@ class Release {
       const staysLonger = isHook(object) ? isInside : !isFromCrds;
       (staysLonger ? this.onScopeEnd : this.onClose).leftBehind.push(ref);
       await (staysLonger ? this.onScopeEnd.undo.act(() => Promise.resolve()) : this.onClose.undo.save());
-    } else if (!isOurs && isHook(object)) {
+    } else if (isFromCrds ? await this.helm.appliesServerSide(signal) : !isOurs && isHook(object)) {
       const [edit, place] = [{ before }, { ...ref, namespace: before.metadata?.namespace }];
-      const undo = registerUndo(this.access, { type: 'restore', ref: place, edits: [edit], recreate: true });
+      const undo = registerUndo(this.access, { type: 'restore', ref: place, edits: [edit], recreate: !isFromCrds });
       this.atRisk.push({ ref: place, edit, undo });
       await undo.act(() => Promise.resolve());
     }

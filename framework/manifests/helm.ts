@@ -70,6 +70,11 @@ export class Helm {
     return this.run(args, signal, toJson(chart.values ?? {}));
   }
 
+  /** Helm 4 does. It then also writes to the CRDs that exist, and meets the fields that others have changed. */
+  async appliesServerSide(signal: AbortSignal): Promise<boolean> {
+    return !(await this.run(['version', '--short'], signal)).startsWith('v3.');
+  }
+
   /** The objects of the installed release. */
   async get(part: 'manifest' | 'hooks', signal: AbortSignal): Promise<ChartObject[]> {
     return this.objectsIn(splitDocuments(await this.run(['get', part, this.release], signal)), signal);

@@ -3,8 +3,10 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { fixtureContainer } from 'kubeproof';
 import { useNamespace } from 'kubeproof/mocha';
+import { stringify } from 'yaml';
 import { openCluster } from '#framework/cluster/index';
 import { crdOf } from '../support/manifest-samples.js';
+import { startScript } from '../support/node-script.js';
 import { deployment, exists } from '../support/plain-objects.js';
 import { rejectionOf } from '../support/rejection.js';
 import { useFolders } from '../support/temporary-folder.js';
@@ -18,12 +20,16 @@ describe('a Helm release', () => {
   const folderWith = useFolders();
   let ns, image;
 
-  beforeEach(async () => {
+  async function open() {
     const { name, kubeconfigPath, provider } = t.cluster;
     const tool = async (program) => (program === 'helm' && process.env.HELM) || provider.tool(program);
     const cluster = await openCluster({ name, kubeconfigPath, provider, tool });
     t.defer(() => cluster.close());
-    ns = cluster.namespace(t.ns.name);
+    return cluster;
+  }
+
+  beforeEach(async () => {
+    ns = (await open()).namespace(t.ns.name);
     image = await t.cluster.fixtureImage();
   });
 
@@ -59,6 +65,7 @@ describe('a Helm release', () => {
       'templates/settings.yaml':
         'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {text: {{ toJson .Values.text }}, colour: {{ .Values.colour }} }',
       'templates/stubborn.yaml': deployment('stubborn', 1, stubborn),
+      'templates/idle.yaml': deployment('idle', 0, onWindows),
       'templates/windows.yaml': {
         apiVersion: 'apps/v1',
         kind: 'DaemonSet',
@@ -80,7 +87,10 @@ describe('a Helm release', () => {
     expect(await release.test()).to.match(/Succeeded[^]*checked/);
     expect((await rejectionOf(ns.helm('shop', chart))).message).to.match(/exists already/);
 
+    const idle = ns.fetch({ apiVersion: 'apps/v1', kind: 'Deployment', name: 'idle' });
+    await idle.scale(1);
     await release.upgrade({ values: { text: 'no', code: 1 } });
+    expect((await idle.get()).spec.replicas).to.equal(0);
     expect((await settings.get()).data).to.deep.equal({ text: 'no', colour: 'red' });
     expect((await rejectionOf(release.test())).message).to.match(/failed[^]*log of check:\n +checked/i);
 
@@ -119,6 +129,49 @@ describe('a Helm release', () => {
     expect(await summary()).to.deep.equal([named('kept 0'), named('replaced 1'), named('used-up 1')]);
     await ns.close();
     expect(await summary()).to.deep.equal([named('replaced 1'), named('used-up 1')]);
+  });
+
+  it('is taken back by the next run, with its hooks and CRDs, if its process is killed', async () => {
+    const made = [crdOf(`${ns.name}.example.test`, 'Gadget', 'Cluster'), role(ns.name, hookOn('pre-install'))];
+    const chart = chartOf({ 'crds/gadget.yaml': made[0], 'templates/hook.yaml': made[1] });
+    const script = startScript(`
+      import { startCluster } from 'kubeproof';
+      await (await startCluster()).namespace('${ns.name}').helm('shop', ${JSON.stringify(chart)});
+      console.log('installed');
+      process.stdin.resume();`);
+    t.defer(() => script.child.kill('SIGKILL'));
+    await script.printed('installed');
+    script.child.kill('SIGKILL');
+    await script.ended;
+    const left = () => Promise.all(made.map((object) => exists(t.cluster, object)));
+    expect(await left()).to.deep.equal([true, true]);
+    await open();
+    expect(await left()).to.deep.equal([false, false]);
+  });
+
+  it('leaves a CRD that was there before as it was', async () => {
+    const crd = crdOf(`${ns.name}.example.test`, 'Gadget', 'Cluster');
+    const [before] = await ns.apply(crd);
+    const newer = { ...crd, spec: { ...crd.spec, names: { ...crd.spec.names, shortNames: ['gd'] } } };
+    await (await ns.helm('shop', chartOf({ 'crds/gadget.yaml': newer }))).close();
+    const after = await ns.fetch({ apiVersion: crd.apiVersion, kind: crd.kind, name: crd.metadata.name }).get();
+    expect([after.metadata.uid, after.spec]).to.deep.equal([before.metadata.uid, before.spec]);
+  });
+
+  it('removes the CRDs and hooks of a chart that cannot be rendered without its CRDs', async () => {
+    const crds = ['Gadget', 'Widget'].map((kind) => crdOf(`${ns.name}.example.test`, kind, 'Cluster'));
+    const hook = role(ns.name, hookOn('pre-install'));
+    const chart = chartOf({
+      'crds/gadget.yaml': stringify(crds[0]),
+      'crds/widget.yaml': stringify(crds[1]),
+      'templates/check.yaml': `{{ if not (.Capabilities.APIVersions.Has "${ns.name}.example.test/v1") }}{{ fail "no CRD" }}{{ end }}`,
+      'templates/hook.yaml': hook,
+    });
+    const left = () => Promise.all([...crds, hook].map((object) => exists(t.cluster, object)));
+    const release = await ns.helm('shop', chart);
+    expect(await left()).to.deep.equal([true, true, true]);
+    await release.close();
+    expect(await left()).to.deep.equal([false, false, false]);
   });
 
   it('shows the log of a hook that failed, though helm deleted it', async () => {
