@@ -28,7 +28,8 @@ import {
   type Placement,
   type ReadOptions,
   replaceImages,
-  sendApply,
+  sendObject,
+  type SendOptions,
   waitUntilUsable,
   withOrigin,
 } from '../manifests/index.js';
@@ -37,14 +38,18 @@ import { type Resource, type WaitOptions, within } from '../scope/index.js';
 import { messageOf, plural } from '../text/index.js';
 import { registerContents } from '../wait/index.js';
 
-/** The options of `apply`. */
-export interface ApplyOptions extends WaitOptions {
+/** The options of `create`. */
+export interface CreateOptions extends WaitOptions {
   /** The server judges the objects and stores nothing. */
   dryRun?: boolean;
-  /** Takes over fields that somebody else manages. */
-  force?: boolean;
   /** Replacements by image name, such as `{ 'shop/web': await cluster.loadImage('shop/web:dev') }`. */
   images?: Record<string, string>;
+}
+
+/** The options of `apply`. */
+export interface ApplyOptions extends CreateOptions {
+  /** Takes over fields that somebody else manages. */
+  force?: boolean;
 }
 
 /** The options of `applyFile`. */
@@ -54,7 +59,11 @@ export interface ApplyFileOptions extends ApplyOptions {
 }
 
 /** The stored objects, in the order of the input. `close()` undoes the apply before its scope ends. */
-export type Applied<T = KubernetesObject> = T[] & Resource;
+export type Applied<T = KubernetesObject> = T[] &
+  Resource & {
+    /** What the server and its admission checks warned of, as kubectl would print it. */
+    readonly warnings: readonly string[];
+  };
 
 export interface Destination extends Placement {
   /** Told of each namespace that is made or filled. */
@@ -71,6 +80,7 @@ export async function applyManifests<T>(
   input: Manifest[],
   destination: Destination,
   options: ApplyOptions,
+  verb: SendOptions['verb'] = 'apply',
 ): Promise<Applied<T>> {
   const access = { ...outer, undos: new UndoGroup('the apply', outer.undos) };
   const [{ object: first }] = input as [Manifest];
@@ -79,6 +89,8 @@ export async function applyManifests<T>(
       ? plural(input.length, 'object')
       : `${first.kind} ${first.metadata.name ?? first.metadata.generateName}`;
   const stored = new Map<Manifest, unknown>();
+  const warnings: string[] = [];
+  const onWarning = (text: string) => void warnings.push(text);
   let doing = '';
 
   const applyAll = async (signal: AbortSignal) => {
@@ -86,7 +98,8 @@ export async function applyManifests<T>(
     for (const manifest of inDependencyOrder(batch)) {
       const { kind, metadata } = manifest.object;
       doing = `  at ${manifest.origin}, ${kind} ${metadata.name ?? metadata.generateName}`;
-      const apply = () => applyOne(access, manifest, { ...options, signal }, { ...destination, onWait: onLag });
+      const apply = () =>
+        applyOne(access, manifest, { ...options, verb, signal, onWarning }, { ...destination, onWait: onLag });
       const onLag = (error: unknown) => (doing = `  ${manifest.origin}: ${messageOf(error)}`);
       const work = options.dryRun ? apply : () => despiteLag(manifest, batch, signal, apply, onLag);
       stored.set(manifest, revive(JSON.parse(await withOrigin(manifest, work))));
@@ -94,7 +107,7 @@ export async function applyManifests<T>(
     return batch.map((manifest) => stored.get(manifest) as T);
   };
   if (!options.dryRun) await prepareForChanges(access.state);
-  const objects = await within(`apply ${what}`, options, applyAll, () => doing);
+  const objects = await within(`${verb} ${what}`, options, applyAll, () => doing);
 
   const queries = (objects as KubernetesObject[]).map(({ apiVersion = '', kind = '', metadata }) => ({
     apiVersion,
@@ -109,6 +122,7 @@ export async function applyManifests<T>(
   });
   const close = () => access.undos.close();
   return Object.defineProperties(objects, {
+    warnings: { value: warnings },
     close: { value: close },
     [Symbol.asyncDispose]: { value: close },
   }) as Applied<T>;
@@ -117,7 +131,7 @@ export async function applyManifests<T>(
 async function applyOne(
   access: Access,
   { object }: Manifest,
-  options: ApplyOptions & { signal: AbortSignal },
+  options: SendOptions,
   listener: { onNamespace(name: string): void; onWait(reason: string): void },
 ): Promise<string> {
   const { client, state } = access;
@@ -132,7 +146,8 @@ async function applyOne(
   const path = await client.pathTo(ref);
   rememberSecretsIn(object);
 
-  let before = await readStored(state.admin, ref, signal);
+  // The server itself refuses to create what exists.
+  let before = options.verb === 'apply' ? await readStored(state.admin, ref, signal) : undefined;
   if (before && metadata.name === undefined) return applyOne(access, { object, origin: '' }, options, listener);
   if (before?.metadata?.deletionTimestamp && !options.dryRun) {
     // Applying to it would succeed, and then it would vanish.
@@ -143,10 +158,10 @@ async function applyOne(
     before = await readStored(state.admin, ref, signal);
   }
   const body = { ...object, metadata: marked(ref, { ...metadata, name: ref.name }, before) };
-  if (options.dryRun) return sendApply(client, path, body, options);
+  if (options.dryRun) return sendObject(client, path, body, options);
 
   signal.throwIfAborted();
-  const send = () => sendApply(client, path, body, { force: options.force, signal: UNINTERRUPTED });
+  const send = () => sendObject(client, path, body, { ...options, signal: UNINTERRUPTED });
   const home = isKind(ref, NAMESPACE) ? ref.name : ref.namespace;
   if (home) listener.onNamespace(home);
   const answer = await (before

@@ -25,6 +25,7 @@ import {
   type ApplyFileOptions,
   applyManifests,
   type ApplyOptions,
+  type CreateOptions,
   createNamespace,
   type NamespaceOptions,
   readingOf,
@@ -38,8 +39,10 @@ import {
   anActor,
   applyFileOptions,
   applyOptions,
+  createOptions,
   withDefaultNamespace,
 } from './parameters.js';
+import { aKind, kindOf, type KindOrName, type ObjectOf } from './typed-kinds.js';
 
 /** Whom `cluster.as()` acts as. */
 export type Actor = { user: string; groups?: readonly string[] } | { serviceAccount: string; namespace: string };
@@ -117,6 +120,18 @@ export class Cluster {
     return this.fetch<V1Pod>({ ...POD, namespace, ...(selector && { selector }) });
   }
 
+  /** A query for the object of this kind and name in any namespace, as in `get('Node', 'worker')`. */
+  get<K extends KindOrName>(kind: K, name: string): Fetch<ObjectOf<K>> {
+    checkArguments('cluster.get', arguments, { kind: aKind, name: is.name });
+    return this.fetch({ ...kindOf(kind), name });
+  }
+
+  /** A query for the objects of this kind in any namespace that match the selector, or all of them if it is left out. */
+  all<K extends KindOrName>(kind: K, ...[selector]: [] | [selector: Selector]): Fetch<ObjectOf<K>> {
+    checkArguments('cluster.all', arguments, { kind: aKind, selector: v.exactOptional(aSelector) });
+    return this.fetch({ ...kindOf(kind), ...(selector && { selector }) });
+  }
+
   /** A query for objects of any kind. Without a `namespace`, it covers all of them. */
   fetch<T extends KubernetesObject = KubernetesObject>(query: Query): Fetch<T> {
     checkArguments('cluster.fetch', arguments, { query: aClusterQuery });
@@ -145,6 +160,16 @@ export class Cluster {
     checkArguments('cluster.applyFile', arguments, { path: aPath, options: withDefaultNamespace(applyFileOptions) });
     const manifests = await readManifests(path, readingOf(this.#access, options));
     return applyManifests(this.#access, manifests, this.#destination(options), options);
+  }
+
+  /** As `apply`, but an object that exists is an `ApiError` with code 409. */
+  async create<T = KubernetesObject>(
+    input: ManifestInput,
+    options: CreateOptions & DefaultNamespace = {},
+  ): Promise<Applied<T>> {
+    checkArguments('cluster.create', arguments, { input: v.unknown(), options: withDefaultNamespace(createOptions) });
+    const manifests = await manifestsFrom(input, readingOf(this.#access, options));
+    return applyManifests(this.#access, manifests, this.#destination(options), options, 'create');
   }
 
   /** The same cluster, as a user or ServiceAccount sees it. Clean-up still runs as the kubeconfig's own user. */

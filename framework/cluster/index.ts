@@ -1,4 +1,4 @@
-export type { Applied, ApplyFileOptions, ApplyOptions, NamespaceOptions } from './apply.js';
+export type { Applied, ApplyFileOptions, ApplyOptions, CreateOptions, NamespaceOptions } from './apply.js';
 export { type Actor, Cluster, clusterOf, podIPsFor } from './cluster.js';
 export * from './containers.js';
 export {
@@ -17,3 +17,4 @@ export { aCluster, aNamespace, aNamespaceName } from './parameters.js';
 export { createServiceAccount, type Grant, type ServiceAccount } from './service-account.js';
 export { createServingCertificate, type ServingCertificate } from './serving-certificate.js';
 export { assertAlive, ClusterDownError, watchHealth } from './health.js';
+export { type BuiltInKinds, defineKind, type Kind, type KindOrName, type ObjectOf } from './typed-kinds.js';

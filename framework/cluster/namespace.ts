@@ -2,7 +2,7 @@ import type { KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import * as v from 'valibot';
 import { type Access, awaitNamespaces, keyOf, namespaceRef, RestoringFetch, throwAll } from '../cleanup/index.js';
 import { aPath, type HelmOptions, type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
-import { aSelector, POD, type Selector } from '../objects/index.js';
+import { aSelector, nameOf, POD, type Selector } from '../objects/index.js';
 import { runProgram } from '../os/index.js';
 import {
   callPod,
@@ -27,13 +27,14 @@ import {
   podTarget,
 } from '../pods/index.js';
 import { currentScope, type WaitOptions } from '../scope/index.js';
-import { checkArguments, is, optionsOf, satisfying, waitOptions } from '../text/index.js';
+import { checkArguments, is, optionsOf, satisfying, type Schema, waitOptions } from '../text/index.js';
 import { type Fetch, type Query, queryWith } from '../watch/index.js';
 import {
   type Applied,
   type ApplyFileOptions,
   applyManifests,
   type ApplyOptions,
+  type CreateOptions,
   readingOf,
   type Destination,
 } from './apply.js';
@@ -43,7 +44,8 @@ import { isGone, type Probe, startProbe } from './fixture/probe.js';
 import { startTraffic, type Traffic, type TrafficOptions } from './fixture/traffic.js';
 import { helmOptions, type HelmRelease, installRelease } from './helm-release.js';
 import { followLogs, type FollowOptions, type LogStream } from './containers.js';
-import { applyFileOptions, applyOptions } from './parameters.js';
+import { applyFileOptions, applyOptions, createOptions } from './parameters.js';
+import { aKind, type BuiltInKinds, kindOf, type KindOrName, type ObjectOf } from './typed-kinds.js';
 
 /** A handle on one namespace. What is made through it is undone when the current test ends, or on `close()`. */
 export class Namespace {
@@ -70,13 +72,34 @@ export class Namespace {
     return this.fetch<V1Pod>({ ...POD, ...(selector && { selector }) });
   }
 
+  /** A query for the object of this kind and name, as in `get('Deployment', 'web')`. */
+  get<K extends KindOrName>(kind: K, name: string): Fetch<ObjectOf<K>> {
+    checkArguments('ns.get', arguments, { kind: aKind, name: is.name });
+    return this.fetch({ ...kindOf(kind), name });
+  }
+
+  /** A query for the objects of this kind that match the selector, or all of them if it is left out. */
+  all<K extends KindOrName>(kind: K, ...[selector]: [] | [selector: Selector]): Fetch<ObjectOf<K>> {
+    checkArguments('ns.all', arguments, { kind: aKind, selector: v.exactOptional(aSelector) });
+    return this.fetch({ ...kindOf(kind), ...(selector && { selector }) });
+  }
+
+  /** A query for this one object, by its kind and name. It may be a manifest, or what an apply or a wait gave. */
+  ref<T extends KubernetesObject>(
+    object: T,
+  ): Fetch<T extends { kind: infer K extends keyof BuiltInKinds } ? BuiltInKinds[K] : T> {
+    const whole = 'must be given, as in a manifest';
+    const metadata = v.looseObject({ name: is.name, namespace: this.#thisNamespace() }, whole);
+    checkArguments('ns.ref', arguments, {
+      object: v.looseObject({ apiVersion: is.name, kind: is.name, metadata }, whole),
+    });
+    const { apiVersion = '', kind = '' } = object;
+    return this.fetch({ apiVersion, kind, name: nameOf(object) });
+  }
+
   /** A query for objects of any kind in this namespace. */
   fetch<T extends KubernetesObject = KubernetesObject>(query: Omit<Query, 'namespace'>): Fetch<T> {
-    const here = satisfying(
-      (value) => value === this.name,
-      `'${this.name}' or left out\nfix: use cluster.fetch() for another namespace`,
-    );
-    checkArguments('ns.fetch', arguments, { query: queryWith({ namespace: v.optional(here) }) });
+    checkArguments('ns.fetch', arguments, { query: queryWith({ namespace: this.#thisNamespace() }) });
     return new RestoringFetch<T>(this.#access, { ...query, namespace: this.name });
   }
 
@@ -96,6 +119,13 @@ export class Namespace {
     checkArguments('ns.applyFile', arguments, { path: aPath, options: optionsOf(applyFileOptions) });
     const manifests = await readManifests(path, readingOf(this.#access, options));
     return applyManifests(this.#access, manifests, this.#destination, options);
+  }
+
+  /** As `apply`, but an object that exists is an `ApiError` with code 409. */
+  async create<T = KubernetesObject>(input: ManifestInput, options: CreateOptions = {}): Promise<Applied<T>> {
+    checkArguments('ns.create', arguments, { input: v.unknown(), options: optionsOf(createOptions) });
+    const manifests = await manifestsFrom(input, readingOf(this.#access, options));
+    return applyManifests(this.#access, manifests, this.#destination, options, 'create');
   }
 
   /** Installs a chart. Like `apply`, it does not wait for the workloads. */
@@ -213,6 +243,11 @@ export class Namespace {
   /** The same as `close()`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #thisNamespace(): Schema {
+    const expected = `'${this.name}' or left out\nfix: use cluster.fetch() for another namespace`;
+    return v.optional(satisfying((value) => value === this.name, expected));
   }
 
   #target(pod: PodRef): ExecTarget {

@@ -32,7 +32,8 @@ export const anActor = v.lazy((actor) =>
     : fields({ user: v.optional(is.text), groups: v.optional(listOf(is.name)) }),
 );
 
-export const applyOptions = { ...waitOptions, dryRun: is.flag, force: is.flag, images: mapOf(is.name) };
+export const createOptions = { ...waitOptions, dryRun: is.flag, images: mapOf(is.name) };
+export const applyOptions = { ...createOptions, force: is.flag };
 export const applyFileOptions = { ...applyOptions, recursive: is.flag };
 
 /** A `namespace` that is undefined by mistake must not mean `default`. */

@@ -194,12 +194,20 @@ export async function withOrigin<T>(manifest: Manifest, work: () => Promise<T>):
   }
 }
 
-/** Server-side apply. Resolves with the stored object as JSON text. */
-export function sendApply(
+export interface SendOptions {
+  verb: 'apply' | 'create';
+  dryRun?: boolean;
+  force?: boolean;
+  signal: AbortSignal;
+  onWarning: (text: string) => void;
+}
+
+/** A server-side apply to the object's path, or a POST to its collection. Resolves with the stored object as JSON text. */
+export async function sendObject(
   api: ApiClient,
   path: string,
   object: object,
-  { dryRun, force, signal }: { dryRun?: boolean; force?: boolean; signal: AbortSignal },
+  { verb, dryRun, force, signal, onWarning }: SendOptions,
 ): Promise<string> {
   const query = { fieldManager: FIELD_MANAGER, fieldValidation: 'Strict', force, dryRun: dryRun ? 'All' : undefined };
   // The server reads this JSON as YAML, which refuses some characters raw and takes others for line breaks.
@@ -207,8 +215,16 @@ export function sendApply(
     /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
-  const contentType = 'application/apply-patch+yaml';
-  return api.text({ method: 'PATCH', path, query, body, contentType, accept: 'application/json', signal });
+  const request =
+    verb === 'apply'
+      ? { method: 'PATCH', path, contentType: 'application/apply-patch+yaml' }
+      : { method: 'POST', path: path.slice(0, path.lastIndexOf('/')) };
+  const answer = await api.ask({ ...request, query, body, accept: 'application/json', signal });
+  // Node joins the headers, each of which is `299 - "text"`, and reads their UTF-8 as Latin-1.
+  const warnings = Buffer.from(answer.headers.warning ?? '', 'latin1').toString();
+  for (const [, text = ''] of warnings.matchAll(/\d{3} \S+ "((?:[^"\\]|\\.)*)"/g))
+    onWarning(text.replace(/\\(.)/g, '$1'));
+  return answer.body.toString();
 }
 
 /** Waits until other objects can depend on this one. */

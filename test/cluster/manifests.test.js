@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { useNamespace } from 'kubeproof/mocha';
+import { API_VERSIONS } from '#framework/cluster/typed-kinds';
 import { fromJson, parseManifests } from '#framework/manifests/index';
 import { runProgram } from '#framework/os/index';
 import { crdOf, documentWith, rareSamples, samples } from '../support/manifest-samples.js';
@@ -90,6 +91,25 @@ spec: { priorityClassName: ${name}, schedulerName: nobody, containers: [{ name: 
     const error = await rejectionOf(t.ns.applyFile(file));
     expect(error).to.include({ name: 'ApiError', code: 422, reason: 'Invalid' });
     expect(error.message).to.include(`${file}:2: ConfigMap Bad_Name: `);
+  });
+
+  it("creates an object once, with the server's warnings", async () => {
+    const containers = [{ name: 'a', image: 'a' }];
+    const pod = {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: 'a' },
+      spec: { containers, nodeSelector: { 'beta.kubernetes.io/os': 'none' } },
+    };
+    expect((await t.ns.create(pod)).warnings)
+      .to.have.length(1)
+      .and.match(/beta\.kubernetes\.io\/os.*deprecated.*"kubernetes\.io\/os"/);
+    expect(await rejectionOf(t.ns.create(pod))).to.include({ code: 409 });
+    expect((await t.ns.ref(pod).get()).spec.containers[0].image).to.equal('a');
+  });
+
+  it('knows where each built-in kind is served', async () => {
+    for (const kind of Object.keys(API_VERSIONS)) expect(await t.ns.all(kind).list(), kind).to.be.an('array');
   });
 
   it('refuses a misspelt field', async () => {

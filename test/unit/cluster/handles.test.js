@@ -4,6 +4,8 @@ import {
   containersOnNode,
   createServiceAccount,
   createServingCertificate,
+  defineKind,
+  nameOf,
   podIPsFor,
   signalContainer,
 } from 'kubeproof';
@@ -33,6 +35,13 @@ describe('the handles', () => {
     [() => ns.apply(configMap('a'), { images: { web: undefined } }), /images\.web must be/],
     [() => ns.helm('shop', 'chart', { replicas: 2 }), /options\.replicas is not known/],
     [() => ns.helm(undefined, 'chart'), /release must be/],
+    [() => ns.get('Deploymnet', 'web'), /did you mean 'Deployment'/],
+    [() => ns.get('Pod'), /name must be/],
+    [() => ns.all('Pod', undefined), /selector must be/],
+    [() => ns.ref({ ...pods, metadata: { generateName: 'web-' } }), /metadata\.name must be/],
+    [() => ns.ref({ ...pods, metadata: { name: 'web', namespace: 'prod' } }), /namespace must be 'default'/],
+    [() => ns.create(configMap('a'), { force: true }), /force is not known/],
+    [() => defineKind({ kind: 'Widget' }), /apiVersion is missing/],
     [() => ns.logs('web', 'sidecar'), /options must be an object/],
     [() => cluster.pods('app=web'), /namespace must be the name of a namespace/],
     [() => cluster.fetch({ ...pods, namespace: undefined }), /query\.namespace must be/],
@@ -58,6 +67,48 @@ describe('the handles', () => {
     t.fake.put({ kind: 'Pod', metadata: { name: 'web', namespace: 'default' } });
     for (const fetch of [ns.pods(), cluster.pods('default'), ns.fetch(ns.pods().query)])
       expect(await fetch.list()).to.have.length(1);
+  });
+
+  it('fetch by the name of a kind, by a defined kind, and by an object', async () => {
+    const Widget = defineKind({ apiVersion: 'example.test/v1', kind: 'Widget' });
+    const objects = [
+      configMap('a'),
+      configMap('b', {}, { labels: { app: 'b' } }),
+      { ...Widget, metadata: { name: 'w' } },
+    ];
+    await ns.apply([crdOf('example.test', 'Widget', 'Namespaced'), ...objects]);
+    const fetches = [
+      ns.get('ConfigMap', 'a'),
+      ns.all('ConfigMap'),
+      ns.all('ConfigMap', 'app=b'),
+      ns.ref(objects[0]),
+      ns.get(Widget, 'w'),
+      cluster.all(Widget),
+      cluster.get('Node', 'node'),
+    ];
+    const found = await Promise.all(fetches.map(async (fetch) => (await fetch.list()).map(nameOf).join()));
+    expect(found).to.deep.equal(['a', 'a,b', 'b', 'a', 'w', 'w', 'node']);
+  });
+
+  it('create an object once, and leave it alone when a second try is refused', async () => {
+    const created = await ns.create(configMap('a', { n: '1' }));
+    const other = cluster.namespace('default');
+    expect(await rejectionOf(other.create(configMap('a', { n: '2' })))).to.include({
+      code: 409,
+      reason: 'AlreadyExists',
+    });
+    await other.close();
+    expect(t.fake.get('ConfigMap', 'a', 'default').data).to.deep.equal({ n: '1' });
+    await created.close();
+    expect(t.fake.list('ConfigMap')).to.deep.equal([]);
+  });
+
+  it("give the server's warnings", async () => {
+    const headers = ['299 - "say \\"no\\", twice"', Buffer.from('299 - "größe"').toString('latin1')];
+    expect((await ns.apply(configMap('quiet'))).warnings).to.deep.equal([]);
+    t.fake.intercept = ({ response }) => void response.setHeader('Warning', headers);
+    for (const { warnings } of [await ns.apply(configMap('a')), await ns.create(configMap('b'))])
+      expect(warnings).to.deep.equal(['say "no", twice', 'größe']);
   });
 
   it('add no label where the server would give those of the template, and still clean up', async () => {
