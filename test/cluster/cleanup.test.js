@@ -23,7 +23,7 @@ const RELEASE = { metadata: { finalizers: null } };
 
 describe('clean-up', () => {
   const t = useNamespace();
-  const configMaps = (name, ns = t.ns) => ns.fetch({ apiVersion: 'v1', kind: 'ConfigMap', name });
+  const configMaps = (name, ns = t.ns) => ns.fetch({ apiVersion: 'v1', kind: 'ConfigMap', ...(name && { name }) });
   const applyAsOwner = (body, ns = t.ns) =>
     t.cluster.client.request({
       method: 'PATCH',
