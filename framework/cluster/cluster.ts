@@ -8,7 +8,7 @@ import type { AttachedContainer, NodeProvider } from '../nodes/index.js';
 import { aSelector, ipsOf, POD, type Selector } from '../objects/index.js';
 import {
   anInput,
-  assertArgv,
+  aCommand,
   type Component,
   componentMetrics,
   type ExecOptions,
@@ -177,10 +177,6 @@ export class Cluster {
     checkArguments('cluster.as', arguments, { actor: anActor });
     const identity =
       'user' in actor ? actor : { user: `system:serviceaccount:${actor.namespace}:${actor.serviceAccount}` };
-    // With no name the server would treat the request as the administrator's own.
-    if (!('user' in actor ? actor.user : actor.serviceAccount && actor.namespace)) {
-      throw new SetupError('as() was given nobody to act as', 'pass { user } or { serviceAccount, namespace }');
-    }
     const access = { ...this.#branch(`the handle of ${identity.user}`), identity, client: this.client.as(identity) };
     return new Cluster(access, () => access.undos.close().finally(() => access.client.close()), this.#root);
   }
@@ -221,10 +217,9 @@ export class Cluster {
   ): Promise<ExecResult> {
     checkArguments('cluster.execOnNode', arguments, {
       node: is.name,
-      argv: v.unknown(),
+      argv: aCommand,
       options: optionsOf({ ...waitOptions, stdin: anInput }),
     });
-    assertArgv(argv);
     const provider = this.nodeProvider();
     return within(`exec ${argv[0]} on ${node}`, options, (signal) =>
       provider.exec(node, [...argv], { stdin: options.stdin, signal }),

@@ -7,6 +7,7 @@ import { containerStatusesOf, nameOf, uidOf } from '../objects/index.js';
 import {
   anInput,
   aPattern,
+  aPodRef,
   BASIC_PROTOCOL,
   defaultContainerOf,
   followLines,
@@ -65,7 +66,7 @@ const [STDIN, STDOUT, STDERR] = [0, 1, 2];
 
 /** Joins a container's first process, as `kubectl attach` does. Resolves with what it printed meanwhile. */
 export async function attachToPod(ns: Namespace, pod: PodRef, options: AttachOptions): Promise<string> {
-  checkArguments('attachToPod', arguments, { ns: aNamespace, pod: v.unknown(), options: attachOptions });
+  checkArguments('attachToPod', arguments, { ns: aNamespace, pod: aPodRef, options: attachOptions });
   const { stdin, until } = options;
   const target = podTarget(ns.cluster.client, ns.name, pod);
   const title = `attach to pod ${target.name} until ${String(until)}`;

@@ -1,6 +1,6 @@
 // The schemas of what the handles, and the functions that take one, are called with.
 import * as v from 'valibot';
-import { fields, is, isRecord, listOf, mapOf, satisfying, waitOptions } from '../text/index.js';
+import { asSetupError, fields, is, isRecord, listOf, mapOf, satisfying, waitOptions } from '../text/index.js';
 import { queryWith } from '../watch/index.js';
 
 // By shape, so that the handles may import this file.
@@ -25,11 +25,13 @@ export const aPod = satisfying(
   'a pod, as a wait or a Fetch resolves with it',
 );
 
-// A name that is missing or empty is a `SetupError` of `as()` itself.
-export const anActor = v.lazy((actor) =>
-  isRecord(actor) && ('serviceAccount' in actor || 'namespace' in actor)
-    ? fields({ serviceAccount: v.optional(is.text), namespace: v.optional(is.text) })
-    : fields({ user: v.optional(is.text), groups: v.optional(listOf(is.name)) }),
+// With no name the server would treat a request as the administrator's own.
+export const anActor = asSetupError(
+  v.lazy((actor) =>
+    isRecord(actor) && ('serviceAccount' in actor || 'namespace' in actor)
+      ? fields({ serviceAccount: is.name, namespace: is.name })
+      : fields({ user: is.name, groups: v.optional(listOf(is.name)) }),
+  ),
 );
 
 export const createOptions = { ...waitOptions, dryRun: is.flag, images: mapOf(is.name) };

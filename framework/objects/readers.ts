@@ -3,7 +3,8 @@
 // extra arguments, which is why they make this one cheap test instead of using a schema.
 import { inspect } from 'node:util';
 import type { KubernetesObject, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
-import { ArgumentError, isRecord } from '../text/index.js';
+import * as v from 'valibot';
+import { ArgumentError, checkArguments, is, isRecord } from '../text/index.js';
 import { CRON_JOB, DAEMON_SET, DEPLOYMENT, isKind, JOB, POD, REPLICA_SET, SERVICE, STATEFUL_SET } from './kinds.js';
 
 /** What the conditions of all kinds have in common. */
@@ -68,22 +69,27 @@ export function conditionsOf(object: KubernetesObject): Condition[] {
   return (object as { status?: { conditions?: Condition[] } }).status?.conditions ?? [];
 }
 
-function findCondition(reader: string, object: KubernetesObject, type: string): Condition | undefined {
+function findCondition(
+  reader: string,
+  object: KubernetesObject,
+  type: string,
+  given: IArguments,
+): Condition | undefined {
   assertObject(reader, object);
-  if (typeof type === 'string' && type !== '') return conditionsOf(object).find((one) => one.type === type);
-  throw new ArgumentError(
-    `${reader}(): type must be a condition's type, not ${inspect(type)}\n  fix: call it as ${reader}(object, 'Ready')`,
-  );
+  // A status as a third argument would be ignored, and reverse the answer.
+  if (typeof type !== 'string' || type === '' || given.length > 2)
+    checkArguments(reader, given, { object: v.unknown(), type: is.name });
+  return conditionsOf(object).find((one) => one.type === type);
 }
 
 /** The condition of this type, whatever its status and generation. */
 export function conditionOf(object: KubernetesObject, type: string): Condition | undefined {
-  return findCondition('conditionOf', object, type);
+  return findCondition('conditionOf', object, type, arguments);
 }
 
 /** The condition of this type is `True`, and does not say that it was written for an earlier generation. */
 export function hasCondition(object: KubernetesObject, type: string): boolean {
-  const condition = findCondition('hasCondition', object, type);
+  const condition = findCondition('hasCondition', object, type, arguments);
   if (condition?.status !== 'True') return false;
   // Deleting a pod raises its generation, and its conditions still hold.
   return (condition.observedGeneration ?? Infinity) >= (object.metadata?.generation ?? 0) || isKind(object, POD);

@@ -1,7 +1,7 @@
 import type { V1Status } from '@kubernetes/client-node';
 import { ConnectionError } from '../api/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
-import { endOf, indent, SetupError, startOf, terminalText } from '../text/index.js';
+import { endOf, indent, startOf, terminalText } from '../text/index.js';
 import { BASIC_PROTOCOL, type Channels, CLOSABLE_PROTOCOL, openChannels } from './channels.js';
 import { defaultContainerOf, PodError, podPath, type PodTarget, readPod } from './pod-target.js';
 
@@ -32,14 +32,6 @@ const [STDIN, STDOUT, STDERR, STATUS, CLOSE] = [0, 1, 2, 3, 255];
 const STDIN_CHUNK = 32 * 1024;
 const MAX_OUTPUT = 256 * 1024 * 1024;
 
-export function assertArgv(argv: readonly string[]): void {
-  if (Array.isArray(argv) && argv.length > 0 && argv.every((argument) => typeof argument === 'string')) return;
-  throw new SetupError(
-    'a command is a list of strings: the program and its arguments',
-    "write ['ls', '-l'], or ['sh', '-c', script] for a shell",
-  );
-}
-
 export async function exec(
   target: ExecTarget,
   argv: readonly string[],
@@ -54,7 +46,6 @@ export async function execForBytes(
   argv: readonly string[],
   options: ExecOptions,
 ): Promise<Omit<ExecResult, 'stdout'> & { stdout: Buffer }> {
-  assertArgv(argv);
   const title = `exec ${startOf(argv.join(' '), 80)} in pod ${target.name}`;
   const received: Record<number, Buffer[]> = { [STDOUT]: [], [STDERR]: [], [STATUS]: [] };
   const bytesOf = (channel: number) => Buffer.concat(received[channel] ?? []);

@@ -6,7 +6,7 @@ import type { V1Pod, V1PodList } from '@kubernetes/client-node';
 import * as v from 'valibot';
 import { type ApiClient, ApiError } from '../api/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
-import { checkArguments, checkSettings, fields, is, mapOf, SetupError, startOf, terminalText } from '../text/index.js';
+import { checkArguments, is, mapOf, SetupError, startOf, terminalText } from '../text/index.js';
 import { PodError } from './pod-target.js';
 import { portForward } from './port-forward.js';
 
@@ -72,22 +72,13 @@ function parseSample(line: string): MetricSample {
 /** A part of Kubernetes whose metrics can be read. */
 export type Component = 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler' | { kubelet: string };
 
-const SECURE_PORTS = new Map([
-  ['kube-controller-manager', 10257],
-  ['kube-scheduler', 10259],
-]);
+const SECURE_PORTS = { 'kube-controller-manager': 10257, 'kube-scheduler': 10259 };
 
 export async function componentMetrics(
   api: ApiClient,
   component: Component,
   options: WaitOptions = {},
 ): Promise<Metrics> {
-  checkSettings(
-    'cluster.metrics()',
-    component,
-    typeof component === 'string' ? is.text : fields({ kubelet: is.name }),
-    'component',
-  );
   const name = typeof component === 'string' ? component : `the kubelet on ${component.kubelet}`;
   return within(`read the metrics of ${name}`, options, async (signal) =>
     parseMetrics(await scrape(api, component, signal)),
@@ -100,11 +91,7 @@ async function scrape(api: ApiClient, component: Component, signal: AbortSignal)
     const path = `/api/v1/nodes/${encodeURIComponent(component.kubelet)}/proxy/metrics`;
     return api.text({ path, accept: 'text/plain', signal });
   }
-  const port = SECURE_PORTS.get(component);
-  if (!port) {
-    const fix = `use kube-apiserver, ${[...SECURE_PORTS.keys()].join(', ')} or { kubelet: node }`;
-    throw new SetupError(`"${component}" is not a control-plane component`, fix);
-  }
+  const port = SECURE_PORTS[component];
   const query = { labelSelector: `component=${component}` };
   const { items } = await api.request<V1PodList>({ path: '/api/v1/namespaces/kube-system/pods', query, signal });
   if (items.length === 0) throw new SetupError(`${component} does not run as a pod in kube-system on this cluster`);

@@ -1,11 +1,46 @@
 import { types } from 'node:util';
 import * as v from 'valibot';
-import { is, optionsOf, satisfying, type Schema, waitOptions, wholeNumber } from '../text/index.js';
+import {
+  asSetupError,
+  fields,
+  is,
+  isRecord,
+  nonEmptyListOf,
+  oneOf,
+  optionsOf,
+  satisfying,
+  type Schema,
+  waitOptions,
+  wholeNumber,
+} from '../text/index.js';
 
-// A wrong pod, command, port or component is a `SetupError` of the operation itself.
-const checkedByOperation = v.unknown();
-const pod = checkedByOperation;
-const port = checkedByOperation;
+const nameOfPod = (pod: unknown): unknown => (isRecord(pod) && isRecord(pod.metadata) ? pod.metadata.name : pod);
+
+export const aPodRef = asSetupError(
+  satisfying(
+    (pod) => v.is(is.name, nameOfPod(pod)),
+    'a pod or its name\nfix: pass one of the pods that a wait returned',
+  ),
+);
+
+export const aCommand = asSetupError(
+  satisfying(
+    (argv) => v.is(nonEmptyListOf(is.text), argv),
+    "a list of strings, the program and its arguments\nfix: write ['ls', '-l'], or ['sh', '-c', script] for a shell",
+  ),
+);
+
+const pod = aPodRef;
+const port = asSetupError(is.port);
+const portOrName = asSetupError(v.lazy((given) => (typeof given === 'string' ? is.name : is.port)));
+const podPath = asSetupError(is.name);
+const component = asSetupError(
+  v.lazy((given) =>
+    isRecord(given)
+      ? fields({ kubelet: is.name })
+      : oneOf('kube-apiserver', 'kube-controller-manager', 'kube-scheduler'),
+  ),
+);
 const inContainer = { ...waitOptions, container: is.name };
 
 /** What to look for in a process's output. Empty text would match at once. */
@@ -33,16 +68,16 @@ export const aCallTime = wholeNumber(1, 600_000);
 
 /** The parameters of the methods that reach into a pod, for `checkArguments`. */
 export const podParameters = {
-  exec: { pod, argv: checkedByOperation, options: optionsOf({ ...inContainer, stdin: anInput }) },
+  exec: { pod, argv: aCommand, options: optionsOf({ ...inContainer, stdin: anInput }) },
   logs: { pod, options: optionsOf({ ...inContainer, previous: is.flag, tailLines: wholeNumber() }) },
   followLogs: { pod, options: optionsOf({ signal: is.signal, container: is.name }) },
   waitForLog: { pod, pattern: aPattern, options: optionsOf(inContainer) },
-  copyTo: { pod, localPath: is.name, podPath: is.text, options: optionsOf(inContainer) },
-  copyFrom: { pod, podPath: is.text, localPath: is.name, options: optionsOf(inContainer) },
-  portForward: { target: pod, port, options: optionsOf(waitOptions) },
+  copyTo: { pod, localPath: is.name, podPath, options: optionsOf(inContainer) },
+  copyFrom: { pod, podPath, localPath: is.name, options: optionsOf(inContainer) },
+  portForward: { target: pod, port: portOrName, options: optionsOf(waitOptions) },
   callPod: { pod, port, path: is.text, options: optionsOf({ ...waitOptions, method: aMethod, body: v.unknown() }) },
   metrics: { pod, port, path: v.optional(is.text), options: optionsOf(waitOptions) },
-  componentMetrics: { component: checkedByOperation, options: optionsOf(waitOptions) },
+  componentMetrics: { component, options: optionsOf(waitOptions) },
   fixture: { pod, options: optionsOf({ controlPort: is.port }) },
   probe: { options: optionsOf(waitOptions) },
   traffic: { url: aProbeUrl, options: optionsOf({ ...waitOptions, interval: aCallTime, callTimeout: aCallTime }) },

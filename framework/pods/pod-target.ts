@@ -28,11 +28,9 @@ export class PodError extends Error {
 }
 
 export function podTarget(api: ApiClient, namespace: string, pod: PodRef): PodTarget {
-  const name = typeof pod === 'string' ? pod.replace(/^(po|pods?)\//, '') : pod?.metadata?.name;
-  if (typeof name !== 'string' || !name || name.includes('/')) {
-    const given = Array.isArray(pod) ? 'a list' : (name ?? typeof pod);
-    throw new SetupError(`expected a pod or its name, not "${given}"`, 'pass one of the pods that a wait returned');
-  }
+  const name = typeof pod === 'string' ? pod.replace(/^(po|pods?)\//, '') : (pod.metadata?.name ?? '');
+  if (!name || name.includes('/'))
+    throw new SetupError(`expected a pod or its name, not "${name}"`, 'pass one of the pods that a wait returned');
   // Another kind's object would lead to whichever pod has its name.
   if (typeof pod !== 'string' && pod.kind && !isKind({ apiVersion: 'v1', ...pod }, POD))
     throw new SetupError(`expected a pod, not the ${pod.kind} ${name}`, 'pass one of the pods that a wait returned');
@@ -58,11 +56,6 @@ export function defaultContainerOf(pod: V1Pod): string | undefined {
   return names.find((name) => name === annotated) ?? names[0];
 }
 
-export function assertPort(port: unknown): asserts port is number {
-  if (typeof port === 'number' && Number.isInteger(port) && port >= 1 && port <= 65535) return;
-  throw new SetupError(`${String(port)} is not a port`, 'give a whole number from 1 to 65535');
-}
-
 /** The options of `callPod`. */
 export interface CallPodOptions extends WaitOptions {
   /** `GET` by default, or `POST` if there is a body. */
@@ -78,7 +71,6 @@ export async function callPod(
   path: string,
   options: CallPodOptions = {},
 ): Promise<string> {
-  assertPort(port);
   const { method = options.body === undefined ? 'GET' : 'POST', body, timeout } = options;
   const proxied = podPath(target, `:${port}/proxy/${path.replace(/^\//, '')}`);
   return within(`${method} ${path} on pod ${target.name}`, options, (signal) =>

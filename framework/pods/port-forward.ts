@@ -11,7 +11,7 @@ import { messageOf, progress, SetupError } from '../text/index.js';
 import { waitUntil } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import { BASIC_PROTOCOL, openChannels } from './channels.js';
-import { assertPort, PodError, podPath, type PodRef, type PodTarget, podTarget, readPod } from './pod-target.js';
+import { PodError, podPath, type PodRef, type PodTarget, podTarget, readPod } from './pod-target.js';
 
 /** A port on this machine that leads to a pod, until it is closed. */
 export interface PortForward extends Resource {
@@ -29,7 +29,6 @@ export async function portForward(
   port: number | string,
   options: WaitOptions = {},
 ): Promise<PortForward> {
-  if (typeof port !== 'string') assertPort(port);
   const service = typeof target === 'string' ? /^(?:svc|services?)\/(.+)$/.exec(target)?.[1] : undefined;
   const backend = service
     ? serviceBackend(api, namespace, service, port, options)

@@ -97,6 +97,15 @@ export function findMistake(
   return { problem: `${(name + path.join('')).replace(/^\./, '')} ${claim}${found}`, fix };
 }
 
+const setupSchemas = new WeakSet<Schema>();
+
+/** Marks a parameter whose refusal is a `SetupError`, as released programs may expect. */
+export function asSetupError(schema: Schema): Schema {
+  const marked = v.pipe(schema);
+  setupSchemas.add(marked);
+  return marked;
+}
+
 /** Throws an `ArgumentError` unless `given`, which is the function's `arguments`, fits the parameters in their order. */
 export function checkArguments(call: string, given: ArrayLike<unknown>, parameters: Record<string, Schema>): void {
   const names = Object.keys(parameters);
@@ -106,6 +115,7 @@ export function checkArguments(call: string, given: ArrayLike<unknown>, paramete
   Object.entries(parameters).forEach(([name, schema], index) => {
     if (index >= given.length && schema.type === 'exact_optional') return;
     const mistake = findMistake(name, given[index], schema);
+    if (mistake && setupSchemas.has(schema)) throw new SetupError(`${call}(): ${mistake.problem}`, mistake.fix);
     if (mistake) refuse(mistake.problem, mistake.fix);
   });
   const extra = Array.from(given).findIndex((value, index) => index >= names.length && value !== undefined);

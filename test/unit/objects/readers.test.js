@@ -35,7 +35,7 @@ describe('a reader', () => {
 
   it("takes filter's extra arguments, but not its index for a condition's type", () => {
     expect([pod].filter(k.isServing).map(k.nameOf)).to.eql(['web']);
-    expect(() => [pod].some(k.hasCondition)).to.throw("must be a condition's type");
+    expect(() => [pod].some(k.hasCondition)).to.throw('type must be a string that is not empty, not 0');
   });
 
   it("does not count a condition of an earlier generation, but for a pod's", () => {
