@@ -4,7 +4,7 @@
 // when these happen, and hands the verdict to its runner.
 import { relative } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Cluster } from '../cluster/index.js';
+import { type Cluster, ClusterDownError } from '../cluster/index.js';
 import { isSwitchedOn } from '../os/index.js';
 import { watchTest } from '../report/index.js';
 import {
@@ -14,9 +14,11 @@ import {
   interceptProcessEvents,
   type Scope,
   type StepStart,
+  TimeLimitError,
   wasInterrupted,
 } from '../scope/index.js';
 import { asError, formatDuration, indent, plural, redactDeeply, safeError } from '../text/index.js';
+import { appendToMessage, findOutage, knownOutage, noteOverload, skipReasonFor } from './health.js';
 import { keep } from './keep.js';
 
 /** What a test can add to its entry in the reports. */
@@ -43,6 +45,7 @@ export const DEFAULT_TIMEOUT = 300_000;
 const LONGEST_TIMER = 2 ** 31 - 1;
 
 const attempts = new WeakMap<Scope, Attempt>();
+const active = new Set<Attempt>();
 const explained = new WeakSet<Error>();
 let claimsStrays = false;
 
@@ -56,17 +59,6 @@ class ForgottenAwaitError extends Error {
     );
     this.stack = `${this.name}: ${this.message}`;
   }
-}
-
-/** Reporters print the head of the stack, so the text goes there too. */
-export function appendToMessage(error: Error, text: string): void {
-  const { name, message, stack = '' } = error;
-  const longer = `${message.trimEnd()}\n\n${indent(text)}`;
-  const isInStack = message !== '' && stack.includes(message);
-  const longerStack = isInStack ? stack.replace(message, () => longer) : `${name}: ${longer}\n${stack}`;
-  // A DOMException's message has no setter.
-  Reflect.defineProperty(error, 'message', { value: longer, writable: true, configurable: true });
-  Reflect.defineProperty(error, 'stack', { value: longerStack, writable: true, configurable: true });
 }
 
 function shortPath(path: string): string {
@@ -91,20 +83,26 @@ export class Attempt {
     throw new Error(`only a test or a before hook can be skipped (${reason})`);
   };
 
+  /** False for `setup`, whose failure reaches the reports through the tests that needed it. */
+  isReported = true;
+
+  private readonly started = Date.now();
   private readonly watcher: ReturnType<typeof watchTest>;
   private readonly olderSteps: Set<StepStart>;
   private readonly strays: unknown[] = [];
   private readonly parts: Scope[] = [];
+  private metOutage = false;
   private hasUnawaitedCalls = false;
   private state: 'running' | 'passed' | 'failed' = 'running';
 
   constructor(
     readonly scope: Scope,
-    title: string[],
-    clusters: Cluster[],
+    private readonly title: string[],
+    private readonly clusters: Cluster[],
     readonly facts: TestFacts = {},
   ) {
     attempts.set(scope, this);
+    active.add(this);
     this.olderSteps = new Set(scope.openSteps);
     this.watcher = watchTest(scope, { title, clusters });
     if (claimsStrays) return;
@@ -132,8 +130,8 @@ export class Attempt {
     const attempt = attempts.get(scope);
     if (!attempt) return Attempt.claim(error, scope.parent);
     if (attempt.fail) attempt.fail(error);
-    else if (attempt.state === 'running') attempt.strays.push(error);
-    else return attempt.state === 'failed';
+    else if (active.has(attempt)) attempt.strays.push(error);
+    else return attempt.failed;
     return true;
   }
 
@@ -156,11 +154,12 @@ export class Attempt {
    * Runs `fn` in the scope, where the runner does not time it. It rejects as soon as the time is up, a stray error
    * comes, or `fn` skips, which leaves the reason in `facts`.
    */
-  async run<T>(what: string, timeout: number, fn: () => T): Promise<Awaited<T>> {
+  async run<T>(what: string, timeout: number, fn: () => T, fix?: string): Promise<Awaited<T>> {
     const { scope, facts, fail } = this;
     const { deadline } = scope;
     const stop = new AbortController();
-    const expire = (): void => stop.abort(new Error(`${what} timed out after ${formatDuration(timeout)}`));
+    const expire = (): void =>
+      stop.abort(new TimeLimitError(`${what} timed out after ${formatDuration(timeout)}`, timeout, fix));
     const timer = timeout > 0 && timeout < LONGEST_TIMER ? setTimeout(expire, timeout) : undefined;
     if (timer) scope.deadline = Date.now() + timeout;
     this.fail = (error) => stop.abort(error);
@@ -191,13 +190,14 @@ export class Attempt {
       return undefined;
     }
     const error = asError(failure);
-    if (thrown !== undefined && open.length > 0 && !explained.has(error))
+    if (thrown !== undefined && open.length > 0 && !explained.has(error) && !(error instanceof ClusterDownError))
       appendToMessage(error, `still running:\n${indent(open.join('\n'))}`);
     return this.explain(error);
   }
 
   /** Stops recording, and leaves the scope open. */
   async detach(): Promise<void> {
+    active.delete(this);
     // A reporter in another process knows no secrets.
     Object.assign(this.facts, redactDeeply(this.facts), { evidence: this.facts.evidence });
     await this.watcher.close();
@@ -205,11 +205,12 @@ export class Attempt {
 
   /** Cleans up. A failure to do so is added to `verdict`, and never replaces it. */
   async end(verdict?: Error): Promise<Error | undefined> {
+    if (!verdict && this.passed && this.strays.length > 0) verdict = await this.explain(asError(this.strays[0]));
     try {
       await this.scope.close();
     } catch (thrown) {
-      if (verdict) appendToMessage(verdict, asError(thrown).message);
-      verdict = verdict ? safeError(verdict) : await this.explain(asError(thrown));
+      if (verdict && !this.metOutage) appendToMessage(verdict, asError(thrown).message);
+      verdict = (await this.explain(verdict ?? asError(thrown))) ?? verdict;
     }
     if (!verdict && this.passed) verdict = await this.findUnawaitedCalls();
     await this.detach();
@@ -225,15 +226,22 @@ export class Attempt {
     // A request learns of its abort in one turn, and Node reports the rejection by the next.
     await nextTurn();
     await nextTurn();
+    if (this.strays.length > 0) return this.explain(asError(this.strays[0]));
     if (!this.hasUnawaitedCalls) return undefined;
     const titles = callsCutOffBy(this.scope.signal);
     return this.explain(new ForgottenAwaitError(titles.length > 0 ? titles : ['a call to the cluster']));
   }
 
-  private async explain(error: Error): Promise<Error> {
+  /** Resolves with the error to report. With none, the cluster has died, and that is reported once only. */
+  private async explain(error: Error): Promise<Error | undefined> {
     const isFirst = this.state !== 'failed';
     this.state = 'failed';
+    if (this.metOutage) return undefined;
+    const outage = error instanceof ClusterDownError ? error : await findOutage(this.clusters);
+    await haltIfInterrupted();
+    if (outage) return this.meetOutage(outage, isFirst);
     if (isSwitchedOn('KEEP')) for (const scope of [this.scope, ...this.parts]) keep(scope);
+    noteOverload(error, this.started);
     // A failed `setup` fails every suite with the same error.
     if (isFirst && !explained.has(error)) {
       explained.add(error);
@@ -244,5 +252,14 @@ export class Attempt {
       }
     }
     return safeError(error);
+  }
+
+  private meetOutage(outage: ClusterDownError, isFirst: boolean): Error | undefined {
+    this.metOutage = true;
+    const reason = this.isReported ? skipReasonFor(outage, this.title) : undefined;
+    for (const other of active) if (knownOutage(other.clusters)) other.fail?.(outage);
+    if (!reason) return safeError(outage);
+    if (isFirst) this.facts.skipReason = reason;
+    return undefined;
   }
 }

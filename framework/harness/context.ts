@@ -1,8 +1,10 @@
 // The `t` that tests are given. It holds no state: each member finds the running test by the current scope.
+import * as v from 'valibot';
 import type { Cluster, Namespace } from '../cluster/index.js';
 import { currentScope, type Resource, resourceOf, type Scope, step } from '../scope/index.js';
+import { checkArguments, fields, is, listOf, optionsOf } from '../text/index.js';
 import { type Annotations, Attempt, type TestFacts } from './attempt.js';
-import { type Needs, unmetNeed } from './selection.js';
+import { type Needs, needsSchema, unmetNeed } from './selection.js';
 
 /** What `useCluster` returns. Its members are for use inside tests and hooks. */
 export interface ClusterContext {
@@ -10,8 +12,11 @@ export interface ClusterContext {
   readonly cluster: Cluster;
   /** Aborts when the test ends or is interrupted. */
   readonly signal: AbortSignal;
-  /** Runs `undo` when the test ends, pass or fail, newest first. In a `before` hook: when the suite ends. */
-  defer(undo: () => unknown): Resource;
+  /**
+   * Runs `undo` when the test ends, pass or fail, newest first. In a `before` hook: when the suite ends. It is given up,
+   * as a failure, after `timeout`: 2 minutes by default.
+   */
+  defer(undo: () => unknown, options?: { timeout?: number }): Resource;
   /** Names a part of the test in its trace. */
   step<T>(title: string, fn: () => T | Promise<T>): Promise<T>;
   /** Ends the test as skipped, with this reason in the reports. */
@@ -45,6 +50,15 @@ export interface ContextSource {
   skipSuiteUnless?(needs: Needs): void;
 }
 
+const UNDO_TIMEOUT = 120_000;
+const deferOptions = optionsOf({ timeout: is.duration });
+// An oracle's own findings may have further fields.
+const annotationsSchema = fields({
+  findings: v.optional(listOf(v.object({ rule: is.name, message: is.text }))),
+  knownBugs: v.optional(listOf(v.object({ id: is.name, message: is.text }))),
+  staleKnownBugs: v.optional(listOf(is.name)),
+});
+
 function runningAttempt(member: string): Attempt {
   const attempt = Attempt.of(currentScope());
   if (!attempt) throw new Error(`t.${member} works only while a test or hook is running; move it into one`);
@@ -69,7 +83,13 @@ export function createNamespaceFor(source: ContextSource): Promise<Namespace> {
 async function openSandbox(source: ContextSource, scope: Scope): Promise<Sandbox> {
   const ns = await scope.run(() => createNamespaceFor(source));
   const t = testContext(source, () => ns);
-  return { ...resourceOf(() => scope.close()), run: (fn) => scope.run(() => fn(t)) };
+  return {
+    ...resourceOf(() => scope.close()),
+    run(fn) {
+      checkArguments('sandbox.run', arguments, { fn: is.callback });
+      return scope.run(() => fn(t));
+    },
+  };
 }
 
 export function clusterContext(source: ContextSource): ClusterContext {
@@ -81,20 +101,33 @@ export function clusterContext(source: ContextSource): ClusterContext {
       runningAttempt('signal');
       return currentScope().signal;
     },
-    defer(undo) {
+    defer(undo, options) {
+      checkArguments('t.defer', arguments, { undo: is.callback, options: deferOptions });
       runningAttempt('defer()');
-      if (typeof undo !== 'function') throw new TypeError('t.defer() takes a function: t.defer(() => thing.close())');
-      return currentScope().defer(undo.name || 't.defer', undo);
+      return currentScope().defer(undo.name || 't.defer', undo, { timeout: options?.timeout ?? UNDO_TIMEOUT });
     },
-    step: (title, fn) => step(title, fn),
-    skip: (reason) => runningAttempt('skip()').skip(reason),
+    async step(title, fn) {
+      checkArguments('t.step', arguments, { title: is.name, fn: is.callback });
+      return step(title, fn);
+    },
+    skip(reason) {
+      checkArguments('t.skip', arguments, { reason: is.name });
+      return runningAttempt('skip()').skip(reason);
+    },
     skipUnless(needs) {
+      checkArguments('t.skipUnless', arguments, { needs: needsSchema });
       if (source.skipSuiteUnless && !Attempt.of(currentScope())) return source.skipSuiteUnless(needs);
       const reason = unmetNeed(needs, source.cluster());
       if (reason) runningAttempt('skipUnless()').skip(reason);
     },
-    annotate: (annotations) => addAnnotations(runningAttempt('annotate()').facts, annotations),
-    sandbox: () => openSandbox(source, runningAttempt('sandbox()').addPart()),
+    annotate(annotations) {
+      checkArguments('t.annotate', arguments, { annotations: annotationsSchema });
+      addAnnotations(runningAttempt('annotate()').facts, annotations);
+    },
+    async sandbox() {
+      checkArguments('t.sandbox', arguments, {});
+      return openSandbox(source, runningAttempt('sandbox()').addPart());
+    },
   };
 }
 

@@ -1,20 +1,21 @@
+import { isTransient } from '../api/index.js';
 import { holdCluster, keepUntilExitOf } from '../cleanup/index.js';
-import { awaitNamespaceDeletions, type Cluster, collectKept } from '../cluster/index.js';
+import { awaitNamespaceDeletions, type Cluster, ClusterDownError, collectKept, watchHealth } from '../cluster/index.js';
 import { type ClusterOptions, connectCluster, insideExec, type KubeproofConfig } from '../launch/index.js';
 import { loadConfig, namesExistingCluster, startCluster } from '../launch/index.js';
 import { processOf } from '../os/index.js';
-import { runnerPid, runScope, type Scope } from '../scope/index.js';
-import { asError } from '../text/index.js';
+import { runScope, type Scope } from '../scope/index.js';
+import { asError, messageOf } from '../text/index.js';
 import { Attempt } from './attempt.js';
-import { joinSetup, leaveMark } from './workers.js';
+import { notingOverload } from './health.js';
+import { joinSetup, leaveMark, thisRun } from './workers.js';
+
+const SETUP_TIMEOUT = 600_000;
 
 let current: TestRun | undefined;
 
 /** What the tests of one process share. The scopes nest so that suites end first, then namespaces, `setup`, clusters. */
 export class TestRun {
-  /** The runner's main process, if this is only one of its workers. */
-  static runner = runnerPid;
-
   private readonly clustersScope: Scope = runScope().child('the test run');
   readonly scope: Scope = this.clustersScope.child('setup');
 
@@ -37,24 +38,29 @@ export class TestRun {
 
   /** For a worker that may be given another file, and so keeps its clusters. */
   async endFile(): Promise<void> {
-    for (const { cluster } of this.byStateDir.values()) await awaitNamespaceDeletions(cluster);
+    for (const { cluster } of this.byStateDir.values()) await notingOverload(() => awaitNamespaceDeletions(cluster));
   }
 
   close(): Promise<void> {
-    return this.clustersScope.close();
+    return notingOverload(() => this.clustersScope.close());
   }
 
   /** Tells the setup process of a failure under --keep. */
   shareKept(): void {
-    if (this.scope.kept && TestRun.runner) leaveMark(TestRun.runner, 'kept');
+    if (this.scope.kept && thisRun.runner) leaveMark(thisRun.runner, 'kept');
   }
 
   private async open(given: ClusterOptions | undefined): Promise<Cluster> {
     const config = await (this.config ??= loadConfig());
     const options = given ?? (insideExec() ? {} : (config.cluster ?? {}));
-    const opened = await this.clustersScope.run(() =>
-      namesExistingCluster(options) ? connectCluster(options) : startCluster(options),
-    );
+    const opened = await this.clustersScope
+      .run(() => (namesExistingCluster(options) ? connectCluster(options) : startCluster(options)))
+      .catch((cause: unknown) => {
+        if (!isTransient(cause)) throw cause;
+        throw new ClusterDownError(`the cluster does not answer: ${messageOf(cause)}`, 'check that it is running', {
+          cause,
+        });
+      });
     this.clustersScope.defer(`release ${opened.name}`, () => opened.close());
     const entry = this.byStateDir.get(opened.stateDir) ?? {
       cluster: opened,
@@ -65,8 +71,11 @@ export class TestRun {
     return entry.cluster;
   }
 
-  private async setUp(cluster: Cluster, options: ClusterOptions, { setup }: KubeproofConfig): Promise<void> {
-    const { runner } = TestRun;
+  private async setUp(cluster: Cluster, options: ClusterOptions, config: KubeproofConfig): Promise<void> {
+    const { setup, setupTimeout = SETUP_TIMEOUT } = config;
+    const health = watchHealth(cluster);
+    this.clustersScope.defer('stop measuring', () => health.close());
+    const { runner } = thisRun;
     // Or the next worker would take what this one keeps for an earlier run's.
     if (runner) keepUntilExitOf(processOf(runner));
     await collectKept(cluster);
@@ -79,15 +88,18 @@ export class TestRun {
       const namespaces = await this.clustersScope.run(() => joinSetup(runner, cluster, options));
       for (const name of namespaces) this.scope.emit({ type: 'namespace', name, cluster });
     } else if (setup) {
-      await this.install(cluster, setup);
+      await this.install(cluster, setup, setupTimeout);
     }
     this.scope.defer("wait for the tests' namespaces to go", awaitDeletions);
   }
 
-  private async install(cluster: Cluster, setup: (cluster: Cluster) => unknown): Promise<void> {
+  private async install(cluster: Cluster, setup: (cluster: Cluster) => unknown, timeout: number): Promise<void> {
     const lock = await this.scope.run(() => holdCluster(cluster, 'shared'));
     const attempt = new Attempt(this.scope, ['setup'], [cluster]);
-    const thrown = await this.scope.run(async () => void (await setup(cluster))).catch(asError);
+    attempt.isReported = false;
+    this.scope.deadlineName = 'setupTimeout';
+    const fix = '  fix: if it needs longer, raise setupTimeout in the config file';
+    const thrown = await attempt.run('setup', timeout, () => setup(cluster), fix).then(() => undefined, asError);
     const verdict = await attempt.judge(thrown);
     await attempt.detach();
     await lock.close();

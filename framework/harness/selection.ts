@@ -1,10 +1,20 @@
 // Which tests run: those whose needs the cluster meets, the slow ones on request, and this shard's share.
 import { createHash } from 'node:crypto';
-import { inspect } from 'node:util';
 import satisfies from 'semver/functions/satisfies.js';
 import validRange from 'semver/ranges/valid.js';
+import * as v from 'valibot';
 import { isSwitchedOn } from '../os/index.js';
-import { SetupError } from '../text/index.js';
+import {
+  checkArguments,
+  fields,
+  is,
+  listOf,
+  oneOf,
+  satisfying,
+  type Schema,
+  SetupError,
+  wholeNumber,
+} from '../text/index.js';
 
 /** What a test needs of the cluster. */
 export interface Needs {
@@ -25,22 +35,22 @@ interface ClusterFacts {
   provider?: unknown;
 }
 
+const family = oneOf('IPv4', 'IPv6');
+const isRange = (value: unknown): boolean => typeof value === 'string' && !!value.trim() && validRange(value) !== null;
+
 /** A misspelt need would skip its test for ever, or never. */
-export function checkNeeds(needs: Needs): void {
-  const { kubernetes = '*', ipFamily = [], nodes = 1, kind = false, ...unknown } = needs;
-  const refuse = (problem: string): never => {
-    throw new TypeError(`cannot tell whether to skip for ${inspect(needs)}: ${problem}`);
-  };
-  if (Object.keys(unknown).length > 0) refuse('the needs are kubernetes, ipFamily, nodes and kind');
-  if (validRange(kubernetes) === null) refuse("kubernetes must be a semver range, such as '>=1.32'");
-  if ([ipFamily].flat().some((family) => !/^IPv[46]$/.test(family))) refuse("ipFamily must be 'IPv4' or 'IPv6'");
-  if (!Number.isInteger(nodes) || nodes < 1) refuse('nodes must be a whole number of at least 1');
-  if (typeof kind !== 'boolean') refuse('kind must be true or false');
-}
+export const needsSchema: Schema = fields({
+  kubernetes: v.optional(satisfying(isRange, "a semver range, such as '>=1.32'")),
+  ipFamily: v.optional(v.union([family, listOf(family)], "must be 'IPv4', 'IPv6' or a list of them")),
+  nodes: v.optional(wholeNumber(1)),
+  kind: v.optional(is.flag),
+});
+
+/** The entries of `TestOptions`. */
+export const testOptions = { needs: needsSchema, slow: is.flag, timeout: is.duration };
 
 /** Why the test cannot run on this cluster, if it cannot. */
 export function unmetNeed(needs: Needs, cluster: ClusterFacts): string | undefined {
-  checkNeeds(needs);
   const { kubernetes, ipFamily = [], nodes = 0, kind } = needs;
   // Vendors' suffixes, as in 1.31.4-eks-2d5f260, are not pre-releases.
   const version = cluster.version.replace(/[-+].*/, '');
@@ -56,7 +66,10 @@ export function unmetNeed(needs: Needs, cluster: ClusterFacts): string | undefin
 }
 
 /** Whether the run includes the slow tests: `--slow`, or `KUBEPROOF_SLOW=1`. */
-export const isSlowRun = (): boolean => isSwitchedOn('SLOW');
+export function isSlowRun(): boolean {
+  checkArguments('isSlowRun', arguments, {});
+  return isSwitchedOn('SLOW');
+}
 
 export const SLOW_REASON = 'slow; run it with --slow or KUBEPROOF_SLOW=1';
 

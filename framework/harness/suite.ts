@@ -1,17 +1,19 @@
 // A `describe`, as any runner has it. Its scope lies inside its parent's and around its tests', so what a `before` hook
 // makes lasts until the suite ends. `useCluster` and `useNamespace` only declare: they add hooks through the adapter,
 // and the `t` that they return has its cluster and namespace once those have run.
+import * as v from 'valibot';
 import { holdCluster } from '../cleanup/index.js';
 import type { Cluster, Namespace } from '../cluster/index.js';
-import { checkClusterOptions, type ClusterOptions } from '../launch/index.js';
+import { checkClusterOptions, type ClusterOptions, clusterOptionsSchema } from '../launch/index.js';
 import type { LockMode } from '../os/index.js';
 import { abortable, currentScope, type Resource, type Scope } from '../scope/index.js';
-import { asError } from '../text/index.js';
+import { asError, checkArguments, fields, is, mapOf, nonEmptyListOf, oneOf, optionsOf } from '../text/index.js';
 import { Attempt, DEFAULT_TIMEOUT, haltIfInterrupted, type TestFacts } from './attempt.js';
 import { clusterContext, type ClusterContext, type ContextSource } from './context.js';
 import { createNamespaceFor, testContext, type TestContext } from './context.js';
+import { knownOutage, notingOverload, skipOrThrow } from './health.js';
 import { TestRun } from './run.js';
-import { checkNeeds, isSlowRun, type Needs, SLOW_REASON, unmetNeed } from './selection.js';
+import { isSlowRun, type Needs, SLOW_REASON, testOptions, unmetNeed } from './selection.js';
 import { takeTurn, type TurnOptions } from './turns.js';
 import type { WithTestOptions } from './with-test.js';
 
@@ -58,6 +60,25 @@ export interface Adapter {
   addHook(type: 'beforeAll' | 'beforeEach', title: string, fn: () => unknown): void;
 }
 
+export const labelsSchema = mapOf(is.text);
+
+const withTestParameters = {
+  options: fields({
+    title: v.union([is.name, nonEmptyListOf(is.text)], 'must be a string that is not empty, or a list of strings'),
+    ...Object.fromEntries(
+      Object.entries({
+        ...testOptions,
+        signal: is.signal,
+        disruptive: is.flag,
+        labels: labelsSchema,
+        onSkip: is.callback,
+      }).map(([name, schema]) => [name, v.optional(schema)]),
+    ),
+    cluster: v.optional(clusterOptionsSchema),
+  }),
+  fn: is.callback,
+};
+
 export class TestSuite {
   readonly ownUses: Use[] = [];
   private openScope: Scope | undefined;
@@ -87,14 +108,25 @@ export class TestSuite {
   async close(): Promise<void> {
     const scope = this.openScope;
     this.openScope = undefined;
-    if (scope) TestRun.current().shareKept();
-    await scope?.close();
+    if (!scope) return;
+    TestRun.current().shareKept();
+    await notingOverload(() => scope.close());
   }
 
-  /** Supervises a `before` or `after` hook. `run` resolves with what the hook threw, and this with the verdict. */
-  async runHook(title: string[], facts: TestFacts, run: (attempt: Attempt) => Promise<unknown>): Promise<unknown> {
+  /**
+   * Supervises a `before` or `after` hook. `run` resolves with what the hook threw, and this with the verdict. A reason
+   * in `facts` afterwards says that the suite is to be skipped.
+   */
+  async runHook(
+    type: 'beforeAll' | 'afterAll',
+    title: string[],
+    facts: TestFacts,
+    run: (attempt: Attempt) => Promise<unknown>,
+  ): Promise<unknown> {
     await haltIfInterrupted();
-    const locks = await hold(this.clusters(), this.scope, 'shared');
+    const outage = knownOutage(this.clusters());
+    if (outage && type === 'beforeAll') return void (facts.skipReason = skipOrThrow(outage, title));
+    const locks = outage ? [] : await hold(this.clusters(), this.scope, 'shared');
     const attempt = new Attempt(this.scope, title, this.clusters(), facts);
     const verdict = await attempt.judge(await run(attempt));
     await attempt.detach();
@@ -102,19 +134,22 @@ export class TestSuite {
     return verdict;
   }
 
-  /** Resolves once the test holds its clusters. The caller must `end` the attempt. */
+  /** Resolves once the test holds its clusters, or with a reason to skip it in `facts`. The caller must `end` it. */
   async beginTest(title: string, facts: TestFacts, turn: TurnOptions, cluster?: Cluster): Promise<Attempt> {
+    const [titles, clusters] = [[...this.title, title], this.clusters(cluster)];
     const scope = this.scope.child(`the test "${title}"`);
     try {
       await takeTurn(scope, turn);
-      await hold(this.clusters(cluster), scope, turn.disruptive ? 'exclusive' : 'shared');
+      const outage = knownOutage(clusters);
+      if (outage) facts.skipReason = skipOrThrow(outage, titles);
+      else await hold(clusters, scope, turn.disruptive ? 'exclusive' : 'shared');
     } catch (error) {
       await scope.close();
       throw error;
     } finally {
       await haltIfInterrupted();
     }
-    return new Attempt(scope, [...this.title, title], this.clusters(cluster), facts);
+    return new Attempt(scope, titles, clusters, facts);
   }
 
   async runTest(test: WholeTest, source: ContextSource): Promise<Outcome> {
@@ -131,7 +166,7 @@ export class TestSuite {
       );
       await body.finally(() => (facts.durationMs = Date.now() - started));
     };
-    const thrown = await attempt.scope.run(perform).then(() => undefined, asError);
+    const thrown = facts.skipReason ? undefined : await attempt.scope.run(perform).then(() => undefined, asError);
     if (facts.skipReason) return { facts, error: await attempt.end() };
     // One that is cut short by the end of its suite, as under --bail, has nothing to show.
     return { facts, error: await attempt.end(attempt.scope.signal.aborted ? thrown : await attempt.judge(thrown)) };
@@ -145,13 +180,18 @@ async function hold(clusters: Cluster[], scope: Scope, mode: LockMode): Promise<
 }
 
 /** The work of `withTest`: a test in a suite of its own. */
-export async function runAlone(options: WithTestOptions, fn: WholeTest['fn']): Promise<Outcome> {
+export async function runAlone(given: IArguments): Promise<Outcome> {
+  checkArguments('withTest', given, withTestParameters);
+  const [options, fn] = Array.from(given) as [WithTestOptions, WholeTest['fn']];
   if (!currentScope().closed && Attempt.of(currentScope()))
     throw new Error('withTest() was called inside a test that kubeproof runs already; use t.sandbox() there');
   if (options.slow && !isSlowRun()) return { facts: { skipReason: SLOW_REASON } };
   const { timeout = DEFAULT_TIMEOUT, labels } = options;
   const titles = [options.title].flat();
-  const cluster = await TestRun.current().cluster(options.cluster);
+  const cluster = await TestRun.current()
+    .cluster(options.cluster)
+    .catch((error: unknown) => skipOrThrow(error, titles));
+  if (typeof cluster === 'string') return { facts: { skipReason: cluster } };
   const suite = new TestSuite(titles.slice(0, -1));
   const test = { ...options, title: titles.at(-1) ?? '', timeout, fn };
   return suite.runTest(test, { prefix: titles[0], labels, cluster: () => cluster }).finally(() => suite.close());
@@ -172,7 +212,6 @@ export function addUse(adapter: Adapter, options?: ClusterOptions): Use {
     prefix: suite.title[0],
     cluster: () => use.opened ?? notYet('cluster'),
     skipSuiteUnless(needs) {
-      checkNeeds(needs);
       adapter.addHook('beforeAll', 'check the needs', () => clusterContext(use).skipUnless(needs));
     },
   };
@@ -183,15 +222,18 @@ export function addUse(adapter: Adapter, options?: ClusterOptions): Use {
   return use;
 }
 
-export function declareCluster(adapter: Adapter, options?: ClusterOptions): ClusterContext {
+export function declareCluster(adapter: Adapter, given: IArguments): ClusterContext {
+  const options = given[0] as ClusterOptions | undefined;
   if (options !== undefined) checkClusterOptions('the argument of useCluster()', options);
+  checkArguments('useCluster', given, { options: v.unknown() });
   return clusterContext(addUse(adapter, options));
 }
 
-export function declareNamespace(adapter: Adapter, { scope = 'test', labels }: NamespaceOptions = {}): TestContext {
-  if (scope !== 'test' && scope !== 'suite') {
-    throw new TypeError(`the scope of useNamespace() is 'test' or 'suite', not '${String(scope)}'`);
-  }
+export function declareNamespace(adapter: Adapter, given: IArguments): TestContext {
+  checkArguments('useNamespace', given, {
+    options: optionsOf({ scope: oneOf('test', 'suite'), labels: labelsSchema }),
+  });
+  const { scope = 'test', labels } = (given[0] ?? {}) as NamespaceOptions;
   const use = Object.assign(addUse(adapter), { labels });
   // Concurrent tests have one each.
   const open = new Map<Scope, Namespace>();

@@ -1,7 +1,9 @@
 // The cluster's lock keeps processes apart. Within a process, the tests that run side by side queue here, in order.
+// While the machine or the control plane is overloaded, a test starts only if no other is running.
 import { variable } from '../os/index.js';
-import { abortable, type Scope } from '../scope/index.js';
+import { abortable, overloadDuring, type Scope } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
+import { timing } from './health.js';
 
 export interface TurnOptions {
   disruptive?: boolean;
@@ -11,6 +13,9 @@ export interface TurnOptions {
   signal?: AbortSignal;
 }
 
+const RECHECK = 500;
+
+let recheck: NodeJS.Timeout | undefined;
 const running = new Set<TurnOptions>();
 const waiting = new Map<TurnOptions, () => void>();
 
@@ -22,9 +27,14 @@ export function concurrencyCap(): number {
 }
 
 function admit(): void {
+  clearTimeout(recheck);
   for (const [turn, start] of waiting) {
     const needsQuiet = [turn, ...running].some(({ disruptive, signal }) => disruptive || signal?.aborted);
     if (running.size >= (needsQuiet ? 1 : (turn.limit ?? Infinity))) return;
+    if (running.size > 0 && overloadDuring(Date.now() - timing.calm, Date.now())) {
+      recheck = setTimeout(admit, RECHECK).unref();
+      return;
+    }
     waiting.delete(turn);
     running.add(turn);
     start();

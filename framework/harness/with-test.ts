@@ -23,10 +23,11 @@ export interface WithTestOptions extends TestOptions {
  * Runs `fn` as one test, inside any runner's: with a namespace, a deadline, the check for a forgotten `await`, evidence
  * of a failure, and clean-up before it settles. Give the runner a longer timeout than this test's, or none.
  */
-export async function withTest(options: WithTestOptions, fn: (t: TestContext) => unknown): Promise<void> {
+export function withTest(options: WithTestOptions, fn: (t: TestContext) => unknown): Promise<void>;
+export async function withTest(options: WithTestOptions): Promise<void> {
   // Importing kubeproof does not load the harness.
   const { runAlone } = await import('./suite.js');
-  const { facts, error } = await runAlone(options, fn);
+  const { facts, error } = await runAlone(arguments);
   if (error) throw error;
   const { title, onSkip = (reason) => progress(`skipped "${[title].flat().join(' ')}": ${reason}`) } = options;
   if (facts.skipReason) await onSkip(facts.skipReason);

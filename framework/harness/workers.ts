@@ -6,10 +6,10 @@
 //   HASH.json    one cluster's setup process and how `setup` went; HASH.lock guards its start
 //   users.lock   shared by the workers, so that `setup` is undone after what they made
 //   ID.worker    a worker's run label, by which its namespaces are found
-//   kept, end    a test failed under --keep; the tests are over
+//   kept, failed, down, end   a test failed under --keep; one failed; the cluster died; the tests are over
 import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, rmSync, unlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, unlinkSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -18,7 +18,7 @@ import type { Cluster } from '../cluster/index.js';
 import type { ClusterOptions } from '../launch/index.js';
 import { cachePath, hasErrorCode, holdLock, isAlive, packagePath, type ProcessId, processOf } from '../os/index.js';
 import { readStoredFile, thisProcess, variable, variables, writeFileAtomically } from '../os/index.js';
-import { currentScope, runId, WORKER_MARKS } from '../scope/index.js';
+import { currentScope, runId, runnerPid, WORKER_MARKS } from '../scope/index.js';
 import { progress, SetupError } from '../text/index.js';
 
 export interface SetupRecord {
@@ -38,6 +38,9 @@ export interface SetupOrder {
   options: ClusterOptions;
 }
 
+/** `runner` is its main process, if this is only one of its workers. An adapter that knows better sets it. */
+export const thisRun = { runner: runnerPid };
+
 const POLL_INTERVAL = 50;
 const format = { name: 'record of setup', version: 1, schema: v.object({ cwd: v.string() }), fix: 'remove it' };
 
@@ -47,10 +50,24 @@ const folderOf = (pid: number): string => join(runsFolder(), `${pid}-${hash(proc
 const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
 const readRecord = (path: string): SetupRecord | undefined => readStoredFile<SetupRecord>(path, format);
 
-/** Leaves a file for the other processes of the run. */
-export function leaveMark(runner: number, name: string): void {
+/** Leaves a file for the other processes of the run, and returns the text of whoever left it first. */
+export function leaveMark(runner: number, name: string, text = ''): string {
+  const path = join(folderOf(runner), name);
   mkdirSync(folderOf(runner), { recursive: true });
-  writeFileSync(join(folderOf(runner), name), '');
+  try {
+    writeFileSync(path, text, { flag: 'wx' });
+  } catch (error) {
+    if (!hasErrorCode(error, 'EEXIST')) throw error;
+  }
+  return readFileSync(path, 'utf8');
+}
+
+export const hasMark = (runner: number, name: string): boolean => existsSync(join(folderOf(runner), name));
+
+/** Hands a worker's own failure to clean up to the reporter that attends the run. */
+export function leaveFailure(runner: number, undoError: string): void {
+  const record: SetupRecord = { version: 1, owner: thisProcess(), cwd: process.cwd(), undoError };
+  leaveMark(runner, `${runId}.json`, JSON.stringify(record));
 }
 
 /** Resolves with the record once `isDone`, or once its process has died. */

@@ -1,9 +1,16 @@
 // What a test file calls. Each function adds plain mocha suites, tests and hooks, which lifecycle.ts then supervises.
-import { type Adapter, addUse, checkNeeds, clusterContext, type ClusterContext } from '../harness/index.js';
+import {
+  type Adapter,
+  addUse,
+  labelsSchema,
+  testOptions,
+  clusterContext,
+  type ClusterContext,
+} from '../harness/index.js';
 import { declareCluster, declareNamespace, isSlowRun, type NamespaceOptions, type Outcome } from '../harness/index.js';
 import { concurrencyCap, SLOW_REASON, type TestContext, type TestOptions } from '../harness/index.js';
 import type { ClusterOptions } from '../launch/index.js';
-import { asError } from '../text/index.js';
+import { asError, checkArguments, is, optionsOf, satisfying, type Schema } from '../text/index.js';
 import { addHook, addSuite, addTest, factsOf, suiteBeingDefined, timeoutFor } from './internals.js';
 import { concurrentSuites, disruptiveTests, isSelected, suiteOf } from './lifecycle.js';
 
@@ -23,6 +30,11 @@ type TestFunction = (this: Mocha.Context) => unknown;
 type Define = (scenario: DefineScenario) => void;
 
 const DEFAULT_LIMIT = 8;
+const oneTest = optionsOf(testOptions);
+const concurrentOptions = optionsOf({
+  limit: satisfying((value) => typeof value === 'number' && value >= 1, 'at least 1'),
+  labels: labelsSchema,
+});
 
 const adapter: Adapter = {
   suiteBeingDefined: () => suiteOf(suiteBeingDefined()),
@@ -33,22 +45,22 @@ const adapter: Adapter = {
 };
 
 /** Gives the tests of this `describe` a cluster, and each of them a deadline, clean-up and evidence on failure. */
-export function useCluster(options?: ClusterOptions): ClusterContext {
-  return declareCluster(adapter, options);
+export function useCluster(options?: ClusterOptions): ClusterContext;
+export function useCluster(): ClusterContext {
+  return declareCluster(adapter, arguments);
 }
 
 /** As `useCluster`, with a namespace in `t.ns`. */
-export function useNamespace(options?: NamespaceOptions): TestContext {
-  return declareNamespace(adapter, options);
+export function useNamespace(options?: NamespaceOptions): TestContext;
+export function useNamespace(): TestContext {
+  return declareNamespace(adapter, arguments);
 }
 
-function splitArguments<F>(title: string, rest: OptionsThen<F>): [TestOptions, F] {
-  const [options, fn] = rest.length === 1 ? [{}, rest[0]] : rest;
-  if (typeof fn !== 'function') throw new TypeError(`"${title}" needs a function, after its options if any are given`);
-  const unknown = Object.keys(options).find((name) => !['needs', 'slow', 'timeout'].includes(name));
-  if (unknown) throw new TypeError(`"${title}" has an unknown option "${unknown}"; use needs, slow or timeout`);
-  checkNeeds(options.needs ?? {});
-  return [options, fn];
+/** Checks the arguments of a call whose options, between its title and its function, may be left out. */
+function splitArguments<O, F>(call: string, title: string, rest: [F] | [O, F], options: Schema): [Partial<O>, F] {
+  const hasOptions = rest.length > 1 && typeof rest[0] !== 'function';
+  checkArguments(call, [title, ...rest], { title: is.text, ...(hasOptions && { options }), fn: is.callback });
+  return (hasOptions ? [rest[0] ?? {}, rest[1]] : [{}, rest[0]]) as [Partial<O>, F];
 }
 
 function addTestUnlessSlow(title: string, { slow }: TestOptions, fn: Mocha.AsyncFunc): Mocha.Test {
@@ -70,16 +82,17 @@ function defineTest(title: string, options: TestOptions, fn: TestFunction): Moch
 
 /** An `it` that is skipped, with that reason, unless the run has `--slow`. */
 export function slow(title: string, ...rest: OptionsThen<TestFunction>): Mocha.Test {
-  const [options, fn] = splitArguments(title, rest);
+  const [options, fn] = splitArguments('slow', title, rest, oneTest);
   return defineTest(title, { ...options, slow: true }, fn);
 }
 
 /** An `it` that has the cluster to itself: it waits for the tests of other processes, and they wait for it. */
 export function disruptive(title: string, ...rest: OptionsThen<TestFunction>): Mocha.Test {
+  const [options, fn] = splitArguments('disruptive', title, rest, oneTest);
   const suite = suiteBeingDefined();
   if (concurrentSuites.has(suite)) throw new Error(`"${title}" cannot be both disruptive and concurrent; move it out`);
   if (suiteOf(suite).uses.length === 0) addUse(adapter);
-  const test = defineTest(title, ...splitArguments(title, rest));
+  const test = defineTest(title, options, fn);
   if (test.fn) disruptiveTests.add(test.fn);
   return test;
 }
@@ -93,7 +106,7 @@ function defineScenarios({ limit = DEFAULT_LIMIT, labels }: ConcurrentOptions, d
   concurrentSuites.add(suite);
 
   define((title, ...rest) => {
-    const [options, fn] = splitArguments(title, rest);
+    const [options, fn] = splitArguments('scenario', title, rest, oneTest);
     const start = (): Promise<Outcome> => {
       const timeout = options.timeout ?? timeoutFor(suite.timeout());
       const outcome = suiteOf(suite).runTest({ ...options, title, timeout, limit, fn }, source);
@@ -124,9 +137,6 @@ export function concurrently(
   title: string,
   ...rest: [define: Define] | [options: ConcurrentOptions, define: Define]
 ): Mocha.Suite {
-  const [options, define] = rest.length === 1 ? [{}, rest[0]] : rest;
-  if (options.limit !== undefined && !(options.limit >= 1)) {
-    throw new TypeError(`the limit of "${title}" must be at least 1, not ${options.limit}`);
-  }
+  const [options, define] = splitArguments('concurrently', title, rest, concurrentOptions);
   return addSuite(title, () => defineScenarios(options, define));
 }

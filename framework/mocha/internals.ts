@@ -2,9 +2,10 @@
 // `serialize`, the options of a run, and the way in which a worker is ended. Mocha is reached through its globals, so
 // that this works with whichever copy and version runs the tests.
 import { AsyncResource } from 'node:async_hooks';
-import { type Attempt, DEFAULT_TIMEOUT, endRun, isAttended, type TestFacts } from '../harness/index.js';
+import { type Attempt, DEFAULT_TIMEOUT, endRun, hasMark, isAttended, leaveFailure } from '../harness/index.js';
+import { notingOverload, type TestFacts } from '../harness/index.js';
 import { interceptProcessEvents, runScope } from '../scope/index.js';
-import { asError, progress, SetupError } from '../text/index.js';
+import { progress, safeError, SetupError } from '../text/index.js';
 
 export type HookType = 'beforeAll' | 'beforeEach' | 'afterEach' | 'afterAll';
 export type Run = (done: (error?: unknown) => void) => void;
@@ -102,6 +103,14 @@ function followTimeout(runnable: Mocha.Runnable, { scope }: Attempt): () => void
   };
 }
 
+/** Has mocha skip what a test or hook that has just run stands for, if the facts give a reason. */
+export function passOnSkip(runnable: Mocha.Runnable, { skipReason }: TestFacts): boolean {
+  if (!skipReason) return false;
+  if (runnable.title.startsWith('"before all"'))
+    runnable.parent?.eachTest((test) => (factsOf(test).skipReason ??= skipReason));
+  return (runnable.pending = true);
+}
+
 /** Runs a test or hook in the attempt's scope. Resolves with what it threw; a skip is not an error. */
 export function runWithin(attempt: Attempt, runnable: Mocha.Runnable, run: Run): Promise<unknown> {
   return new Promise((resolve) => {
@@ -110,8 +119,6 @@ export function runWithin(attempt: Attempt, runnable: Mocha.Runnable, run: Run):
     attempt.fail = (error) => runnable.callback?.(error);
     attempt.skip = (reason) => {
       attempt.facts.skipReason = reason;
-      if (runnable.title.startsWith('"before all"'))
-        runnable.parent?.eachTest((test) => (factsOf(test).skipReason ??= reason));
       return runnable.skip();
     };
     attempt.scope.run(() =>
@@ -127,24 +134,25 @@ export function runWithin(attempt: Attempt, runnable: Mocha.Runnable, run: Run):
 }
 
 /**
- * Mocha ends a worker of --parallel with a message on which it exits at once, with no `beforeExit`. Holding that
- * message back is a worker's only chance to clean up after the run's last file; mocha waits for it.
+ * Mocha ends a worker of --parallel with a message on which it exits at once, with no `beforeExit`, and sends SIGTERM a
+ * second later. Holding both back is a worker's only chance to clean up after the run's last file; mocha waits for it.
  */
 export function cleanUpBeforeWorkerExits(runner: number): void {
   if (holdsBackExit) return;
   holdsBackExit = true;
   interceptProcessEvents((event, value, pass) => {
     if (event !== 'message' || value !== TERMINATE) return false;
-    void leaveRun(runner).then(pass);
+    process.removeAllListeners('SIGTERM').on('SIGTERM', () => undefined);
+    void leaveRun(runner).finally(pass);
     return true;
   });
 }
 
 async function leaveRun(runner: number): Promise<void> {
-  const closing = runScope().close();
-  const failures = [
-    await closing.then(() => undefined, asError),
-    isAttended(runner) ? undefined : await endRun(runner),
-  ];
-  for (const failure of failures) if (failure) progress(failure.message);
+  const own = await notingOverload(() => runScope().close()).then(() => undefined, safeError);
+  if (isAttended(runner)) return own && leaveFailure(runner, own.message);
+  const failures = [own, await endRun(runner)].flatMap((failure) => failure ?? []);
+  for (const { message } of failures) progress(message);
+  // Mocha has taken its last result, and ignores a worker's exit status. Only a signal can still make the run red.
+  if (failures.length > 0 && !hasMark(runner, 'failed') && process.connected) process.kill(runner, 'SIGTERM');
 }

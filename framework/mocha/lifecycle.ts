@@ -2,11 +2,11 @@
 // files are loaded, wraps every test and hook under a `useCluster` in an attempt, and adds the outermost hooks, which
 // begin and end each test and suite.
 import { appendToMessage, type Attempt, haltIfInterrupted, parseShard, shareOf } from '../harness/index.js';
-import { TestRun, TestSuite } from '../harness/index.js';
+import { leaveMark, TestRun, TestSuite, thisRun } from '../harness/index.js';
 import { variable } from '../os/index.js';
 import { asError } from '../text/index.js';
 import { addFirstHook, addHook, aroundRun, cleanUpBeforeWorkerExits, factsOf, hooksOf } from './internals.js';
-import { type RunOptions, runWithin } from './internals.js';
+import { passOnSkip, type RunOptions, runWithin } from './internals.js';
 
 /** The functions of tests that hold the cluster alone. A retried test is a copy with the same function. */
 export const disruptiveTests = new WeakSet<object>();
@@ -52,37 +52,53 @@ function hookInto(root: Mocha.Suite): void {
 }
 
 function superviseRoot(root: Mocha.Suite): void {
-  TestRun.runner = options?.isWorker ? process.ppid : undefined;
-  if (TestRun.runner) cleanUpBeforeWorkerExits(TestRun.runner);
+  thisRun.runner = options?.isWorker ? process.ppid : undefined;
+  if (thisRun.runner) cleanUpBeforeWorkerExits(thisRun.runner);
   supervise(root);
-  addFirstHook(root, 'beforeEach', 'hold the cluster', function () {
-    return beginTest(this.currentTest as Mocha.Test);
+  addFirstHook(root, 'beforeEach', 'hold the cluster', async function () {
+    await beginTest(this.currentTest as Mocha.Test);
+    if (running?.facts.skipReason) this.skip();
   });
   addCleanUp(root, 'afterEach', async () => {
     const error = await endTest();
     if (error) throw error;
   });
-  addCleanUp(root, 'afterAll', () => (TestRun.runner ? TestRun.current().endFile() : TestRun.current().close()));
+  addCleanUp(root, 'afterAll', () => {
+    const { runner } = thisRun;
+    if (!runner) return TestRun.current().close();
+    root.eachTest((test) => test.isFailed() && leaveMark(runner, 'failed'));
+    return TestRun.current().endFile();
+  });
 }
 
 function supervise(suite: Mocha.Suite): void {
   suite.suites.forEach(supervise);
   const ours = suiteOf(suite);
   if (ours.uses.length === 0) return;
-  for (const hook of [...hooksOf(suite, 'beforeAll'), ...hooksOf(suite, 'afterAll')]) {
-    aroundRun(hook, (run) => ours.runHook(hook.titlePath(), factsOf(hook), (attempt) => runWithin(attempt, hook, run)));
+  for (const type of ['beforeAll', 'afterAll'] as const) {
+    for (const hook of hooksOf(suite, type)) {
+      aroundRun(hook, async (run) => {
+        const facts = factsOf(hook);
+        const verdict = await ours.runHook(type, hook.titlePath(), facts, (attempt) => runWithin(attempt, hook, run));
+        if (type === 'beforeAll') passOnSkip(hook, facts);
+        return verdict;
+      });
+    }
   }
-  for (const hook of [...hooksOf(suite, 'beforeEach'), ...hooksOf(suite, 'afterEach')]) {
-    aroundRun(hook, async (run) => {
-      const attempt = running;
-      if (!attempt) return ours.scope.run(() => new Promise(run));
-      const thrown = await runWithin(attempt, hook, run);
-      // What a beforeEach hook leaves running is judged with the test, which may await it.
-      if (!thrown && !attempt.passed) return undefined;
-      const verdict = await attempt.judge(thrown);
-      factsOf(hook).evidence = attempt.facts.evidence;
-      return verdict;
-    });
+  for (const type of ['beforeEach', 'afterEach'] as const) {
+    for (const hook of hooksOf(suite, type)) {
+      aroundRun(hook, async (run) => {
+        const attempt = running;
+        if (!attempt) return ours.scope.run(() => new Promise(run));
+        const thrown = await runWithin(attempt, hook, run);
+        // What a beforeEach hook leaves running is judged with the test, which may await it.
+        if (!thrown && !attempt.passed) return undefined;
+        const verdict = await attempt.judge(thrown);
+        factsOf(hook).evidence = attempt.facts.evidence;
+        if (type === 'beforeEach') passOnSkip(hook, attempt.facts);
+        return verdict;
+      });
+    }
   }
   addCleanUp(suite, 'afterAll', () => ours.close());
 }
@@ -120,6 +136,7 @@ async function beginTest(test: Mocha.Test): Promise<void> {
     const thrown = await runWithin(attempt, test, run);
     if (test.pending) return undefined;
     const verdict = await attempt.judge(thrown);
+    if (passOnSkip(test, attempt.facts)) return undefined;
     // A failed clean-up should fail its test, but the user's afterEach hooks come later and need the scope.
     return countAfterEach(suite) > 1 ? verdict : endTest(verdict);
   });

@@ -56,13 +56,16 @@ function interrupt(signal: (typeof SIGNALS)[number], scope: Closable): void {
       process.kill(process.pid, 'SIGKILL');
     }
   };
+  // That is how a runner ends a worker, whether it has done its work or is cleaning up after Ctrl-C.
+  const isFromRunner = runnerPid !== undefined && signal === 'SIGTERM';
   if (interruptedAt !== undefined) {
-    if (performance.now() - interruptedAt > ECHO_WINDOW) exit();
+    if (performance.now() - interruptedAt > ECHO_WINDOW && !isFromRunner) exit();
     return;
   }
   interruptedAt = performance.now();
-  // That is how a runner ends a worker that has done its work.
-  if (!runnerPid || signal !== 'SIGTERM') progress('interrupted; cleaning up (interrupt again to leave at once)');
+  // Whoever reads these may have been interrupted too.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+  if (!isFromRunner) progress('interrupted; cleaning up (interrupt again to leave at once)');
   scope.abort(new InterruptedError(`interrupted by ${signal}`));
   void close(scope).then(exit);
 }
@@ -73,6 +76,13 @@ export function closeAtExit(scope: () => Closable): void {
   installed = true;
   process.on('beforeExit', () => void close(scope()));
   for (const signal of SIGNALS) process.on(signal, () => interrupt(signal, scope()));
+  if (runnerPid !== process.ppid) return;
+  // A worker exits at once when it loses the channel to its runner.
+  interceptProcessEvents((event) => {
+    if (event !== 'disconnect' && event !== 'error') return false;
+    interrupt('SIGTERM', scope());
+    return true;
+  });
 }
 
 /**

@@ -1,6 +1,13 @@
+import * as v from 'valibot';
 import type { TestAPI } from 'vitest';
 import type { Cluster, Namespace } from '../cluster/index.js';
-import { type Adapter, type ClusterContext, createNamespaceFor, declareCluster } from '../harness/index.js';
+import {
+  type Adapter,
+  type ClusterContext,
+  createNamespaceFor,
+  declareCluster,
+  testOptions,
+} from '../harness/index.js';
 import {
   declareNamespace,
   type NamespaceOptions,
@@ -9,7 +16,7 @@ import {
   type TestContext,
 } from '../harness/index.js';
 import type { ClusterOptions } from '../launch/index.js';
-import { isRecord } from '../text/index.js';
+import { checkArguments, is, isRecord, optionsOf } from '../text/index.js';
 import { collector, createTest, type Test } from './internals.js';
 import { enlistFile, type Options, runningOf, suiteOf, wrapFixture, wrapTest } from './lifecycle.js';
 
@@ -46,8 +53,19 @@ const adapter: Adapter = {
   addHook: (type, _title, fn) => collector().on(type, async () => void (await fn())),
 };
 
+const VITESTS_OPTIONS = 'timeout retry repeats concurrent sequential skip only todo fails tags meta'.split(' ');
+const optionsSchema = optionsOf({
+  ...Object.fromEntries(VITESTS_OPTIONS.map((name) => [name, v.unknown()])),
+  ...testOptions,
+  disruptive: is.flag,
+});
+
 function readOptions(args: unknown[]): Options {
-  const { needs, slow, disruptive } = (args.slice(1).find(isRecord) ?? {}) as Options;
+  const options = args.slice(1).find(isRecord);
+  checkArguments('test', [args[0], options], { name: v.unknown(), options: optionsSchema });
+  // A describe hands its options down.
+  const { needs, slow, disruptive } = { ...collector().options, ...options } as Options;
+  checkArguments('describe', [{ needs, slow, disruptive }], { options: optionsSchema });
   return { needs, slow, disruptive };
 }
 
@@ -72,11 +90,13 @@ export const test: TestAPI<Fixtures> = createTest({ readOptions, wrapTest, wrapF
 export const it: TestAPI<Fixtures> = test;
 
 /** Chooses the cluster of this `describe` or file, and gives its hooks a `t`. */
-export function useCluster(options?: ClusterOptions): ClusterContext {
-  return declareCluster(adapter, options);
+export function useCluster(options?: ClusterOptions): ClusterContext;
+export function useCluster(): ClusterContext {
+  return declareCluster(adapter, arguments);
 }
 
 /** As `useCluster`, with a namespace for each test or for all of them. It is also their fixture `ns`. */
-export function useNamespace(options?: NamespaceOptions): TestContext {
-  return declareNamespace(adapter, options);
+export function useNamespace(options?: NamespaceOptions): TestContext;
+export function useNamespace(): TestContext {
+  return declareNamespace(adapter, arguments);
 }

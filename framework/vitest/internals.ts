@@ -12,6 +12,7 @@ export type Hooks = Record<'beforeAll' | 'afterAll' | 'beforeEach' | 'afterEach'
 interface Collector {
   /** Missing at the top of a file. */
   suite?: Suite;
+  options?: object;
   tasks: unknown[];
   test: { fn: Callback };
   on(type: keyof Hooks, hook: Callback): void;

@@ -5,7 +5,15 @@
 import { basename } from 'node:path';
 import type { Cluster } from '../cluster/index.js';
 import { type Attempt, haltIfInterrupted, isSlowRun, parseShard, shareOf, SLOW_REASON } from '../harness/index.js';
-import { type TestFacts, type TestOptions, TestRun, TestSuite, unmetNeed } from '../harness/index.js';
+import {
+  notingOverload,
+  skipOrThrow,
+  type TestFacts,
+  type TestOptions,
+  TestRun,
+  TestSuite,
+  unmetNeed,
+} from '../harness/index.js';
 import { variable } from '../os/index.js';
 import { runScope } from '../scope/index.js';
 import { asError, redactDeeply } from '../text/index.js';
@@ -104,9 +112,7 @@ function supervise(suite: Suite): void {
       .catch((error: unknown) => failures.push(error));
     if (suite === suite.file) {
       files.delete(worker().filepath);
-      await runScope()
-        .close()
-        .catch((error: unknown) => failures.push(error));
+      await notingOverload(() => runScope().close()).catch((error: unknown) => failures.push(error));
     }
     if (failures.length > 0) throw new AggregateError(failures);
   });
@@ -119,12 +125,17 @@ function supervise(suite: Suite): void {
   }
 }
 
-async function runSuiteHook(suite: Suite, type: string, hook: Callback, args: unknown[]): Promise<unknown> {
+async function runSuiteHook(
+  suite: Suite,
+  type: 'beforeAll' | 'afterAll',
+  hook: Callback,
+  args: unknown[],
+): Promise<unknown> {
   if (type === 'beforeAll' && skipReasonOf(suite)) return undefined;
   const harnessSuite = suiteOf(suite);
   const facts: TestFacts = {};
   let result: unknown;
-  const verdict = await harnessSuite.runHook([...harnessSuite.title, type], facts, (attempt) =>
+  const verdict = await harnessSuite.runHook(type, [...harnessSuite.title, type], facts, (attempt) =>
     attempt
       .run(`the ${type} hook`, timeoutOf(hook), () => hook(...args))
       .then(
@@ -169,10 +180,16 @@ async function beginTest(test: Test): Promise<Running> {
   test.context.onTestFinished(() => endTest(test, attempt, earlierErrors), 0);
   const reason = skipReasonOf(test) ?? (slow && !isSlowRun() ? SLOW_REASON : undefined);
   if (reason) skip(test, reason);
-  const cluster = suite.uses.at(-1)?.cluster() ?? (await TestRun.current().cluster());
+  const titles = [...suite.title, test.name];
+  const cluster =
+    suite.uses.at(-1)?.cluster() ??
+    (await TestRun.current()
+      .cluster()
+      .catch((error: unknown) => skip(test, skipOrThrow(error, titles))));
   const unmet = unmetNeed(needs, cluster);
   if (unmet) skip(test, unmet);
   attempt = await suite.beginTest(test.name, factsOf(test), { disruptive }, cluster);
+  if (attempt.facts.skipReason) skip(test, attempt.facts.skipReason);
   return { attempt, cluster, timeout };
 }
 
@@ -184,7 +201,7 @@ async function endTest(test: Test, attempt: Attempt | undefined, earlierErrors: 
     // Vitest has recorded it without a throw that we could see, as it does for expect.soft().
     const { name, message, stack } = errors[0];
     const explained = await attempt.judge(Object.assign(new Error(), { name, message, stack }));
-    Object.assign(errors[0], { message: explained?.message, stack: explained?.stack });
+    if (explained) Object.assign(errors[0], { message: explained.message, stack: explained.stack });
     for (const error of errors) Object.assign(error, redactDeeply(error));
   }
   const failure = await attempt.end();
@@ -207,7 +224,11 @@ async function runPart(test: Test, what: string, timeout: number, fn: () => unkn
   if (attempt.facts.skipReason) skip(test, attempt.facts.skipReason);
   // By vitest's own skip(), or because the run was cancelled.
   if (Reflect.get(test.result ?? {}, 'pending') || attempt.scope.signal.aborted) throw ended.reason;
-  throw asError(await attempt.judge(asError(ended.reason)));
+  const verdict = await attempt.judge(asError(ended.reason));
+  if (attempt.facts.skipReason) skip(test, attempt.facts.skipReason);
+  // With none, the cluster has died, and this test has failed already.
+  if (verdict) throw verdict;
+  return undefined;
 }
 
 export function wrapTest(task: () => Test, options: Options & { timeout: number }, body: Callback): Callback {

@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { FakeCluster } from './fake-cluster.js';
 import { makeFolder, removeFolder } from './temporary-folder.js';
 
 const root = join(import.meta.dirname, '../..');
@@ -12,14 +13,24 @@ const root = join(import.meta.dirname, '../..');
 const peers = process.env.PEER_MODULES ?? join(root, 'node_modules');
 
 /** What a file gives to `note` comes back in the run's `notes`, from whichever process and at whatever time. */
-export const HELPERS = `
+const HELPERS = `
 import assert from 'node:assert/strict';
 import { appendFileSync } from 'node:fs';
 import * as kubeproof from 'kubeproof';
 const note = (text) => appendFileSync(process.env.NOTES, JSON.stringify(text) + '\\n');
 const forever = () => new Promise(() => setInterval(() => {}, 1000).unref());
 const configMap = (name, data = {}) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data });
+const shared = (t) => t.cluster.fetch({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'default', name: 'shared' });
 const split = (rest) => (rest.length > 1 ? rest : [{}, rest[0]]);
+`;
+
+/** From a test file. */
+export const INTERNALS = '../../node_modules/kubeproof/dist';
+
+/** For a file whose tests wait for each other, and so must start together however busy the machine is. */
+export const NEVER_SLOW_DOWN = `
+import { timing } from '${INTERNALS}/framework/harness/health.js';
+timing.calm = -1e9;
 `;
 
 const mocha = {
@@ -136,6 +147,27 @@ export function startRun({ args }, cwd, { flags = [], env = {} } = {}) {
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (run.output += chunk));
   run.ended = once(child, 'close').then(([code, signal]) => Object.assign(run, { code, signal }));
   return run;
+}
+
+/** Call it in a `describe`. The function it returns starts a server, which is closed afterwards. */
+export function useFakeClusters() {
+  const fakes = [];
+  after(() => fakes.forEach((fake) => fake.close()));
+  return async () => {
+    const fake = await FakeCluster.start();
+    fake.put({ kind: 'ConfigMap', metadata: { name: 'shared', namespace: 'default' }, data: { v: 'original' } });
+    fakes.push(fake);
+    return fake;
+  };
+}
+
+/** A project with one file for each source, after the runner's prelude. `setup` is the body of that function. */
+export function projectFor({ prelude }, sources, setup, settings = '') {
+  const files = sources.map((source, index) => [`test/${index}.test.js`, prelude + source]);
+  const config = `${HELPERS}
+    import { currentScope } from '../node_modules/kubeproof/dist/framework/scope/index.js';
+    export default { ${settings} async setup(cluster) { ${setup} } };`;
+  return makeProject({ ...Object.fromEntries(files), ...(setup && { 'kubeproof.config.mjs': config }) });
 }
 
 export const runWith = (...args) => startRun(...args).ended;

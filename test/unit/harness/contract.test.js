@@ -3,22 +3,17 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { retry } from 'kubeproof';
-import { FakeCluster } from '../../support/fake-cluster.js';
-import { HELPERS, makeProject, RUNNERS, runWith } from '../../support/runners.js';
+import { INTERNALS, NEVER_SLOW_DOWN, projectFor, RUNNERS, runWith, startRun } from '../../support/runners.js';
+import { useFakeClusters } from '../../support/runners.js';
 
-const configWith = (body, more = '') => `${HELPERS}
-  import { currentScope } from '../node_modules/kubeproof/dist/framework/scope/index.js';
-  export default { ${more} async setup(cluster) { ${body} } };`;
-
-const SETUP = configWith(`
+const SETUP = `
   note('setup ' + (await cluster.createNamespace({ prefix: 'system' })).name);
   currentScope().defer('look', async () => {
     const namespaces = await cluster.fetch({ apiVersion: 'v1', kind: 'Namespace' }).list();
     note('undone beside ' + namespaces.filter(({ metadata }) => metadata.name.startsWith('contract-')).length);
-  });`);
+  });`;
 
-const LIFE = `
-  const shared = (t) => t.cluster.fetch({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'default', name: 'shared' });
+const LIFE = `${NEVER_SLOW_DOWN}
   check('patches and fails', async (t) => {
     t.defer(() => note('order first'));
     t.defer(() => note('order second'));
@@ -41,6 +36,7 @@ const LIFE = `
   });
   check('cannot clean up', (t) => void t.defer(() => { throw new Error('stuck'); }));
   check('fails twice', (t) => { t.defer(() => { throw new Error('stuck'); }); throw new Error('its own'); });
+  check('has an undo that hangs', (t) => void t.defer(function unplug() { return forever(); }, { timeout: 50 }));
   check('skips itself', (t) => { t.skip('no mood'); note('ran anyway'); });
   check('needs more', { needs: { nodes: 99 } }, () => note('ran anyway'));
   check('is slow', { slow: true }, () => note('ran anyway'));
@@ -72,20 +68,8 @@ const eventually = (check) => retry.untilSuccess(check, { timeout: 60_000 });
 
 for (const [name, runner] of Object.entries(RUNNERS)) {
   describe(`the contract under ${name}`, () => {
-    const fakes = [];
-    after(() => fakes.forEach((fake) => fake.close()));
-
-    async function startFake() {
-      const fake = await FakeCluster.start();
-      fake.put({ kind: 'ConfigMap', metadata: { name: 'shared', namespace: 'default' }, data: { v: 'original' } });
-      fakes.push(fake);
-      return fake;
-    }
-
-    function projectOf(tests, config) {
-      const files = tests.map((source, index) => [`test/${index}.test.js`, runner.prelude + source]);
-      return makeProject({ ...Object.fromEntries(files), ...(config && { 'kubeproof.config.mjs': config }) });
-    }
+    const startFake = useFakeClusters();
+    const projectOf = (...args) => projectFor(runner, ...args);
 
     describe('a test', () => {
       let fake, run;
@@ -135,6 +119,10 @@ for (const [name, runner] of Object.entries(RUNNERS)) {
         expect(JSON.stringify(run.test('fails twice').error)).to.include('stuck');
       });
 
+      it('gives up an undo that hangs, and names it', () => {
+        expect(run.messageOf('has an undo that hangs')).to.match(/unplug[^]*50 ms/);
+      });
+
       it('is skipped with a reason, and then does not run', () => {
         expect(run.test('skips itself')).to.include({ status: 'skipped', skipReason: 'no mood' });
         expect(run.test('needs more').skipReason).to.include('needs 99 nodes');
@@ -160,7 +148,7 @@ for (const [name, runner] of Object.entries(RUNNERS)) {
       });
 
       it('has one result, in a run that exits by itself and warns of nothing', () => {
-        expect(run.tests, run.output).to.have.length(16);
+        expect(run.tests, run.output).to.have.length(17);
         expect(run.code).to.be.above(0);
         expect(run.output).not.to.match(/Warning|interrupted/);
       });
@@ -186,6 +174,91 @@ for (const [name, runner] of Object.entries(RUNNERS)) {
       const next = await runWith(runner, projectOf([passing]), { env: fake.env });
       expect(next.code, next.output).to.equal(0);
       expect(namesOf(fake.list('Namespace'))).to.deep.equal(['default', 'kube-system']);
+    });
+
+    it('ends a setup that hangs at its limit, and names it', async () => {
+      const { env } = await startFake();
+      const setup = `await kubeproof.step('install the operator', forever);`;
+      const project = projectOf([`check('needs it', () => note('ran anyway'));`], setup, 'setupTimeout: 200,');
+      const run = await runWith(runner, project, { env });
+      expect(run.code, run.output).to.be.above(0);
+      expect(run.output).to.match(/setup timed out after 200 ms[^]*setupTimeout[^]*install the operator/);
+      expect(run.notes).to.deep.equal([]);
+    });
+
+    it('reports a setup that cannot be undone: in its own run, or else in the next', async () => {
+      const { env } = await startFake();
+      const setup = `currentScope().defer('uninstall', () => { throw new Error('stuck'); });`;
+      const project = projectOf([`check('passes', () => {});`], setup);
+      let run = await runWith(runner, project, { env });
+      // Nothing of ours runs in the main process of node:test.
+      if (name === 'node:test') run = await runWith(runner, project, { env });
+      else expect(run.code, run.output).to.be.above(0);
+      expect(run.output).to.match(/setup could not be undone.*uninstall.*stuck/);
+    });
+
+    it('cleans up on Ctrl-C, setup last, and starts no other test', async () => {
+      const fake = await startFake();
+      const tests = `
+        check('is interrupted', async (t) => {
+          await shared(t).patch({ data: { v: 'changed' } });
+          // Longer than a runner waits before it sends a signal of its own.
+          t.defer(() => new Promise((resolve) => setTimeout(resolve, 1500)).then(() => note('undone test')));
+          note('ready now');
+          await kubeproof.waitUntilPodsAreReady(t.ns.pods());
+        });
+        check('comes next', () => note('ran anyway'));`;
+      const run = startRun(runner, projectOf([tests], SETUP), { env: fake.env });
+      await eventually(() => expect(run.notes, run.output).to.include('ready now'));
+      process.kill(-run.child.pid, 'SIGINT');
+      expect((await run.ended).code).not.to.equal(0);
+      await eventually(() => expect(namesOf(fake.list('Namespace'))).to.deep.equal(['default', 'kube-system']));
+      expect(fake.get('ConfigMap', 'shared', 'default').data).to.deep.equal({ v: 'original' });
+      expect(run.notes.slice(2)).to.deep.equal(['undone test', 'undone beside 0']);
+    });
+
+    it('ends with one error when the cluster dies', async () => {
+      const fake = await startFake();
+      fake.intercept = ({ path }) => path.endsWith('/fatal') && (fake.stop(), true);
+      const tests = `${NEVER_SLOW_DOWN}
+        timing.outage = 200;
+        let arrive;
+        const arrived = new Promise((resolve) => (arrive = resolve));
+        sideBySide((check) => {
+          check('meets it', async (t) => { await arrived; await t.cluster.client.text({ path: '/fatal', timeout: 200 }); });
+          check('is in flight', () => (arrive(), forever()));
+        });
+        check('comes next', () => note('ran anyway'));`;
+      const flags = { mocha: ['--jobs=1'], vitest: ['--no-file-parallelism'], 'node:test': ['--test-concurrency=1'] };
+      const project = projectOf([tests, `check('is in another file', () => note('ran anyway'));`]);
+      const run = await runWith(runner.serial ?? runner, project, { env: fake.env, flags: flags[name] });
+      expect(run.code, run.output).to.be.above(0);
+      expect(run.messageOf('meets it')).to.match(/the cluster fake has been down/);
+      for (const title of ['is in flight', 'comes next', 'is in another file'])
+        expect(run.test(title).skipReason, run.output).to.match(/the cluster is down; see ".*meets it"/);
+      expect(run.tests).to.have.length(4);
+      expect(run.notes).to.deep.equal([]);
+    });
+
+    it('runs one test at a time on an overloaded machine, and names the overload in each failure', async () => {
+      const { env } = await startFake();
+      const tests = `
+        import { noteStrain } from '${INTERNALS}/framework/scope/index.js';
+        noteStrain({ from: 0, to: Infinity, measure: 'CPU', severity: 1e9, description: 'CPU load 70' });
+        sideBySide((check) => {
+          for (const title of ['a', 'b']) check(title, async (t) => {
+            note('starts');
+            await t.ns.apply(configMap('mine'));
+            t.defer(() => note('ends'));
+          });
+        });
+        check('fails', () => assert.fail('its own'));
+        check('cannot clean up', (t) => void t.defer(() => { throw new Error('stuck'); }));
+        check('waits', (t) => kubeproof.waitUntilPodsAreReady(t.ns.pods(), { timeout: 100 }));`;
+      const run = await runWith(runner, projectOf([tests]), { env });
+      expect(run.notes, run.output).to.deep.equal(['starts', 'ends', 'starts', 'ends']);
+      for (const title of ['fails', 'cannot clean up', 'waits'])
+        expect(run.messageOf(title).match(/overloaded meanwhile: .*CPU load 70/g), title).to.have.length(1);
     });
   });
 }

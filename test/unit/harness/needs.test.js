@@ -1,5 +1,7 @@
 import { expect } from 'chai';
+import { withTest } from 'kubeproof';
 import { unmetNeed } from '#framework/harness/selection';
+import { rejectionOf } from '../../support/rejection.js';
 
 const cluster = { version: '1.31.4-eks-2d5f260', ipFamilies: ['IPv4'], nodeNames: ['a', 'b'] };
 
@@ -17,9 +19,11 @@ describe('needs', () => {
     expect(unmetNeed({ kind: true }, cluster)).to.include('needs access to the nodes');
   });
 
-  it('are refused when misspelt, since the test would be skipped for ever', () => {
+  it('are refused when misspelt, since the test would be skipped for ever', async () => {
     for (const needs of [{ kubernetes: 'newest' }, { ipFamily: 'ipv6' }, { nodes: '2' }, { version: '1.32' }]) {
-      expect(() => unmetNeed(needs, cluster)).to.throw(TypeError);
+      const error = await rejectionOf(withTest({ title: 'a', needs }, () => {}));
+      expect(error).to.be.instanceOf(TypeError);
+      expect(error.message).to.include(`options.needs.${Object.keys(needs)[0]}`);
     }
   });
 });

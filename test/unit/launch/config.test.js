@@ -1,13 +1,23 @@
+import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { loadConfig } from '#framework/launch/config';
-import { makeProject } from '../../support/mocha-project.js';
 import { rejectionOf } from '../../support/rejection.js';
+import { useFolders } from '../../support/temporary-folder.js';
 
 const BODY = "{\n  cluster: { kubernetes: '1.33.4', config: 'kind.yaml' },\n  setup: () => 'ran',\n};\n";
 const ESM = `export default ${BODY}`;
 
 describe('loadConfig', () => {
+  const folderWith = useFolders();
+
+  function makeProject(files) {
+    const folder = folderWith({ 'package.json': '{"type":"module"}', ...files });
+    mkdirSync(join(folder, 'node_modules'));
+    symlinkSync(join(import.meta.dirname, '../../..'), join(folder, 'node_modules/kubeproof'));
+    return folder;
+  }
+
   const spellings = {
     TypeScript: {
       'kubeproof.config.ts': `import type { KubeproofConfig as C } from 'kubeproof/mocha';\nconst c: C = ${BODY}export default c;`,

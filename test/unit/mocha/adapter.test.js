@@ -1,10 +1,15 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+// What only mocha has. test/unit/harness/contract.test.js has what every adapter promises.
 import { expect } from 'chai';
-import { makeProject, PRELUDE, runMocha } from '../support/mocha-project.js';
+import { INTERNALS, makeProject, NEVER_SLOW_DOWN, projectFor, RUNNERS, runWith } from '../../support/runners.js';
+import { useFakeClusters } from '../../support/runners.js';
 
-const TESTS = `${PRELUDE}
-import { assertNoFindings, generatedScenarios } from '../node_modules/kubeproof/dist/suites/support/index.js';
+const { mocha } = RUNNERS;
+
+const TESTS = `${NEVER_SLOW_DOWN}
+import { expect, use } from 'chai';
+import { kubeproofChai } from 'kubeproof/chai';
+import { assertNoFindings, generatedScenarios } from '${INTERNALS}/suites/support/index.js';
+use(kubeproofChai);
 
 describe('forgetting', () => {
   const t = useNamespace({ scope: 'suite' });
@@ -22,7 +27,7 @@ describe('forgetting', () => {
     await expect(maps('there')).to.have.count(1);
   });
   it('the call of ready', async () => void expect(t.ns.pods()).to.be.ready);
-  it('a check of a history', async () => void (await kubeproof.record(maps())).always(() => true));
+  it('a check of a history', async () => void (await kubeproof.record(maps('there'))).always(() => true));
   it('nothing', async () => void (await expect(maps('there')).to.have.count(1)));
 
   it('outlasts this.timeout()', async function () {
@@ -101,13 +106,14 @@ concurrently('generated', (scenario) => generatedScenarios(scenario, 'items', { 
 }));
 `;
 
-describe('tests under kubeproof/mocha', function () {
-  this.timeout(120_000);
+describe('tests under kubeproof/mocha', () => {
+  const startFake = useFakeClusters();
   let run;
-  const messageOf = (title) => run.test(title).error?.message ?? `"${title}" is ${run.test(title).status}`;
+  const messageOf = (title) => run.messageOf(title);
 
   before(async () => {
-    run = await runMocha(makeProject({ 'test/a.js': TESTS }), { flags: ['--grep', 'is left out', '--invert'] });
+    const flags = ['--grep', 'is left out', '--invert'];
+    run = await runWith(mocha.serial, projectFor(mocha, [TESTS]), { flags, env: (await startFake()).env });
   });
 
   it('fail for a forgotten await, and name what was forgotten', () => {
@@ -134,10 +140,7 @@ describe('tests under kubeproof/mocha', function () {
     expect(run.notes).to.include.members(['attempt 1', 'attempt 2']);
   });
 
-  it('name their evidence and trace, and no secret', () => {
-    const { evidence } = run.test('outlasts this.timeout()');
-    expect(existsSync(join(run.artifacts, evidence, 'trace.html'))).to.equal(true);
-    expect(messageOf('outlasts this.timeout()')).to.include(`${evidence}\n  trace: `);
+  it("show no secret in chai's diff", () => {
     expect(run.test('shows a secret').status).to.equal('failed');
     expect(run.output).not.to.include('hunter2');
   });
@@ -182,5 +185,54 @@ describe('tests under kubeproof/mocha', function () {
       run.tests.map(({ fullTitle }) => fullTitle),
       run.output,
     ).to.have.length(32);
+  });
+});
+
+describe('runs of mocha', () => {
+  const startFake = useFakeClusters();
+
+  it('report skip reasons and evidence from workers, in CommonJS', async () => {
+    const source = `
+      const { useNamespace, slow } = require('kubeproof/mocha');
+      describe('a', () => {
+        useNamespace();
+        it('fails', () => { throw new Error('its own'); });
+        slow('is slow', () => {});
+      });`;
+    const run = await runWith(mocha, makeProject({ 'test/a.cjs': source }), { env: (await startFake()).env });
+    expect(run.test('is slow').skipReason).to.include('--slow');
+    expect(run.test('fails').evidence).to.be.a('string');
+  });
+
+  it('run each test in exactly one shard', async () => {
+    const { env } = await startFake();
+    const project = projectFor(mocha, [
+      `describe('a', () => { useCluster(); for (const n of [1, 2, 3]) it('a' + n, () => note('a' + n)); });`,
+      `concurrently('b', (scenario) => { for (const n of [1, 2]) scenario('b' + n, () => note('b' + n)); });`,
+    ]);
+    const runShard = (KUBEPROOF_SHARD) => runWith(mocha.serial, project, { env: { ...env, KUBEPROOF_SHARD } });
+    const shards = await Promise.all(['1/2', '2/2'].map(runShard));
+    expect(shards.flatMap(({ notes }) => notes)).to.have.members(['a1', 'a2', 'a3', 'b1', 'b2']);
+    expect(shards.map(({ tests }) => tests.length).sort()).to.deep.equal([2, 3]);
+    expect(shards.map(({ code }) => code)).to.deep.equal([0, 0]);
+  });
+
+  it("are red under --parallel when setup cannot be undone, with mocha's own reporter too", async () => {
+    const setup = `currentScope().defer('uninstall', () => new Promise((_, fail) => setTimeout(fail, 1500, new Error('stuck'))));`;
+    const project = projectFor(mocha, [`check('passes', () => {});`], setup);
+    const runner = { args: [mocha.args[0], '--parallel', '--jobs=2'] };
+    const run = await runWith(runner, project, { env: (await startFake()).env });
+    expect(run.code, run.output).not.to.equal(0);
+    expect(run.output).to.match(/✔ passes[^]*setup could not be undone.*stuck/);
+  });
+
+  it('stay red when the test that met a dead cluster is retried', async () => {
+    const fake = await startFake();
+    fake.intercept = ({ path }) => path.endsWith('/fatal') && (fake.stop(), true);
+    const tests = `${NEVER_SLOW_DOWN} timing.outage = 200;
+      check('meets it', (t) => t.cluster.client.text({ path: '/fatal', timeout: 200 }));`;
+    const run = await runWith(mocha.serial, projectFor(mocha, [tests]), { flags: ['--retries=1'], env: fake.env });
+    expect(run.code, run.output).to.be.above(0);
+    expect(run.output).to.include('has been down');
   });
 });
