@@ -83,7 +83,7 @@ export class TestRun {
     // Undos run newest first: the tests' namespaces go, then what setup made, then its own namespaces.
     this.scope.defer("wait for setup's namespaces to go", awaitDeletions);
     // In CI a cluster goes with its last user, so one that no command holds needs a holder between two files.
-    const needsHolder = !insideExec() && !namesExistingCluster(options);
+    const needsHolder = !namesExistingCluster(options) && !(insideExec() && Object.keys(options).length === 0);
     if (runner && !options.fresh && (setup || needsHolder)) {
       const namespaces = await this.clustersScope.run(() => joinSetup(runner, cluster, options));
       for (const name of namespaces) this.scope.emit({ type: 'namespace', name, cluster });

@@ -64,7 +64,7 @@ export const labelsSchema = mapOf(is.text);
 
 const withTestParameters = {
   options: fields({
-    title: v.union([is.name, nonEmptyListOf(is.text)], 'must be a string that is not empty, or a list of strings'),
+    title: v.union([is.name, nonEmptyListOf(is.name)], 'must be a string that is not empty, or a list of strings'),
     ...Object.fromEntries(
       Object.entries({
         ...testOptions,

@@ -59,7 +59,7 @@ export function useNamespace(): TestContext {
 /** Checks the arguments of a call whose options, between its title and its function, may be left out. */
 function splitArguments<O, F>(call: string, title: string, rest: [F] | [O, F], options: Schema): [Partial<O>, F] {
   const hasOptions = rest.length > 1 && typeof rest[0] !== 'function';
-  checkArguments(call, [title, ...rest], { title: is.text, ...(hasOptions && { options }), fn: is.callback });
+  checkArguments(call, [title, ...rest], { title: is.name, ...(hasOptions && { options }), fn: is.callback });
   return (hasOptions ? [rest[0] ?? {}, rest[1]] : [{}, rest[0]]) as [Partial<O>, F];
 }
 
