@@ -37,14 +37,24 @@ cells:
     topology: three-node
     kubeProxyMode: iptables
 
-  # No packages offer 1.35, so these run only where the official image can be pulled.
+  # No packages offer these versions, so they run only where the official image can be pulled.
   - name: 1.35-dual
-    image: kindest/node:v1.35.0
+    image: kindest/node:v1.35.8
     ipFamily: dual
     topology: two-node
     kubeProxyMode: iptables
   - name: 1.35-ipv6-nftables-three-node
-    image: kindest/node:v1.35.0
+    image: kindest/node:v1.35.8
     ipFamily: ipv6
     topology: three-node
+    kubeProxyMode: nftables
+  - name: 1.36-dual
+    image: kindest/node:v1.36.4
+    ipFamily: dual
+    topology: two-node
+    kubeProxyMode: iptables
+  - name: 1.37-dual-nftables
+    image: kindest/node:v1.37.0
+    ipFamily: dual
+    topology: two-node
     kubeProxyMode: nftables

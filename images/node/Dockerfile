@@ -4,7 +4,7 @@ FROM ${DEBIAN}
 COPY base/ /
 RUN chmod +x /usr/local/bin/* /opt/cni/bin/* \
  && rm -f /etc/systemd/system/*.wants/* \
- && systemctl enable containerd kubelet pod-network \
+ && systemctl enable containerd kubelet pod-network local-path \
  && systemctl mask systemd-binfmt systemd-sysctl systemd-modules-load systemd-tmpfiles-clean.timer getty.target console-getty \
  && update-alternatives --set iptables /usr/sbin/iptables-legacy \
  && update-alternatives --set ip6tables /usr/sbin/ip6tables-legacy \

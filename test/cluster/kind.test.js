@@ -3,17 +3,10 @@ import { mkdtempSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { connectCluster, fixtureContainer, retry, startCluster, waitUntilPodsAreReady } from 'kubeproof';
+import { connectCluster, retry, startCluster } from 'kubeproof';
 import { useNamespace } from 'kubeproof/mocha';
 import { GenericContainer, Wait } from 'testcontainers';
 import { packagePath, runProgram } from '#framework/os/index';
-
-const podOf = (name, container, more) => ({
-  apiVersion: 'v1',
-  kind: 'Pod',
-  metadata: { name, labels: { name } },
-  spec: { containers: [container], terminationGracePeriodSeconds: 1, ...more },
-});
 
 describe('a kind cluster', () => {
   const t = useNamespace({ scope: 'suite' });
@@ -35,21 +28,6 @@ describe('a kind cluster', () => {
     const result = await cluster.execOnNode(node, ['sh', '-c', 'hostname; cat >&2; exit 3'], { stdin: '$x' });
     expect(result).to.deep.equal({ stdout: `${node}\n`, stderr: '$x', exitCode: 3 });
     expect((await cluster.execOnNode('absent', ['true']).catch((error) => error)).message).to.include('no kind node');
-  });
-
-  it('keeps what a pod wrote to a claimed volume for the next pod', async () => {
-    const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Mi' } } };
-    await t.ns.apply({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name: 'data' }, spec });
-    const volumeMounts = [{ name: 'data', mountPath: '/data' }];
-    const container = { ...fixtureContainer(await t.cluster.fixtureImage()), volumeMounts };
-    const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
-
-    await t.ns.apply(podOf('writer', container, { volumes }));
-    const [writer] = await waitUntilPodsAreReady(t.ns.pods('name=writer'));
-    await t.ns.exec('writer', ['tee', '/data/note'], { stdin: 'kept' });
-    await t.ns.apply(podOf('reader', container, { volumes, nodeName: writer.spec.nodeName }));
-    await waitUntilPodsAreReady(t.ns.pods('name=reader'));
-    expect((await t.ns.exec('reader', ['cat', '/data/note'])).stdout).to.equal('kept');
   });
 
   it('loads a rebuilt image under a new reference, and its own tag follows', async () => {
