@@ -7,6 +7,7 @@ import { checkCanStart, type Engine, ensureNodeImage, kubernetesVersionOf, requi
 import { isAlive, thisProcess } from '../os/index.js';
 import { currentScope, type Resource, runScope, watchMachine } from '../scope/index.js';
 import { formatDuration, progress, SetupError } from '../text/index.js';
+import { announceContents } from './contents.js';
 import { createCluster } from './create.js';
 import { excuseWrites, findChangedMount, snapshotMounts } from './mounts.js';
 import { listNodes } from './nodes.js';
@@ -27,6 +28,7 @@ async function create(plan: ClusterPlan, lifetime: ClusterRecord['lifetime']): P
   const { name, engine, config } = plan;
   const version = plan.nodeImage.version ?? (await kubernetesVersionOf(engine, plan.nodeImage.reference));
   if (!plan.nodeImage.version) await checkCanStart(engine, version, config.kubeadmConfigPatches);
+  await announceContents(plan);
   const start = performance.now();
   const machine = watchMachine();
   let isFinished = false;

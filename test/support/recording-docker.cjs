@@ -81,6 +81,8 @@ const answers = {
   'docker rm': () => save({ clusters: state.clusters.filter((name) => !args.includes(name)) }),
   'containerd config dump': () => "    sandbox = 'example.test/pause:3.10'",
   'get nodes,pods': () => healthyObjects(after('--')),
+  'get namespaces,': () => (state.nodeState === 'running' ? state.objects : fail('the container is not running')),
+  'owner=helm': () => state.releases,
   'taints[*].key': () => state.taints,
   'terminated.reason': () => (state.probeError ? fail(state.probeError) : (state.probeEnding ?? 'Completed')),
   'pki/ca.crt': () => state.authority,

@@ -63,9 +63,17 @@ describe('kubeproof on a host with Docker', function () {
     await succeed(['up']);
     expect([creations().length, probes().length]).to.deep.equal([1, 2]);
 
-    expect((await succeed(['up', '--fresh'])).stderr).to.include('a fresh one was asked for');
+    host.set({
+      objects: 'Namespace /default\nNamespace /mesh\nDaemonSet kube-system/kindnet\nDaemonSet kube-system/agent',
+      releases: 'Helm release mesh/base\nHelm release mesh/base\nHelm release mesh/cni',
+    });
+    expect((await succeed(['up', '--fresh'])).stderr)
+      .to.include('a fresh one was asked for')
+      .and.include(':\n  Helm release: mesh/base, mesh/cni\n  Namespace: mesh\n  DaemonSet: kube-system/agent\n');
     host.set({ nodeState: 'exited' });
-    expect((await succeed(['up'])).stderr).to.include('control-plane is exited');
+    expect((await succeed(['up'])).stderr)
+      .to.include('control-plane is exited')
+      .and.include('cannot be asked what is on it');
     expect(creations()).to.have.length(3);
   });
 
