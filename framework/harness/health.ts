@@ -2,7 +2,7 @@
 // first test to meet it fails with it, and all the others, in any worker, are skipped.
 import { abandonCluster, assertAlive, type Cluster, ClusterDownError } from '../cluster/index.js';
 import { overloadDuring } from '../scope/index.js';
-import { asError, indent } from '../text/index.js';
+import { asError, indent, safeError } from '../text/index.js';
 import { hasMark, leaveMark, thisRun } from './workers.js';
 
 /** Milliseconds. Our own tests shorten them. */
@@ -33,14 +33,14 @@ export function noteOverload(error: Error, since: number): void {
   if (sentence && !error.message.includes(sentence.split(':')[0] ?? '')) appendToMessage(error, sentence);
 }
 
-/** For clean-up that belongs to no test. */
+/** For clean-up that belongs to no test. What it rejects with is ready to be printed. */
 export async function notingOverload(work: () => Promise<unknown>): Promise<void> {
   const started = Date.now();
   try {
     await work();
   } catch (error) {
     noteOverload(asError(error), started);
-    throw error;
+    throw safeError(error);
   }
 }
 

@@ -1,3 +1,5 @@
+// Opens each cluster once for a process, and sees to `setup`: here if this process is the whole run, and otherwise
+// through workers.ts.
 import { isTransient } from '../api/index.js';
 import { holdCluster, keepUntilExitOf } from '../cleanup/index.js';
 import { awaitNamespaceDeletions, type Cluster, ClusterDownError, collectKept, watchHealth } from '../cluster/index.js';
@@ -10,6 +12,8 @@ import { Attempt } from './attempt.js';
 import { notingOverload } from './health.js';
 import { joinSetup, leaveMark, thisRun } from './workers.js';
 
+type Config = KubeproofConfig & { path?: string };
+
 const SETUP_TIMEOUT = 600_000;
 
 let current: TestRun | undefined;
@@ -21,7 +25,7 @@ export class TestRun {
 
   private readonly byOptions = new Map<string, Promise<Cluster>>();
   private readonly byStateDir = new Map<string, { cluster: Cluster; ready: Promise<void> }>();
-  private config: Promise<KubeproofConfig> | undefined;
+  private config: Promise<Config> | undefined;
 
   static current(): TestRun {
     if (!current || current.scope.closed) current = new TestRun();
@@ -71,8 +75,8 @@ export class TestRun {
     return entry.cluster;
   }
 
-  private async setUp(cluster: Cluster, options: ClusterOptions, config: KubeproofConfig): Promise<void> {
-    const { setup, setupTimeout = SETUP_TIMEOUT } = config;
+  private async setUp(cluster: Cluster, options: ClusterOptions, config: Config): Promise<void> {
+    const { path, setup, setupTimeout = SETUP_TIMEOUT } = config;
     const health = watchHealth(cluster);
     this.clustersScope.defer('stop measuring', () => health.close());
     const { runner } = thisRun;
@@ -85,7 +89,7 @@ export class TestRun {
     // In CI a cluster goes with its last user, so one that no command holds needs a holder between two files.
     const needsHolder = !namesExistingCluster(options) && !(insideExec() && Object.keys(options).length === 0);
     if (runner && !options.fresh && (setup || needsHolder)) {
-      const namespaces = await this.clustersScope.run(() => joinSetup(runner, cluster, options));
+      const namespaces = await this.clustersScope.run(() => joinSetup(runner, `${cluster.stateDir} ${path}`, options));
       for (const name of namespaces) this.scope.emit({ type: 'namespace', name, cluster });
     } else if (setup) {
       await this.install(cluster, setup, setupTimeout);

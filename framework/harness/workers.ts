@@ -3,7 +3,8 @@
 // it when the runner has exited or says that the tests are over. They talk through a folder named after the runner's
 // main process:
 //
-//   HASH.json    one cluster's setup process and how `setup` went; HASH.lock guards its start
+//   HASH.json    the setup process of one cluster and config file, and how `setup` went
+//   HASH.lock    held while that process is started
 //   users.lock   shared by the workers, so that `setup` is undone after what they made
 //   ID.worker    a worker's run label, by which its namespaces are found
 //   kept, failed, down, end   a test failed under --keep; one failed; the cluster died; the tests are over
@@ -14,7 +15,6 @@ import type { Socket } from 'node:net';
 import { join, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as v from 'valibot';
-import type { Cluster } from '../cluster/index.js';
 import type { ClusterOptions } from '../launch/index.js';
 import { cachePath, hasErrorCode, holdLock, isAlive, packagePath, type ProcessId, processOf } from '../os/index.js';
 import { readStoredFile, thisProcess, variable, variables, writeFileAtomically } from '../os/index.js';
@@ -89,9 +89,9 @@ async function startSetupProcess(order: SetupOrder): Promise<void> {
 }
 
 /** Resolves, with its namespaces, once `setup` is installed for the run. It stays until the current scope has ended. */
-export async function joinSetup(runner: number, cluster: Cluster, options: ClusterOptions): Promise<string[]> {
+export async function joinSetup(runner: number, key: string, options: ClusterOptions): Promise<string[]> {
   const folder = folderOf(runner);
-  const file = join(folder, hash(cluster.stateDir));
+  const file = join(folder, hash(key));
   const path = `${file}.json`;
   const earlier = await finishRuns();
   if (earlier) progress(`in an earlier run, ${earlier.message}`);

@@ -69,10 +69,10 @@ function wrapFixtures(args: unknown[], wrap: (fixture: Callback) => Callback): u
 
 interface Wrappers<Options> {
   /** Sees the arguments as the user wrote them. Vitest 3 drops most options on their way through `extend`. */
-  readOptions(args: unknown[]): Options;
+  readOptions: (args: unknown[]) => Options;
   /** Gives the function for vitest to run, with no timeout of its own. */
-  wrapTest(task: () => Test, options: Options & { timeout: number }, body: Callback): Callback;
-  wrapFixture(fixture: Callback): Callback;
+  wrapTest: (task: () => Test, options: Options & { timeout: number }, body: Callback) => Callback;
+  wrapFixture: (fixture: Callback) => Callback;
 }
 
 /** A `test` with all of vitest's forms, such as `each`, `concurrent` and `extend`. */
@@ -92,11 +92,13 @@ export function createTest<Options>({ readOptions, wrapTest, wrapFixture }: Wrap
     const task = Object.assign(tasks.at(-1) as Test, { timeout });
   });
 
+  // Each form is a function that the one before it returns, or has as a property.
   const watch = (target: unknown, key?: string | symbol): unknown =>
     typeof target !== 'function'
       ? target
       : new Proxy(target as Callback, {
-          get: (fn, name) => (name in Function.prototype ? Reflect.get(fn, name) : watch(Reflect.get(fn, name), name)),
+          get: (fn, name): unknown =>
+            name in Function.prototype || name === 'fn' ? Reflect.get(fn, name) : watch(Reflect.get(fn, name), name),
           apply(fn, self, args: unknown[]) {
             written = args;
             const definesFixtures = key === 'extend' || key === 'override' || key === 'scoped';

@@ -202,8 +202,8 @@ async function endTest(test: Test, attempt: Attempt | undefined, earlierErrors: 
     const { name, message, stack } = errors[0];
     const explained = await attempt.judge(Object.assign(new Error(), { name, message, stack }));
     if (explained) Object.assign(errors[0], { message: explained.message, stack: explained.stack });
-    for (const error of errors) Object.assign(error, redactDeeply(error));
   }
+  for (const error of errors) Object.assign(error, redactDeeply(error));
   const failure = await attempt.end();
   if (!failure) return;
   // A skip would hide it.
