@@ -1,7 +1,8 @@
 // The cluster's lock keeps processes apart. Within a process, the tests that run side by side queue here, in order.
-// While the machine or the control plane is overloaded, a test starts only if no other is running.
+// They slow down in two steps: while the cores are short, few run at once, and once the control plane or this process
+// falls behind, a test starts only if no other is running.
 import { variable } from '../os/index.js';
-import { abortable, overloadDuring, type Scope } from '../scope/index.js';
+import { abortable, type Scope, strainsDuring } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 import { timing } from './health.js';
 
@@ -14,6 +15,8 @@ export interface TurnOptions {
 }
 
 const RECHECK = 500;
+// Tests mostly wait, so fewer than this would lengthen the run without freeing the cores.
+const MOST_ON_BUSY_CORES = 4;
 
 let recheck: NodeJS.Timeout | undefined;
 const running = new Set<TurnOptions>();
@@ -26,12 +29,18 @@ export function concurrencyCap(): number {
   throw new SetupError(`KUBEPROOF_CONCURRENCY is "${text}"`, 'give a whole number of at least 1');
 }
 
+function mostUnderStrain(): number {
+  const strains = strainsDuring(Date.now() - timing.calm, Date.now());
+  if (strains.length === 0) return Infinity;
+  return strains.every(({ measure }) => measure === 'CPU') ? MOST_ON_BUSY_CORES : 1;
+}
+
 function admit(): void {
   clearTimeout(recheck);
   for (const [turn, start] of waiting) {
     const needsQuiet = [turn, ...running].some(({ disruptive, signal }) => disruptive || signal?.aborted);
     if (running.size >= (needsQuiet ? 1 : (turn.limit ?? Infinity))) return;
-    if (running.size > 0 && overloadDuring(Date.now() - timing.calm, Date.now())) {
+    if (running.size >= mostUnderStrain()) {
       recheck = setTimeout(admit, RECHECK).unref();
       return;
     }

@@ -15,4 +15,4 @@ export { currentScope, runId, runScope, Scope } from './scope.js';
 export { callsCutOffBy, noteCutOff, startStep, step } from './step.js';
 export { TimeLimitError } from './time-limit-error.js';
 export { withDeadline, within } from './within.js';
-export { noteStrain, overloadDuring, watchMachine } from './overload.js';
+export { noteStrain, overloadDuring, strainsDuring, watchMachine } from './overload.js';

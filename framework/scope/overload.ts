@@ -29,12 +29,16 @@ export function noteStrain(strain: Strain): void {
   if (strains.push(strain) > MOST_KEPT) strains.shift();
 }
 
+export function strainsDuring(from: number, to: number): Strain[] {
+  return strains.filter((strain) => strain.to >= from && strain.from <= to);
+}
+
 const aTime = satisfying(Number.isFinite, 'a time in milliseconds since the epoch, such as Date.now()');
 
 /** A sentence with the measurements, if the machine or the control plane was overloaded between these two times. */
 export function overloadDuring(from: number, to: number): string | undefined {
   checkArguments('overloadDuring', arguments, { from: aTime, to: aTime });
-  const during = strains.filter((strain) => strain.to >= from && strain.from <= to);
+  const during = strainsDuring(from, to);
   if (during.length === 0) return undefined;
   const worst = new Map(during.sort((a, b) => a.severity - b.severity).map((one) => [one.measure, one.description]));
   return `the machine or the control plane was overloaded meanwhile: ${[...worst.values()].join('; ')}`;

@@ -240,11 +240,11 @@ for (const [name, runner] of Object.entries(RUNNERS)) {
       expect(run.notes).to.deep.equal([]);
     });
 
-    it('runs one test at a time on an overloaded machine, and names the overload in each failure', async () => {
+    it('runs one test at a time on an overloaded control plane, and names the overload in each failure', async () => {
       const { env } = await startFake();
       const tests = `
         import { noteStrain } from '${INTERNALS}/framework/scope/index.js';
-        noteStrain({ from: 0, to: Infinity, measure: 'CPU', severity: 1e9, description: 'CPU load 70' });
+        noteStrain({ from: 0, to: Infinity, measure: 'API latency', severity: 1e9, description: 'no answer for 9 s' });
         sideBySide((check) => {
           for (const title of ['a', 'b']) check(title, async (t) => {
             note('starts');
@@ -258,7 +258,7 @@ for (const [name, runner] of Object.entries(RUNNERS)) {
       const run = await runWith(runner, projectOf([tests]), { env });
       expect(run.notes, run.output).to.deep.equal(['starts', 'ends', 'starts', 'ends']);
       for (const title of ['fails', 'cannot clean up', 'waits'])
-        expect(run.messageOf(title).match(/overloaded meanwhile: .*CPU load 70/g), title).to.have.length(1);
+        expect(run.messageOf(title).match(/overloaded meanwhile: .*no answer for 9 s/g), title).to.have.length(1);
     });
   });
 }

@@ -8,7 +8,8 @@ async function measured(body) {
     import { setTimeout as sleep } from 'node:timers/promises';
     import { ApiClient } from '#framework/api/index';
     import { assertAlive, watchHealth } from '#framework/cluster/index';
-    import { noteStrain, overloadDuring, startStep, watchMachine } from '#framework/scope/index';
+    import { takeTurn } from '#framework/harness/turns';
+    import { noteStrain, overloadDuring, Scope, startStep, watchMachine } from '#framework/scope/index';
     import { reply, ScriptedApi } from './test/support/scripted-api.js';
     const began = Date.now();
     const soFar = () => overloadDuring(began, Date.now()) ?? 'calm';
@@ -38,6 +39,22 @@ describe('overload', () => {
       console.log(soFar());`);
     expect(output).to.match(/CPU load \d+ on \d+ core/);
     expect(output).to.match(/the test's process stalled for [\d.]+ s/);
+  });
+
+  it('lets four tests run on busy cores, and no further one once the API server is slow', async () => {
+    const output = await measured(`
+      const strain = (measure) => noteStrain({ from: 0, to: Infinity, measure, severity: 1, description: '' });
+      const scopes = Array.from({ length: 8 }, () => new Scope('a test'));
+      let started = 0;
+      strain('CPU');
+      for (const scope of scopes) takeTurn(scope, {}).then(() => started++);
+      await sleep(0);
+      console.log(started);
+      strain('API latency');
+      for (const scope of scopes.slice(0, 4)) await scope.close();
+      await sleep(0);
+      console.log(started);`);
+    expect(output).to.equal('4\n5');
   });
 
   it('names an API server that is slow, and a component that restarted', async () => {
