@@ -15,6 +15,7 @@ import { checkArguments, is, optionsOf, SetupError, waitOptions } from '../text/
 import { waitUntil, waitUntilCondition } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import { checkNode, faultOptions, inject } from './fault.js';
+import { notePodRoutes } from './pod-routes.js';
 
 /** The options of a fault that takes a node away. */
 export interface OutageOptions extends WaitOptions {
@@ -82,7 +83,9 @@ function runningContainers(pod: V1Pod): V1ContainerStatus[] {
 const startOfInit = async (cluster: Cluster, node: string): Promise<string | undefined> =>
   (await onNode(cluster, node, ['cat', '/proc/1/stat'])).split(' ')[21];
 
-/** Restarts a node. Resolves when no pod's status is left from before, and the node's system pods are ready again. */
+const SYSTEM_NAMESPACES = ['kube-system', 'local-path-storage'];
+
+/** Restarts a node. Resolves when no pod's status is left from before, and its system pods and pod routes are back. */
 export async function restartNode(cluster: Cluster, node: string, options: WaitOptions = {}): Promise<Resource> {
   checkArguments('restartNode', arguments, { cluster: aCluster, node: is.name, options: faultOptions });
   const pods = new Fetch<V1Pod>(cluster.client, { apiVersion: 'v1', kind: 'Pod' });
@@ -94,9 +97,12 @@ export async function restartNode(cluster: Cluster, node: string, options: WaitO
     async plan() {
       const undo = await planRecovery(cluster, node);
       const started = await startOfInit(cluster, node);
+      const waitForRoutes = await notePodRoutes(cluster, node);
       const before = here(await pods.list());
       const oldIds = new Set(before.flatMap(runningContainers).map(({ containerID }) => containerID));
-      const system = before.filter((pod) => pod.metadata?.namespace === 'kube-system' && isPodReady(pod)).map(nameOf);
+      const system = before
+        .filter((pod) => SYSTEM_NAMESPACES.includes(pod.metadata?.namespace ?? '') && isPodReady(pod))
+        .map(nameOf);
       const areBack = (all: V1Pod[]): true => {
         for (const pod of here(all)) {
           const isStale = runningContainers(pod).some(({ containerID }) => oldIds.has(containerID));
@@ -113,6 +119,7 @@ export async function restartNode(cluster: Cluster, node: string, options: WaitO
           await waitUntilControlPlaneServes(cluster);
           await waitUntilNodeServes(cluster, node);
           await waitUntil(pods, areBack, UNTIL_DEADLINE);
+          await waitForRoutes();
         },
       };
     },

@@ -40,15 +40,16 @@ async function create(plan: ClusterPlan, lifetime: ClusterRecord['lifetime']): P
     const facts = { name, engine, project: projectFolder(), hasPodNetwork: false };
     // Written first, so that `down` finds what a kill leaves.
     const record = await writeRecord({ ...facts, lifetime, users: [], usedAt: Date.now() });
-    await createCluster(plan, version);
+    const { addOns, taints } = await createCluster(plan, version);
     const nodes = await listNodes(plan);
-    const unchecked = await checkStartupIfPossible(plan, nodes);
+    const unchecked = await checkStartupIfPossible(plan, nodes, taints);
     const state = unchecked ? `is up, ${unchecked},` : 'is ready';
     progress(`${name} ${state} after ${formatDuration(performance.now() - start)}`);
     isFinished = true;
     return {
       ...record,
       hasPodNetwork: !unchecked,
+      addOns,
       verifiedBoots: bootsOf(nodes),
       mounts: excuseWrites(mounts, 'start-up'),
     };

@@ -4,8 +4,9 @@ import { docker, listContainers } from '../host/index.js';
 import { readText, signalGroup, writeFileAtomically } from '../os/index.js';
 import { currentScope } from '../scope/index.js';
 import { indent, progress, SetupError } from '../text/index.js';
-import { bundledConfig, coreDnsPatch, findIgnoredPatches, type KindConfig, tuningPatches } from './config.js';
-import { type ClusterAddress, KIND_CLUSTER_LABEL, kubectlOn, runOnNode } from './nodes.js';
+import { listAddOns, ownTaints, pinAddOns } from './add-ons.js';
+import { bundledConfig, findIgnoredPatches, type KindConfig, tuningPatches } from './config.js';
+import { type ClusterAddress, KIND_CLUSTER_LABEL, runOnNode } from './nodes.js';
 import type { ClusterPlan } from './plan.js';
 import { kubeconfigOf } from './record.js';
 import { checkConnection, pointAtHost, remoteHostOf } from './remote-engine.js';
@@ -82,7 +83,10 @@ async function lacksIpv6({ engine }: ClusterPlan): Promise<boolean> {
 }
 
 /** The cluster cannot run pods yet when this resolves. */
-export async function createCluster(plan: ClusterPlan, version: string): Promise<void> {
+export async function createCluster(
+  plan: ClusterPlan,
+  version: string,
+): Promise<{ addOns: string[]; taints: string[] }> {
   const config = await completeConfig(plan, version);
   progress(`creating the cluster ${plan.name}: Kubernetes ${version}, ${plan.configPath}`);
 
@@ -117,10 +121,13 @@ export async function createCluster(plan: ClusterPlan, version: string): Promise
   await writeFileAtomically(path, host ? pointAtHost(kubeconfig, host) : kubeconfig, 0o600);
   // An engine that judges this for itself has a network of its own.
   if (!host && !plan.engine.assertReachable) await checkConnection(kubeconfig);
-  const written = await runOnNode(plan.engine, `${plan.name}-control-plane`, ['cat', '/kind/kubeadm.conf'], {
-    check: false,
-  });
+  const [written, addOns, taints] = await Promise.all([
+    runOnNode(plan.engine, `${plan.name}-control-plane`, ['cat', '/kind/kubeadm.conf'], { check: false }),
+    listAddOns(plan),
+    ownTaints(plan),
+  ]);
   for (const warning of findIgnoredPatches(config, written.stdout)) progress(`warning: ${warning}`);
   // No sooner: a CoreDNS that starts before kube-proxy's rules takes 10 s to become ready, and this replaces it.
-  await kubectlOn(plan, ['patch', 'deployment/coredns', '--patch', await coreDnsPatch()]);
+  await pinAddOns(plan, addOns, taints);
+  return { addOns, taints };
 }

@@ -23,6 +23,8 @@ export interface ClusterRecord {
   engine: Engine;
   /** False where no pod could be expected to run before the user's setup. Only its API server is then checked. */
   hasPodNetwork: boolean;
+  /** The Deployments and DaemonSets that it started with. */
+  addOns?: string[];
   /** `kept` is never removed but by `down`; `temporary` always goes with its last user; `shared` does so in CI. */
   lifetime: 'kept' | 'shared' | 'temporary';
   /** When each node had last started at the time a pod was seen to work. Absent while the cluster is being made. */

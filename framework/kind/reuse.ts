@@ -5,7 +5,8 @@ import { abandonedFaults } from '../cleanup/index.js';
 import { DamagedFileError, packagePath, ProgramError, runProgram } from '../os/index.js';
 import { currentScope } from '../scope/index.js';
 import { progress, SetupError } from '../text/index.js';
-import { type ClusterAddress, kubectlOn, listNodes, type NodeContainer } from './nodes.js';
+import { PROVISIONER, PROVISIONER_NAMESPACE } from './add-ons.js';
+import { kubectlOn, listNodes, type NodeContainer } from './nodes.js';
 import { type ClusterRecord, kubeconfigOf, stateDirOf } from './record.js';
 import { checkStartup } from './startup-check.js';
 
@@ -36,25 +37,31 @@ export async function undoAbandonedFaults({ engine, name }: ClusterRecord): Prom
 type SystemObject = V1Node | V1Pod;
 
 const COMPONENTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
-const ADD_ONS = ['kube-dns', 'kube-proxy', 'kindnet'];
+const ADD_ONS = ['kube-dns', 'kube-proxy', 'kindnet', PROVISIONER];
+const NAMESPACES = ['kube-system', PROVISIONER_NAMESPACE];
 
 const isReady = (object: SystemObject | undefined): boolean =>
   object?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
 
 /** What is wrong with a cluster's nodes and system pods. Nodes and pods that tests have added are not judged. */
-export function findProblems(nodes: string[], objects: SystemObject[]): string[] {
+export function findProblems(nodes: string[], objects: SystemObject[], startedWith: string[] = []): string[] {
   const nodeObjects = objects.filter(({ kind }) => kind === 'Node') as V1Node[];
   const pods = (objects.filter(({ kind }) => kind === 'Pod') as V1Pod[]).filter(
-    ({ metadata, spec }) => !metadata?.deletionTimestamp && nodes.includes(spec?.nodeName ?? ''),
+    ({ metadata, spec }) =>
+      NAMESPACES.includes(metadata?.namespace ?? '') &&
+      !metadata?.deletionTimestamp &&
+      nodes.includes(spec?.nodeName ?? ''),
   );
-  const jobOf = ({ metadata }: V1Pod): string => metadata?.labels?.component ?? metadata?.labels?.['k8s-app'] ?? '';
+  const jobOf = ({ metadata }: V1Pod): string =>
+    metadata?.labels?.component ?? metadata?.labels?.['k8s-app'] ?? metadata?.labels?.app ?? '';
+  const required = [...COMPONENTS, ...ADD_ONS.filter((job) => job === 'kube-dns' || startedWith.includes(job))];
   const nodeProblems = nodes.flatMap((name) => {
     const node = nodeObjects.find(({ metadata }) => metadata?.name === name);
     return !isReady(node) ? `${name} is not ready` : node?.spec?.unschedulable ? `${name} is cordoned` : [];
   });
   return [
     ...nodeProblems,
-    ...[...COMPONENTS, 'kube-dns'].flatMap((job) => (pods.some((pod) => jobOf(pod) === job) ? [] : `${job} is gone`)),
+    ...required.flatMap((job) => (pods.some((pod) => jobOf(pod) === job) ? [] : `${job} is gone`)),
     ...pods
       .filter((pod) => [...COMPONENTS, ...ADD_ONS].includes(jobOf(pod)))
       // A static pod's first readiness can come long after it works, so running is enough.
@@ -65,16 +72,13 @@ export function findProblems(nodes: string[], objects: SystemObject[]): string[]
 
 const isRunning = ({ status }: V1Pod): boolean => status?.containerStatuses?.[0]?.state?.running !== undefined;
 
-async function checkHealth(
-  cluster: ClusterAddress & { hasPodNetwork: boolean },
-  nodes: NodeContainer[],
-): Promise<string[]> {
-  const args = ['get', 'nodes,pods', '--output=json', '--request-timeout=10s'];
+async function checkHealth(cluster: ClusterRecord, nodes: NodeContainer[]): Promise<string[]> {
+  const args = ['get', 'nodes,pods', '--all-namespaces', '--output=json', '--request-timeout=10s'];
   const { stdout, stderr, exitCode } = await kubectlOn(cluster, args, { check: false });
   if (exitCode !== 0) return [`its API server does not answer (${stderr.trim().split('\n').at(-1)})`];
   if (!cluster.hasPodNetwork) return [];
   const names = nodes.map(({ name }) => name);
-  return findProblems(names, (JSON.parse(stdout) as { items: SystemObject[] }).items);
+  return findProblems(names, (JSON.parse(stdout) as { items: SystemObject[] }).items, cluster.addOns);
 }
 
 async function awaitHealth(record: ClusterRecord, nodes: NodeContainer[]): Promise<string | undefined> {

@@ -5,11 +5,11 @@ import type { V1PersistentVolumeClaim, V1Pod, V1Volume } from '@kubernetes/clien
 import { ProgramError } from '../os/index.js';
 import { overloadDuring } from '../scope/index.js';
 import { indent, messageOf, progress, SetupError } from '../text/index.js';
+import { AWAITING_CLOUD, ownTaints, PROVISIONER, PROVISIONER_NAMESPACE } from './add-ons.js';
 import { type ClusterAddress, containerdSetting, kubectlOn, type NodeContainer } from './nodes.js';
 import type { ClusterPlan } from './plan.js';
 
 const LIMIT = '--timeout=180s';
-const AWAITING_CLOUD = 'node.cloudprovider.kubernetes.io/uninitialized';
 const LABEL = 'kubeproof.test/probe';
 const SCRIPT = 'echo ok >/data/probe && until : 3<>/dev/tcp/kubernetes.default/443; do sleep 0.1; done';
 
@@ -64,23 +64,22 @@ export async function runToSuccess(cluster: ClusterAddress, pod: string, items: 
   if (ending !== 'Completed') throw new ProgramError(`the pod ${pod}`, 'ended with', result);
 }
 
-/** Those that the config put there, which must not keep the pod off every worker. */
-async function ownTaints(cluster: ClusterAddress): Promise<string[]> {
-  const { stdout } = await kubectlOn(cluster, ['get', 'nodes', '--output=jsonpath={.items[*].spec.taints[*].key}']);
-  const fromKubernetes = /^(node\.kubernetes\.io\/|node-role\.kubernetes\.io\/control-plane$)/;
-  return [...new Set(stdout.split(/\s+/))].filter((key) => key && !fromKubernetes.test(key));
-}
-
 async function describeTrouble(cluster: ClusterAddress, pod: string): Promise<string> {
   const questions = [
-    ['get', 'nodes,pods'],
-    ['get', 'events', '--field-selector=type=Warning'],
-    ['logs', pod, '--tail=3'],
+    ['get', 'nodes'],
+    ['get', 'pods', '--all-namespaces'],
+    ['get', 'persistentvolumeclaims'],
+    ['get', 'events', '--all-namespaces', '--field-selector=type=Warning'],
+    ['logs', pod, '--tail=3', '--prefix'],
+    ['logs', `--namespace=${PROVISIONER_NAMESPACE}`, `deployment/${PROVISIONER}`, '--tail=5', '--prefix'],
   ];
   const answers = await Promise.all(
     questions.map((args) => kubectlOn(cluster, [...args, '--request-timeout=10s'], { check: false })),
   );
-  return answers.map(({ stdout }) => stdout.trim().split('\n').slice(-20).join('\n')).join('\n\n');
+  return answers
+    .map(({ stdout }) => stdout.trim().split('\n').slice(-20).join('\n'))
+    .filter(Boolean)
+    .join('\n\n');
 }
 
 /** kind, kubeadm and kubectl exit 1 whatever went wrong, so only their words tell. */
@@ -129,10 +128,13 @@ export async function checkStartup(
 }
 
 /** The same for a new cluster, unless no pod can run in it yet. Then it says why. */
-export async function checkStartupIfPossible(plan: ClusterPlan, nodes: NodeContainer[]): Promise<string | undefined> {
+export async function checkStartupIfPossible(
+  plan: ClusterPlan,
+  nodes: NodeContainer[],
+  taints: string[],
+): Promise<string | undefined> {
   if (plan.skipStartupCheck) return 'with no start-up check';
   if (plan.config.networking?.disableDefaultCNI) return 'with no pod network (disableDefaultCNI)';
-  const taints = await ownTaints(plan);
   if (taints.includes(AWAITING_CLOUD)) return 'with nodes that wait for a cloud provider';
   await checkStartup(plan, nodes, taints);
   return undefined;

@@ -40,7 +40,14 @@ describe('the evidence of real failures', () => {
     });
     expect(file('/events.txt')).to.include('SuccessfulCreate');
     expect(file('/node.yaml')).to.include('kubeletVersion');
-    for (const component of ['kube-controller-manager', 'kube-apiserver', 'kube-scheduler', 'kube-proxy']) {
+    for (const component of [
+      'kube-controller-manager',
+      'kube-apiserver',
+      'kube-scheduler',
+      'kube-proxy',
+      'coredns',
+      'containerd',
+    ]) {
       expect(file(`/${component}.log`), component).to.be.a('string');
     }
     const kubelets = Object.keys(files).filter((path) => path.endsWith('/kubelet.log'));

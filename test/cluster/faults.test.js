@@ -3,6 +3,8 @@ import { expect } from 'chai';
 import { conditionOf, fixtureContainer, record, waitUntil, waitUntilPodsAreReady, waitUntilRolledOut } from 'kubeproof';
 import * as faults from 'kubeproof/faults';
 import { disruptive, useNamespace } from 'kubeproof/mocha';
+import { Gaps } from '#framework/report/evidence/limits';
+import { systemLogs } from '#framework/report/evidence/system-logs';
 import { rejectionOf } from '../support/rejection.js';
 
 const slow = { slow: true };
@@ -158,12 +160,26 @@ describe('faults', function () {
     });
   }
 
-  disruptive('restart a node, leaving no stale status', slow, async () => {
+  disruptive('restart a node, leaving no stale status, and keeping its routes and its log', slow, async () => {
     const { pod, pods } = await addAgent();
+    const routes = () => run(worker, 'sh', '-c', 'ip route show | grep -v ^default | grep via');
+    const [before, kubelet, since] = [await routes(), await pidOf(worker, 'kubelet'), Date.now()];
+    // systemd writes this under the kubelet's unit, and under the machine ID of this boot.
+    await run(worker, 'systemctl', 'restart', 'kubelet');
+    expect(await pidOf(worker, 'kubelet')).not.to.equal(kubelet);
+
     await faults.restartNode(t.cluster, worker);
+    expect(await routes())
+      .to.equal(before)
+      .and.not.to.equal('');
     const [again] = await waitUntilPodsAreReady(pods);
     expect(again.status.containerStatuses[0].containerID).not.to.equal(pod.status.containerStatuses[0].containerID);
     expect(await t.ns.callPod(again, 8080, '/')).to.include(pod.metadata.name);
+
+    const logs = await systemLogs({ client: t.cluster.client, provider: t.cluster.nodeProvider() }, since, new Gaps());
+    const logOf = (name) => logs.find(({ node, component }) => node === worker && component === name).text;
+    expect(logOf('kubelet')).to.include('Stopping kubelet');
+    expect(logOf('containerd')).to.include(pod.metadata.name);
   });
 
   it('refuse bad arguments before they change anything', async () => {

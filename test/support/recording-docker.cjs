@@ -52,8 +52,13 @@ function inspectNode(name) {
 
 function healthyObjects(nodeName) {
   const status = { conditions: [{ type: 'Ready', status: 'True' }], containerStatuses: [{ state: { running: {} } }] };
-  const pod = (component) => ({ kind: 'Pod', metadata: { labels: { component } }, spec: { nodeName }, status });
-  const pods = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kube-dns'].map(pod);
+  const pod = (namespace, labels) => ({ kind: 'Pod', metadata: { namespace, labels }, spec: { nodeName }, status });
+  const pods = [
+    ...['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kube-dns'].map((component) =>
+      pod('kube-system', { component }),
+    ),
+    ...(args.includes('--all-namespaces') ? [pod('local-path-storage', { app: 'local-path-provisioner' })] : []),
+  ];
   return { items: [{ kind: 'Node', metadata: { name: nodeName }, status }, ...pods] };
 }
 
@@ -83,6 +88,8 @@ const answers = {
   'get nodes,pods': () => healthyObjects(after('--')),
   'get namespaces,': () => (state.nodeState === 'running' ? state.objects : fail('the container is not running')),
   'owner=helm': () => state.releases,
+  'get deployments,daemonsets': () => state.addOns ?? 'coredns local-path-provisioner',
+  'logs --namespace=local-path-storage': () => state.provisionerLog,
   'taints[*].key': () => state.taints,
   'terminated.reason': () => (state.probeError ? fail(state.probeError) : (state.probeEnding ?? 'Completed')),
   'pki/ca.crt': () => state.authority,

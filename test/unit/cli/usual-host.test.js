@@ -118,6 +118,28 @@ describe('kubeproof on a host with Docker', function () {
     expect(JSON.parse(input).items[1].spec.tolerations).to.deep.equal([{ key: 'pool', operator: 'Exists' }]);
   });
 
+  it('pins DNS and the provisioner to the control plane, whatever its taints, and remembers them', async () => {
+    const patches = () => host.calls().flatMap(({ line }) => /deployment\/\S+ --patch (.*)/.exec(line)?.[1] ?? []);
+    host.set({ taints: 'pool' });
+    await succeed(['up']);
+    expect(patches()).to.have.length(2);
+    for (const { nodeSelector, tolerations } of patches().map((patch) => JSON.parse(patch).spec.template.spec)) {
+      expect(nodeSelector).to.have.keys('node-role.kubernetes.io/control-plane');
+      expect(tolerations.map(({ key }) => key)).to.include.members(['pool', 'node-role.kubernetes.io/control-plane']);
+    }
+    const record = JSON.parse(readFileSync(host.path('cache/clusters', host.records()[0], 'cluster.json'), 'utf8'));
+    expect(record.addOns).to.include('local-path-provisioner');
+
+    host.set({ addOns: 'coredns' });
+    await succeed(['up', '--fresh']);
+    expect(patches()).to.have.length(3);
+  });
+
+  it('quotes the provisioner when the first pod does not run', async () => {
+    host.set({ probeError: 'timed out waiting for the condition', provisionerLog: 'failed to create the helper pod' });
+    expect((await host.kubeproof(['up'])).stderr).to.include('failed to create the helper pod');
+  });
+
   it('falls back to IPv4 where the kind network has no IPv6, unless the config asks for IPv6', async () => {
     host.set({ withoutIpv6: true });
     expect((await succeed(['up'])).stderr).to.include('IPv4 only');

@@ -8,7 +8,7 @@ const statusOf = (works) => ({
 const node = (name, works = true, spec) => ({ kind: 'Node', metadata: { name }, spec, status: statusOf(works) });
 const pod = (name, works = true, nodeName = 'a') => ({
   kind: 'Pod',
-  metadata: { name, labels: { 'k8s-app': name } },
+  metadata: { name, namespace: 'kube-system', labels: { 'k8s-app': name } },
   spec: { nodeName },
   status: statusOf(works),
 });
@@ -30,6 +30,20 @@ describe("a kept cluster's health", () => {
       'b is cordoned',
       'c is not ready',
     ]);
+  });
+
+  it('misses the add-ons that the cluster started with, and takes no namesake for them', () => {
+    const provisioner = (namespace, works) => ({
+      ...pod('', works),
+      metadata: { name: 'provisioner-1', namespace, labels: { app: 'local-path-provisioner' } },
+    });
+    const problemsWith = (...pods) =>
+      findProblems(['a'], [node('a'), ...system, ...pods], ['coredns', 'kindnet', 'local-path-provisioner']);
+    expect(problemsWith(provisioner('mine'))).to.deep.equal(['kindnet is gone', 'local-path-provisioner is gone']);
+    expect(problemsWith(pod('kindnet'), provisioner('local-path-storage', false))).to.eql([
+      'provisioner-1 is not ready',
+    ]);
+    expect(problemsWith(pod('kindnet'), provisioner('local-path-storage'))).to.deep.equal([]);
   });
 
   it('names system pods that are gone or not working', () => {
