@@ -65,6 +65,18 @@ jobs:
       - uses: ./.github/actions/prepare-host
       - run: npm run soak
 
+  versions:
+    name: The table of versions is up to date
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v6
+        with: { persist-credentials: false }
+      - uses: ./.github/actions/build
+      - run: node scripts/check-versions.js
+        env:
+          GH_TOKEN: ${{ github.token }}
+
   report:
     needs: cell
     if: ${{ !cancelled() }}

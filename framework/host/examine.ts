@@ -3,8 +3,19 @@ import { runProgram } from '../os/index.js';
 import { messageOf, SetupError } from '../text/index.js';
 import { requireEngine } from './choose-engine.js';
 import { docker, type Engine, isAnswering } from './engine/docker.js';
+import { refusePodman } from './engine/installed.js';
+import { doubtPulling, kubernetesVersionOf, type NodeImageOptions } from './images/node-image.js';
+import { inspectImage } from './images/store.js';
 import { toolsOf } from './tools/downloads.js';
-import { isOlder, leastKindFor, minorOf, type ToolName, toolNames, toolVersions } from './versions.js';
+import {
+  defaultKubernetes,
+  isOlder,
+  leastKindFor,
+  minorOf,
+  type ToolName,
+  toolNames,
+  toolVersions,
+} from './versions.js';
 
 export interface Observation {
   level: 'ok' | 'warn' | 'fail';
@@ -18,8 +29,17 @@ const VERSION_ARGS = { kind: ['version'], kubectl: ['version', '--client'], helm
 const INOTIFY_MINIMA = { max_user_instances: 512, max_user_watches: 65_536 };
 
 async function describeEngine(engine: Engine): Promise<Observation[]> {
-  const format = '{{.ServerVersion}} {{.NCPU}} {{.MemTotal}} {{.CgroupVersion}}';
-  const [version, cpus, bytes, cgroup] = (await docker(engine, ['info', '--format', format])).stdout.trim().split(' ');
+  await refusePodman(engine);
+  const format =
+    '{{.ServerVersion}} {{.NCPU}} {{.MemTotal}} {{.CgroupVersion}} {{and .MemoryLimit .PidsLimit .CPUShares}} {{json .SecurityOptions}}';
+  const { stdout } = await docker(engine, ['info', '--format', format]);
+  const [version, cpus, bytes, cgroup, hasControllers] = stdout.trim().split(' ');
+  if (stdout.includes('name=rootless') && (cgroup !== '2' || hasControllers !== 'true')) {
+    throw new SetupError(
+      'kind runs on rootless Docker only with cgroup v2, and with its controllers delegated to your user',
+      'see https://kind.sigs.k8s.io/docs/user/rootless/',
+    );
+  }
   const memory = Number(bytes) / GIB;
   const isSmall = Number(cpus) < 2 || memory < 3.5;
   const size = `${cpus} CPUs, ${memory.toFixed(1)} GiB, cgroup v${cgroup}`;
@@ -41,7 +61,7 @@ async function examineEngine(): Promise<{ engine?: Engine; observations: Observa
   try {
     engine = await requireEngine();
     if (engine.describeSetUp && !(await isAnswering(engine))) {
-      return { engine, observations: [{ level: 'ok', subject: 'engine', finding: engine.describeSetUp() }] };
+      return { engine, observations: [{ level: 'ok', subject: 'engine', finding: await engine.describeSetUp() }] };
     }
     if (!engine.describeSetUp) await engine.start();
     return { engine, observations: await describeEngine(engine) };
@@ -56,17 +76,31 @@ async function versionOfTool(name: ToolName, path: string): Promise<string | und
   return /\d+\.\d+\.\d+/.exec(stdout)?.[0];
 }
 
-/** Refuses a Kubernetes that this machine's kind, or its cgroups, cannot start. */
-export async function checkCanStart(engine: Engine, kubernetes: string, kubeadmPatches: string[] = []): Promise<void> {
-  const least = leastKindFor(kubernetes);
-  const path = engine.tools.find('kind');
+/** Why the usual kind cannot start this Kubernetes, if it cannot. */
+async function findKindTooOld({ tools }: Engine, kubernetes: string): Promise<string | undefined> {
+  const [least, path] = [leastKindFor(kubernetes), tools.find('kind')];
   const kind = least && path ? await versionOfTool('kind', path) : toolVersions.kind;
-  if (least && kind && isOlder(kind, least)) {
-    throw new SetupError(
-      `Kubernetes ${kubernetes} needs kind ${least} or later, and ${path ?? 'the one that kubeproof fetches'} is ${kind}`,
-      'put a newer kind on PATH, or choose an older Kubernetes',
-    );
+  if (!least || !kind || !isOlder(kind, least)) return undefined;
+  return `Kubernetes ${kubernetes} needs kind ${least} or later, and ${path ?? 'the usual one'} is ${kind}`;
+}
+
+/** The path of a kind that can start this Kubernetes, which is fetched if need be. */
+export async function ensureKindFor(engine: Engine, kubernetes: string): Promise<string> {
+  const { tools } = engine;
+  const problem = await findKindTooOld(engine, kubernetes);
+  if (!problem || !tools.ensureNewerKind) return tools.ensure('kind');
+  try {
+    return await tools.ensureNewerKind();
+  } catch (cause) {
+    if (!(cause instanceof SetupError)) throw cause;
+    throw new SetupError(`${problem}; ${cause.problem}`, 'put a newer kind on PATH', { cause });
   }
+}
+
+/** Refuses a Kubernetes that no kind to be had, or this engine's cgroups, can start. */
+export async function checkCanStart(engine: Engine, kubernetes: string, kubeadmPatches: string[] = []): Promise<void> {
+  const problem = engine.tools.ensureNewerKind ? undefined : await findKindTooOld(engine, kubernetes);
+  if (problem) throw new SetupError(problem, 'choose an older Kubernetes');
   if (minorOf(kubernetes) < 35 || kubeadmPatches.some((patch) => patch.includes('failCgroupV1'))) return;
   if ((await docker(engine, ['info', '--format', '{{.CgroupVersion}}'])).stdout.trim() !== '1') return;
   throw new SetupError(
@@ -75,9 +109,42 @@ export async function checkCanStart(engine: Engine, kubernetes: string, kubeadmP
   );
 }
 
+/** Changes nothing. Rejects if a cluster cannot be made of this image, and resolves with a doubt if it may not. */
+export async function examineNodeImage(
+  engine: Engine,
+  { nodeImage, kubernetes = defaultKubernetes }: NodeImageOptions,
+  kubeadmPatches?: string[],
+): Promise<string | undefined> {
+  if (!nodeImage) {
+    if (await findKindTooOld(engine, kubernetes)) engine.tools.checkCanInstall('kind');
+    return engine.images.examineNode(engine, kubernetes);
+  }
+  if (!(await isAnswering(engine))) return `${nodeImage} cannot be looked for until the engine runs`;
+  if (await inspectImage(engine, nodeImage)) {
+    await checkCanStart(engine, await kubernetesVersionOf(engine, nodeImage), kubeadmPatches);
+    return undefined;
+  }
+  if (engine.images.hasRegistry) return doubtPulling(engine, nodeImage);
+  throw new SetupError(
+    `${nodeImage} is not here, and there is no registry to pull it from`,
+    'check the name, or load it',
+  );
+}
+
+function examineMissingTool(name: ToolName, engine: Engine | undefined): Observation {
+  try {
+    toolsOf(engine).checkCanInstall(name);
+    return { level: 'ok', subject: name, finding: `${toolVersions[name]} will be fetched when first needed` };
+  } catch (error) {
+    if (!(error instanceof SetupError)) throw error;
+    // A run starts without Helm.
+    return { level: name === 'helm' ? 'warn' : 'fail', subject: name, finding: error.message };
+  }
+}
+
 async function examineTool(name: ToolName, engine: Engine | undefined): Promise<Observation> {
   const path = toolsOf(engine).find(name);
-  if (!path) return { level: 'ok', subject: name, finding: `${toolVersions[name]} will be fetched when first needed` };
+  if (!path) return examineMissingTool(name, engine);
   const version = await versionOfTool(name, path);
   if (!version) return { level: 'fail', subject: name, finding: `${path} does not run\n  fix: replace or remove it` };
   if (name === 'kind' && isOlder(version, toolVersions.kind)) {

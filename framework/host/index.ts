@@ -1,7 +1,7 @@
 export { findEngine, requireEngine, restoreEngine, type StoredEngine, storeEngine } from './choose-engine.js';
 export { docker, type Engine, isAnswering, listContainers, type NodeImage } from './engine/docker.js';
 export { pointTestcontainersAt, removeContainers } from './engine/docker.js';
-export { checkCanStart, examineHost } from './examine.js';
+export { checkCanStart, ensureKindFor, examineHost, examineNodeImage, type Observation } from './examine.js';
 export { ensureFixtureImage } from './images/fixture-image.js';
 export { ensureNodeImage, kubernetesVersionOf, type NodeImageOptions } from './images/node-image.js';
 export { contentIdOf, type ImageFacts, inspectImage } from './images/store.js';

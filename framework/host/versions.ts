@@ -1,4 +1,4 @@
-// Every version, digest and checksum that kubeproof pins.
+// Every version, digest and checksum that kubeproof pins. Each night scripts/check-versions.js says what is out of date.
 import { SetupError } from '../text/index.js';
 
 export const defaultKubernetes = '1.34.3';
@@ -10,7 +10,7 @@ export type ToolName = keyof typeof toolVersions;
 export const toolNames = Object.keys(toolVersions) as ToolName[];
 
 /** What `--kubernetes 1.36` means. */
-const patchReleases: Record<string, string> = {
+export const patchReleases: Record<string, string> = {
   '1.31': '1.31.4',
   '1.32': '1.32.3',
   '1.33': '1.33.4',
@@ -32,6 +32,9 @@ export const minorOf = (version: string): number => Number(version.split('.')[1]
 /** Older kinds write kubeadm's v1beta3, which 1.37 no longer reads. */
 export const leastKindFor = (kubernetes: string): string | undefined =>
   minorOf(kubernetes) >= 37 ? '0.32.0' : undefined;
+
+/** Fetched for a Kubernetes that needs it. No checksum is pinned, so the one published with it is used. */
+export const newerKind = '0.33.0';
 
 export const isOlder = (version: string, than: string): boolean =>
   version.localeCompare(than, 'en', { numeric: true }) < 0;

@@ -3,7 +3,14 @@
 // this process is added to the users in its record. The last user to leave removes it, if its lifetime says so.
 import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
-import { checkCanStart, type Engine, ensureNodeImage, kubernetesVersionOf, requireEngine } from '../host/index.js';
+import {
+  checkCanStart,
+  type Engine,
+  ensureKindFor,
+  ensureNodeImage,
+  kubernetesVersionOf,
+  requireEngine,
+} from '../host/index.js';
 import { isAlive, thisProcess } from '../os/index.js';
 import { currentScope, type Resource, runScope, watchMachine } from '../scope/index.js';
 import { formatDuration, progress, SetupError } from '../text/index.js';
@@ -34,13 +41,13 @@ async function create(plan: ClusterPlan, lifetime: ClusterRecord['lifetime']): P
   let isFinished = false;
   const unlessFinished = currentScope().defer(`remove ${name}`, () => isFinished || removeCluster(plan));
   try {
-    await Promise.all([removeCluster(plan), engine.tools.ensure('kind')]);
+    const [, kind] = await Promise.all([removeCluster(plan), ensureKindFor(engine, version)]);
     await mkdir(stateDirOf(name), { recursive: true, mode: 0o700 });
     const mounts = snapshotMounts(config);
     const facts = { name, engine, project: projectFolder(), hasPodNetwork: false };
     // Written first, so that `down` finds what a kill leaves.
     const record = await writeRecord({ ...facts, lifetime, users: [], usedAt: Date.now() });
-    const { addOns, taints } = await createCluster(plan, version);
+    const { addOns, taints } = await createCluster(plan, version, kind);
     const nodes = await listNodes(plan);
     const unchecked = await checkStartupIfPossible(plan, nodes, taints);
     const state = unchecked ? `is up, ${unchecked},` : 'is ready';

@@ -10,6 +10,7 @@ export interface KindNode {
   role?: string;
   image?: string;
   kubeadmConfigPatches?: string[];
+  kubeadmConfigPatchesJSON6902?: KindConfig['kubeadmConfigPatchesJSON6902'];
   extraMounts?: { hostPath?: string; readOnly?: boolean }[];
 }
 
@@ -127,37 +128,62 @@ export async function tuningPatches(config: KindConfig, version: string): Promis
   return minor < 36 ? patches : patches.map((patch) => patch.replace(/^(apiVersion|featureGates):.*\n/gm, ''));
 }
 
-interface TypeMeta {
+interface Patch {
   apiVersion?: string;
   kind?: string;
+  /** Whether it spells a list of flags as v1beta3 does. */
+  hasFlagMap?: boolean;
+  /** Whether it is for the node that runs `kubeadm init`. Absent if it is for all. */
+  isForFirstNode?: boolean;
 }
 
-const typesIn = (text: string): TypeMeta[] =>
-  parseAllDocuments(text).flatMap((document) =>
-    isMap(document.contents)
-      ? [{ apiVersion: document.get('apiVersion'), kind: document.get('kind') } as TypeMeta]
-      : [],
-  );
+function patchesIn(text: string): Patch[] {
+  return parseAllDocuments(text).flatMap((document) => {
+    if (!isMap(document.contents)) return [];
+    let hasFlagMap = false;
+    visit(document, {
+      Pair(_, { key, value }) {
+        if (isScalar(key) && /^(extra|kubeletExtra)Args$/.test(String(key.value)) && isMap(value)) hasFlagMap = true;
+      },
+    });
+    return [{ apiVersion: document.get('apiVersion'), kind: document.get('kind'), hasFlagMap } as Patch];
+  });
+}
 
-/** kind passes over a patch that matches nothing in the kubeadm config that it has `written`, without a word. */
+function whyIgnored({ apiVersion, kind, hasFlagMap, isForFirstNode }: Patch, target?: Patch): string | undefined {
+  // A cluster without kube-proxy has no use for its tuning.
+  if (!target) return kind === 'KubeProxyConfiguration' ? undefined : "kubeadm's config has no such part";
+  if (apiVersion && apiVersion !== target.apiVersion)
+    return `it is for ${apiVersion}, and kind wrote ${target.apiVersion}`;
+  if (hasFlagMap && apiVersion?.endsWith('v1beta4'))
+    return 'v1beta4 takes extra arguments as a list of names and values';
+  // The other nodes take all else from the cluster that they join.
+  if (isForFirstNode === (kind === 'JoinConfiguration'))
+    return `kubeadm ${isForFirstNode ? 'does not read it on' : 'reads it only on'} the first control-plane node`;
+  return undefined;
+}
+
+/** kind and kubeadm pass over a patch that does not fit the kubeadm config that kind has `written`, without a word. */
 export function findIgnoredPatches(config: KindConfig, written: string): string[] {
-  const targets = typesIn(written);
-  const patches = [
-    ...[config, ...config.nodes].flatMap((part) => part.kubeadmConfigPatches ?? []).flatMap(typesIn),
-    ...(config.kubeadmConfigPatchesJSON6902 ?? []).map(({ group, version, kind }) => ({
+  const targets = patchesIn(written);
+  const patchesOf = (part: KindConfig | KindNode): Patch[] => [
+    ...(part.kubeadmConfigPatches ?? []).flatMap(patchesIn),
+    ...(part.kubeadmConfigPatchesJSON6902 ?? []).map(({ group, version, kind }) => ({
       kind,
       apiVersion: [group, version].filter(Boolean).join('/'),
     })),
   ];
-  const reasons = patches.flatMap(({ apiVersion, kind }) => {
-    const target = targets.find((one) => one.kind === kind);
-    // A cluster without kube-proxy has no use for its tuning.
-    if (!target)
-      return kind === 'KubeProxyConfiguration'
-        ? []
-        : `a patch of ${kind ?? 'no kind'} was ignored: kubeadm's config has no such part`;
-    if (!apiVersion || apiVersion === target.apiVersion) return [];
-    return `a patch of ${kind} was ignored: it is for ${apiVersion}, and kind wrote ${target.apiVersion}`;
+  const first = config.nodes.find(({ role }) => role !== 'worker');
+  const patches = [
+    ...patchesOf(config),
+    ...config.nodes.flatMap((node) => patchesOf(node).map((patch) => ({ ...patch, isForFirstNode: node === first }))),
+  ];
+  const reasons = patches.flatMap((patch) => {
+    const why = whyIgnored(
+      patch,
+      targets.find(({ kind }) => kind === patch.kind),
+    );
+    return why ? `a patch of ${patch.kind ?? 'no kind'} was ignored: ${why}` : [];
   });
   return targets.length > 0 ? [...new Set(reasons)] : [];
 }

@@ -26,9 +26,9 @@ async function drain(group: number, { engine, name }: ClusterAddress): Promise<v
 }
 
 /** Runs `kind create cluster`, and gives its output if it failed. Nothing that it started is running afterwards. */
-async function runKind(cluster: ClusterAddress, config: KindConfig): Promise<string | undefined> {
+async function runKind(program: string, cluster: ClusterAddress, config: KindConfig): Promise<string | undefined> {
   const { engine, name } = cluster;
-  const [{ execa }, program] = await Promise.all([import('execa'), engine.tools.ensure('kind')]);
+  const { execa } = await import('execa');
   const scope = currentScope();
   scope.signal.throwIfAborted();
   const kind = execa(
@@ -86,6 +86,7 @@ async function lacksIpv6({ engine }: ClusterPlan): Promise<boolean> {
 export async function createCluster(
   plan: ClusterPlan,
   version: string,
+  kind: string,
 ): Promise<{ addOns: string[]; taints: string[] }> {
   const config = await completeConfig(plan, version);
   progress(`creating the cluster ${plan.name}: Kubernetes ${version}, ${plan.configPath}`);
@@ -95,11 +96,11 @@ export async function createCluster(
     ['default', 'single-node', 'three-node'].map(bundledConfig).includes(plan.configPath) && lacksIpv6(plan);
   const createIpv4 = (): Promise<string | undefined> => {
     progress("Docker's kind network has no IPv6, so this cluster is IPv4 only");
-    return runKind(plan, { ...config, networking: { ...config.networking, ipFamily: 'ipv4' } });
+    return runKind(kind, plan, { ...config, networking: { ...config.networking, ipFamily: 'ipv4' } });
   };
   const since = Date.now();
   const isKnownToLackIpv6 = await mustFallBack();
-  let failure = await (isKnownToLackIpv6 ? createIpv4() : runKind(plan, config));
+  let failure = await (isKnownToLackIpv6 ? createIpv4() : runKind(kind, plan, config));
   if (failure && !isKnownToLackIpv6 && (await mustFallBack())) failure = await createIpv4();
   if (failure && isTimeout(failure)) {
     const advice = 'if only this config is slow, a flag in its patches may keep a component from starting';

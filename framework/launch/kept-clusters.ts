@@ -1,6 +1,6 @@
 // What `kubeproof up`, `load`, `kubeconfig` and `doctor` do.
-import { readKubeconfig } from '../api/index.js';
-import { examineHost, findEngine, isAnswering } from '../host/index.js';
+import { ApiClient, ApiError, ConnectionError, readLogin } from '../api/index.js';
+import { examineHost, examineNodeImage, isAnswering, type Observation, requireEngine } from '../host/index.js';
 import {
   acquireCluster,
   checkRequest,
@@ -70,27 +70,50 @@ export async function keepCluster(flags: ClusterOptions): Promise<void> {
   progress(engine.adviseAccess(kubeconfigOf(name)));
 }
 
-/** What a run would refuse about this project's own choice of cluster. */
-async function examineProject(): Promise<{ level: string; subject: string; finding: string }[]> {
+async function checkAnswers(options: ConnectOptions): Promise<void> {
+  const { kubeconfig, kind } = await identifyCluster(options);
+  kind?.engine.assertReachable?.();
+  const client = new ApiClient(readLogin({ kubeconfig: kubeconfig.path, context: kubeconfig.context }));
+  try {
+    // Unlike /version, this is refused to a user who is not known.
+    await client.request({ path: '/api', timeout: 10_000 });
+  } catch (cause) {
+    if (!(cause instanceof ApiError || cause instanceof ConnectionError)) throw cause;
+    const fix = `check that \`kubectl --context ${kubeconfig.context} version\` works`;
+    throw new SetupError(`the context "${kubeconfig.context}" cannot be used: ${cause.message}`, fix, { cause });
+  } finally {
+    client.close();
+  }
+}
+
+/** What a run would refuse about this project's own choice of cluster, given what is known of the machine. */
+async function examineProject(host: Observation[]): Promise<Observation[]> {
+  const asRow = (level: Observation['level'], finding: string): Observation => ({ level, subject: 'project', finding });
+  let rows = host;
   try {
     const options = await clusterOptionsOf({});
-    if (namesExistingCluster(options)) readKubeconfig(options);
-    else {
-      const [request, engine] = [await readRequest(options), await findEngine().catch(() => undefined)];
-      if (engine && (await isAnswering(engine))) await checkRequest(engine, request);
+    if (namesExistingCluster(options)) {
+      // A cluster that exists, such as one on Podman, needs neither.
+      rows = host.filter(({ level, subject }) => level !== 'fail' || !['engine', 'kind'].includes(subject));
+      await checkAnswers(options);
+      return rows;
     }
-    return [];
+    const request = await readRequest(options);
+    if (host.some(({ level, subject }) => level === 'fail' && subject === 'engine')) return rows;
+    const engine = await requireEngine(options);
+    if (await isAnswering(engine)) await checkRequest(engine, request);
+    const doubt = await examineNodeImage(engine, request.image, request.config.kubeadmConfigPatches);
+    return doubt ? [...rows, asRow('warn', doubt)] : rows;
   } catch (error) {
     if (!(error instanceof SetupError)) throw error;
-    return [{ level: 'fail', subject: 'project', finding: error.message }];
+    return [...rows, asRow('fail', error.message)];
   }
 }
 
 /** Prints what a cluster needs from this machine, and resolves with the exit status. */
 export async function doctor(): Promise<number> {
   const rows = [
-    ...(await examineHost()),
-    ...(await examineProject()),
+    ...(await examineProject(await examineHost())),
     { level: 'ok', subject: 'cache', finding: cachePath() },
     ...(await listRecords()).map(({ name, project }) => ({
       level: 'ok',

@@ -10,7 +10,10 @@ const program = basename(process.argv[1]);
 const args = process.argv.slice(2);
 const line = [program, ...args].join(' ');
 const input = args.includes('--interactive') || args.at(-1) === '-' ? readFileSync(0, 'utf8') : undefined;
-appendFileSync(join(folder, 'calls'), `${JSON.stringify({ line, input, parent: process.ppid })}\n`);
+appendFileSync(
+  join(folder, 'calls'),
+  `${JSON.stringify({ line, input, path: process.argv[1], parent: process.ppid })}\n`,
+);
 
 const after = (flag) => args[args.indexOf(flag) + 1];
 
@@ -67,6 +70,9 @@ const answers = {
   'docker run --detach': () => void setTimeout(() => save({ clusters: [args.at(-1)], hasSlowNode: false }), 1_500),
   'docker context inspect': () => state.contextEndpoint,
   'kind version': () => `kind v${state.kindVersion ?? '0.31.0'} go1.25.5`,
+  'docker --version': () => state.dockerVersion ?? 'Docker version 28.0.0',
+  'docker manifest inspect': () => state.pullError && fail(state.pullError),
+  'format {{.ServerVersion}}': () => `28.0.0 4 ${2 ** 33} ${state.cgroupVersion ?? 2} true ["name=${state.security}"]`,
   'format {{.CgroupVersion}}': () => state.cgroupVersion ?? '2',
   '/kind/kubeadm.conf': () => state.kubeadmConfig,
   '{{.Server.Arch}}': () => 'arm64',

@@ -18,8 +18,8 @@ export interface Engine {
   readonly images: ImageSource;
   /** Resolves once it answers. */
   start(): Promise<void>;
-  /** What `start` would set up, where that is kubeproof's job. */
-  describeSetUp?(): string;
+  /** What `start` would set up, where that is kubeproof's job. Rejects if it could not. */
+  describeSetUp?(): Promise<string>;
   /** Keeps `retire` waiting while a cluster is being set up. */
   hold?(): Promise<Resource>;
   /** Stops an engine that kubeproof started, unless it is needed. Resolves with a sentence on what became of it. */
@@ -44,11 +44,17 @@ export interface ToolSource {
   /** Where the tool is, if it needs no installing. */
   find(name: ToolName): string | undefined;
   ensure(name: ToolName): Promise<string>;
+  /** Throws if this machine lacks something that `ensure` needs to install it. */
+  checkCanInstall(name: ToolName): void;
+  /** For a Kubernetes that the usual kind cannot start, where this source has a kind that can. */
+  ensureNewerKind?(): Promise<string>;
 }
 
 export interface ImageSource {
   /** Resolves with the reference of a node image that the engine then has. */
   ensureNode(engine: Engine, version: string): Promise<NodeImage>;
+  /** Changes nothing. Rejects if `ensureNode` cannot work, and resolves with a doubt if it may not. */
+  examineNode(engine: Engine, version: string): Promise<string | undefined>;
   /** Names an image with Node.js, on which the fixture is built. */
   base(): string;
   ensureBase(engine: Engine): Promise<unknown>;

@@ -16,6 +16,7 @@ export function installedEngine(endpoint: string, source: string, images = offic
       if (!findOnPath('docker')) throw new SetupError('docker was not found', adviseInstallingDocker());
       const { exitCode, stderr } = await ping(engine);
       if (exitCode === 0) return;
+      await refusePodman(engine);
       throw new SetupError(
         `the Docker engine at ${endpoint} (from ${source}) does not answer:\n${indent(stderr.trim())}`,
         /permission denied/i.test(stderr)
@@ -34,7 +35,14 @@ export function installedEngine(endpoint: string, source: string, images = offic
   return engine;
 }
 
-export function adviseInstallingDocker(): string {
-  if (!findOnPath('podman')) return 'install Docker and start it';
-  return 'kubeproof cannot start a cluster on Podman: make one with `KIND_EXPERIMENTAL_PROVIDER=podman kind create cluster`, and give --context kind-kind';
+const PODMAN_ADVICE =
+  'kubeproof cannot start a cluster on Podman: make one with `KIND_EXPERIMENTAL_PROVIDER=podman kind create cluster`, and give --context kind-kind';
+
+export const adviseInstallingDocker = (): string =>
+  findOnPath('podman') ? PODMAN_ADVICE : 'install Docker and start it';
+
+/** Podman's packages can install it under Docker's name. */
+export async function refusePodman(engine: Engine): Promise<void> {
+  const { stdout } = await docker(engine, ['--version'], { check: false });
+  if (/^podman/i.test(stdout)) throw new SetupError(`docker here is ${stdout.trim()}`, PODMAN_ADVICE);
 }

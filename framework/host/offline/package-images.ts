@@ -7,14 +7,15 @@ import { dirname, join } from 'node:path';
 import { cachePath, packagePath, ProgramError } from '../../os/index.js';
 import { currentScope } from '../../scope/index.js';
 import { messageOf, SetupError } from '../../text/index.js';
-import { docker, type Engine, type ImageSource } from '../engine/docker.js';
+import { docker, type Engine, type ImageSource, isAnswering } from '../engine/docker.js';
 import { nodeImageOf, PATCH_LABEL } from '../images/node-image.js';
-import { contentTag, ensureImage, type ImageFacts } from '../images/store.js';
+import { contentTag, ensureImage, type ImageFacts, inspectImage } from '../images/store.js';
 import { once } from '../once.js';
 import {
   adminPath,
   ensureDebianPrograms,
   ensureEnvironment,
+  hasEnvironment,
   isDebian,
   offeredVersions,
   runInstaller,
@@ -66,6 +67,9 @@ async function debianRoot(kind: 'node' | 'etcd' | 'fixture'): Promise<string> {
   return tarball;
 }
 
+const notOffered = (version: string, offered: string[]): SetupError =>
+  new SetupError(`conda-forge has no Kubernetes ${version}`, `choose one of ${offered.slice(-12).join(', ')}`);
+
 async function kubernetesPrograms(version: string): Promise<string> {
   const packages = ['server', 'node', 'client'].map((part) => `kubernetes-${part}==${version}`);
   try {
@@ -73,14 +77,27 @@ async function kubernetesPrograms(version: string): Promise<string> {
   } catch (error) {
     const offered = error instanceof SetupError ? await offeredVersions('kubernetes-server') : [];
     if (offered.length === 0 || offered.includes(version)) throw error;
-    throw new SetupError(`conda-forge has no Kubernetes ${version}`, `choose one of ${offered.slice(-12).join(', ')}`);
+    throw notOffered(version, offered);
   }
 }
 
+function checkPlatform(): void {
+  if (isDebian() && process.arch === 'x64') return;
+  throw new SetupError('images are built from packages only on Debian for x86-64', 'use an official node image');
+}
+
+async function examineNode(engine: Engine, version: string): Promise<string | undefined> {
+  if ((await isAnswering(engine)) && (await inspectImage(engine, packagedNodeImage(version)))) return undefined;
+  checkPlatform();
+  if (hasEnvironment(`kubernetes-${version}`)) return undefined;
+  const offered = await offeredVersions('kubernetes-server');
+  if (offered.length === 0) return `conda-forge, which Kubernetes ${version} would come from, could not be asked`;
+  if (!offered.includes(version)) throw notOffered(version, offered);
+  return undefined;
+}
+
 async function checkMachine(): Promise<void> {
-  if (!isDebian() || process.arch !== 'x64') {
-    throw new SetupError('images are built from packages only on Debian for x86-64', 'use an official node image');
-  }
+  checkPlatform();
   await ensureDebianPrograms({ mmdebstrap: 'mmdebstrap' });
 }
 
@@ -146,6 +163,7 @@ function buildNodeImage(engine: Engine, version: string): Promise<ImageFacts> {
 
 export const packagedImages: ImageSource = {
   ensureNode: async (engine, version) => nodeImageOf(packagedNodeImage(version), await buildNodeImage(engine, version)),
+  examineNode,
   base: packagedBaseImage,
   ensureBase: buildBaseImage,
   hasRegistry: false,

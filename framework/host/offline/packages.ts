@@ -83,7 +83,7 @@ export function findConda(): string {
 
 const environmentPath = (name: string): string => cachePath('packages', name);
 
-const hasEnvironment = (name: string): boolean => existsSync(join(environmentPath(name), '.complete'));
+export const hasEnvironment = (name: string): boolean => existsSync(join(environmentPath(name), '.complete'));
 
 /** The versions of a package on conda-forge; none if it cannot be asked. */
 export async function offeredVersions(name: string): Promise<string[]> {
@@ -147,4 +147,5 @@ export const packagedTools: ToolSource = {
     await ensureEnvironment(TOOLS, packages, linkTools);
     return toolPath(name);
   },
+  checkCanInstall: () => void findConda(),
 };

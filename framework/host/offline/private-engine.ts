@@ -22,6 +22,8 @@ import { once } from '../once.js';
 import { packagedImages } from './package-images.js';
 import { adminPath, ensureDebianPrograms, findConda, packagedTools } from './packages.js';
 
+const WHERE_IT_RUNS =
+  'run where root may create namespaces and cgroups, such as a VM or a privileged container, or set DOCKER_HOST';
 const START_TIMEOUT = 120_000;
 const PROGRAMS = {
   dockerd: 'docker.io',
@@ -73,10 +75,7 @@ async function launch(engine: Engine): Promise<void> {
     if (daemon.exitCode !== null || daemon.signalCode !== null || performance.now() > giveUpAt) {
       await stopEngine();
       const lastLines = readFileSync(log, 'utf8').trim().split('\n').slice(-8).join('\n');
-      throw new SetupError(
-        `the private engine did not start (see ${log}):\n${indent(lastLines)}`,
-        'run where root may create namespaces and cgroups, such as a VM or a privileged container, or set DOCKER_HOST',
-      );
+      throw new SetupError(`the private engine did not start (see ${log}):\n${indent(lastLines)}`, WHERE_IT_RUNS);
     }
     await sleep(100, undefined, { signal: currentScope().signal });
   }
@@ -137,7 +136,16 @@ export function privateEngine(): Engine {
     tools: packagedTools,
     images: packagedImages,
     start: () => startEngine(engine),
-    describeSetUp: () => `none is configured; a private one will be set up with apt and ${findConda()} (log: ${log})`,
+    async describeSetUp() {
+      const namespaces = ['--net', '--mount', '--cgroup', '--pid', '--fork', 'true'];
+      const { exitCode, stderr } = await runProgram('unshare', namespaces, {
+        check: false,
+        env: { PATH: adminPath() },
+      });
+      if (exitCode !== 0)
+        throw new SetupError(`none is configured, and a private one cannot run here: ${stderr.trim()}`, WHERE_IT_RUNS);
+      return `none is configured; a private one will be set up with apt and ${findConda()} (log: ${log})`;
+    },
     hold: () => holdEngine('shared'),
     retire: (isNeeded) => retireEngine(engine, isNeeded),
     pull(image) {

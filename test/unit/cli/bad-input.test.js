@@ -79,13 +79,16 @@ describe('kubeproof with bad input', function () {
     await expectRefusal(['up', '--kubernetes', '1.34.99'], /kindest\/node:v1\.34\.99 .*\n.*manifest unknown/);
   });
 
-  it('refuses a Kubernetes that kind or the cgroups cannot start, before it pulls, and so does doctor', async () => {
-    await expectRefusal(['up', '--kubernetes', '1.37'], /1\.37\.0 needs kind 0\.32\.0 or later/);
-    host.set({ kindVersion: '0.33.0', cgroupVersion: '1' });
+  it('refuses a Kubernetes that the cgroups cannot start, before it pulls, and so does doctor', async () => {
+    host.set({ cgroupVersion: '1' });
     await expectRefusal(['up', '--kubernetes', '1.37'], /refuses cgroup v1/);
     expect(host.calls('docker pull')).to.deep.equal([]);
     host.write('kubeproof.config.mjs', "export default { cluster: { kubernetes: '1.35' } }");
     expect((await host.kubeproof(['doctor'])).stdout).to.match(/^fail +project .*1\.35\.8 refuses cgroup v1/m);
+  });
+
+  it('says which kind a Kubernetes needs when that cannot be fetched', async () => {
+    await expectRefusal(['up', '--kubernetes', '1.37'], /1\.37\.0 needs kind 0\.32\.0 or later.*curl was not found/);
   });
 
   it('says so when the API server is published where this process is not', async () => {

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { expect } from 'chai';
 import { retry } from '#framework/retry/index';
 import { packagePath } from '#framework/os/index';
@@ -138,6 +138,26 @@ describe('kubeproof on a host with Docker', function () {
   it('quotes the provisioner when the first pod does not run', async () => {
     host.set({ probeError: 'timed out waiting for the condition', provisionerLog: 'failed to create the helper pod' });
     expect((await host.kubeproof(['up'])).stderr).to.include('failed to create the helper pod');
+  });
+
+  it('fetches a newer kind for a Kubernetes that needs one, unless the one on PATH will do', async () => {
+    const curl = `#!/usr/bin/env node
+      const [file, url] = process.argv.slice(-2);
+      const kind = fs.readFileSync(${JSON.stringify(host.path('bin/kind'))});
+      fs.appendFileSync('fetched', url.split('/download/')[1].replace(/-\\w+-\\w+/, '') + ' ');
+      fs.writeFileSync(file, url.endsWith('sum') ? crypto.createHash('sha256').update(kind).digest('hex') : kind);`;
+    const modules = "\nconst fs = require('node:fs'), crypto = require('node:crypto');\n";
+    chmodSync(host.write('bin/curl', curl.replace('\n', modules)), 0o755);
+    host.write('fetched', '');
+    host.set({ kindVersion: '0.32.0' });
+    await succeed(['up', '--kubernetes', '1.37']);
+    host.set({ kindVersion: '0.31.0' });
+    await succeed(['up', '--kubernetes', '1.36']);
+    expect(readFileSync(host.path('fetched'), 'utf8')).to.equal('');
+
+    await succeed(['up', '--kubernetes', '1.37', '--fresh']);
+    expect(readFileSync(host.path('fetched'), 'utf8')).to.equal('v0.33.0/kind.sha256sum v0.33.0/kind ');
+    expect(host.calls('kind create').at(-1).path).to.equal(host.path('cache/tools/kind-0.33.0/kind'));
   });
 
   it('falls back to IPv4 where the kind network has no IPv6, unless the config asks for IPv6', async () => {

@@ -46,6 +46,13 @@ describe('tool downloads', () => {
     expect(statSync(target).mode & 0o777).to.equal(0o755);
   });
 
+  it("holds a download with no pinned checksum to its publisher's", async () => {
+    expect(releaseOf('kind', 'linux', 'x64', '0.33.0')).not.to.have.property('sha256');
+    body = `${sha256('program')}  kind-linux-amd64\n`;
+    expect((await refusal()).message).to.include('not the one published with it');
+    expect(readdirSync(join(folder, 'cache'))).to.deep.equal([]);
+  });
+
   it('takes a program out of an archive', async () => {
     mkdirSync(join(folder, 'linux-amd64'));
     writeFileSync(join(folder, 'linux-amd64/helm'), 'packed');

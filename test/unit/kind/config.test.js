@@ -82,6 +82,27 @@ describe('kind configs', () => {
     ]);
   });
 
+  it('have each patch named that kind or kubeadm drops although it matches', () => {
+    const parts = ['Cluster', 'Init', 'Join', 'Kubelet'];
+    const written = parts.map((part) => `kind: ${part}Configuration\napiVersion: k/v1beta4`).join('\n---\n');
+    const ignored = (config) => findIgnoredPatches({ nodes: [], ...config }, written).join('\n');
+    const flags = (header, extraArgs) => ({
+      kubeadmConfigPatches: [`{ kind: ClusterConfiguration, ${header} apiServer: { extraArgs: ${extraArgs} } }`],
+    });
+    expect(ignored(flags('apiVersion: k/v1beta4,', '{ v: "4" }'))).to.include('as a list of names and values');
+    expect(ignored(flags('apiVersion: k/v1beta4,', '[{ name: v, value: "4" }]'))).to.equal('');
+    expect(ignored(flags('', '{ v: "4" }'))).to.equal('');
+
+    const kubeadmConfigPatches = ['kind: JoinConfiguration', 'kind: KubeletConfiguration'];
+    expect(ignored({ kubeadmConfigPatches })).to.equal('');
+    expect(ignored({ nodes: [{ role: 'worker', kubeadmConfigPatches }, {}] })).to.equal(
+      'a patch of KubeletConfiguration was ignored: kubeadm reads it only on the first control-plane node',
+    );
+    expect(ignored({ nodes: [{ kubeadmConfigPatches }] })).to.equal(
+      'a patch of JoinConfiguration was ignored: kubeadm does not read it on the first control-plane node',
+    );
+  });
+
   it('keep leader election where there are several control planes', async () => {
     const several = read(`${HEADER}nodes: [{role: control-plane}, {role: control-plane}]`);
     expect((await patchesOf(several, '1.34.3')).join()).not.to.include('leader-elect');
