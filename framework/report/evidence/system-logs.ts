@@ -57,7 +57,7 @@ async function componentLogs({ client, provider }: WatchedCluster, since: number
   };
   const hasRestarted = ({ status }: V1Pod): boolean => {
     const ended = status?.containerStatuses?.[0]?.lastState?.terminated?.finishedAt;
-    return ended != null && new Date(ended).getTime() > since - marginSeconds * 1000;
+    return new Date(ended ?? 0).getTime() > since - marginSeconds * 1000;
   };
   const pods = (await Promise.all(lists)).flat();
   return Promise.all(pods.flatMap((pod) => [...(hasRestarted(pod) ? [read(pod, true)] : []), read(pod, false)]));

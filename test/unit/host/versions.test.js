@@ -1,9 +1,11 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
+import { checkCanStart } from '#framework/host/index';
 import { defaultKubernetes, newerKind, patchReleases, toolVersions } from '#framework/host/versions';
 import { readMatrix } from '#framework/matrix/file';
 import { packagePath, runProgram } from '#framework/os/index';
+import { rejectionOf } from '../../support/rejection.js';
 import { useFolders } from '../../support/temporary-folder.js';
 
 describe('the table of versions', () => {
@@ -22,6 +24,11 @@ describe('the table of versions', () => {
   it('has a cell of the matrix for each of its releases, and no other', async () => {
     const { cells } = await readMatrix(packagePath('kind-config/matrix.yaml'));
     expect([...new Set(cells.map(({ kubernetes }) => kubernetes))]).to.have.members(Object.values(patchReleases));
+  });
+
+  it('refuses a Kubernetes for which there is no newer kind to fetch', async () => {
+    const { message } = await rejectionOf(checkCanStart({ tools: { find: () => undefined } }, '1.37.0'));
+    expect(message).to.include('needs kind 0.32.0 or later');
   });
 
   it('is up to date while nothing newer has been released', async () => {
