@@ -1,30 +1,12 @@
 // All that takes something back. Start with undo.ts. A patch is recorded in restoring-fetch.ts and undone in restore.ts.
 export { holdCluster } from './cluster-lock.js';
-export {
-  type Access,
-  UndoGroup,
-  type IpFamily,
-  isInDoomedNamespace,
-  type ClusterState,
-  throwAll,
-} from './cluster-state.js';
+export * from './cluster-state.js';
 export { awaitGone, awaitNamespaces } from './deletion.js';
 export type { Edit } from './edits.js';
 export { setTaint, waitUntilNodeServes } from './fault-undo.js';
 export { abandonedFaults, prepareForChanges, recover, recoverFaults } from './recovery.js';
 export { applyRestorably, RestoringFetch } from './restoring-fetch.js';
-export {
-  describeRef,
-  generateName,
-  keyOf,
-  marked,
-  namespaceRef,
-  readStored,
-  type Ref,
-  RUN_LABEL,
-  type Stored,
-  unlessGone,
-} from './stored-object.js';
+export * from './stored-object.js';
 export type { UndoAction } from './undo-log.js';
 export { keepUntilExitOf, logFault, registerUndo, UNINTERRUPTED } from './undo.js';
 export { releaseRecords } from './uninstall.js';

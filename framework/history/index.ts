@@ -1,12 +1,4 @@
-export {
-  type Check,
-  type CheckOptions,
-  checkOptions,
-  describeCheck,
-  evaluate,
-  type EventuallyOptions,
-  eventuallyOptions,
-} from './check.js';
+export * from './check.js';
 export { History, record } from './history.js';
 export { HistoryError, InconclusiveError, type RecordOptions } from './recording.js';
 export { DEFAULT_TIMEOUT, type Moment, Timeline } from './timeline.js';

@@ -17,17 +17,6 @@ export {
   type TestRuns,
 } from './results/model.js';
 export { failureSections, reportPage } from './results/page.js';
-export {
-  clearReports,
-  exitStatusOf,
-  publishRound,
-  readResults,
-  reportSetupError,
-  setupErrorResult,
-  testResultSchema,
-  unwrittenResults,
-  writeReport,
-  writeReports,
-} from './results/store.js';
+export * from './results/store.js';
 export { toReportedError } from './results/reported-error.js';
 export { applyReporterOptions, type Ending, type ReporterOptions, RunReporter } from './results/run-reporter.js';

@@ -1,13 +1,5 @@
 export { captureCallSite } from './call-site.js';
-export {
-  abortable,
-  assertDuration,
-  type Deadline,
-  describeLimit,
-  startDeadline,
-  TIME_TO_EXPLAIN,
-  type WaitOptions,
-} from './deadline.js';
+export * from './deadline.js';
 export type { StepStart, ScopeEvent } from './events.js';
 export { interceptProcessEvents, runnerPid, wasInterrupted, WORKER_MARKS } from './exit.js';
 export { type Resource, resourceOf } from './resource.js';
