@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import type * as ClientNode from '@kubernetes/client-node';
 import type { ApiConstructor, ApiType, Configuration, RequestContext, ResponseContext } from '@kubernetes/client-node';
 import { SetupError } from '../text/index.js';
-import type { Answer, ApiRequest } from './request.js';
+import type { Answer, ApiRequest } from './transport.js';
 
 type Ask = (request: ApiRequest) => Promise<Answer>;
 

@@ -11,9 +11,8 @@ import type { Credential } from './credential-plugin.js';
 import { Discovery, groupPath, type KindRef, type ResourceInfo } from './discovery.js';
 import { ConnectionError, isApiError } from './errors.js';
 import { type Identity, type Login, loginOf } from './login.js';
-import { type Answer, type ApiRequest, encodeRequest, requestSchema } from './request.js';
 import { rememberSecretsIn } from './secret-values.js';
-import { type Lane, Transport } from './transport.js';
+import { type Answer, type ApiRequest, encodeRequest, type Lane, requestSchema, Transport } from './transport.js';
 
 /** One object, or with no name all of a kind. */
 export interface ObjectRef extends KindRef {

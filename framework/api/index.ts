@@ -3,6 +3,6 @@ export type { KindRef } from './discovery.js';
 export { ApiError, ConnectionError, isApiError, isTransient, UnknownKindError } from './errors.js';
 export { type Kubeconfig, readKubeconfig } from './kubeconfig.js';
 export { type Identity, readLogin } from './login.js';
-export type { ApiRequest } from './request.js';
+export type { ApiRequest } from './transport.js';
 export { copyOf, revive } from './revive.js';
 export { learnSecrets, rememberSecretsIn } from './secret-values.js';

@@ -1,15 +1,8 @@
 export type { Applied, ApplyFileOptions, ApplyOptions, CreateOptions, NamespaceOptions } from './apply.js';
 export { type Actor, Cluster, clusterOf, podIPsFor } from './cluster.js';
 export * from './containers.js';
-export {
-  fixtureContainer,
-  type FixtureControl,
-  type FixtureInfo,
-  type FixtureOptions,
-  type FixturePort,
-} from './fixture/fixture.js';
-export type { CallResult, FailureCause, Probe, SrvRecord } from './fixture/probe.js';
-export type { Traffic, TrafficOptions, TrafficReport } from './fixture/traffic.js';
+export * from './fixture/fixture.js';
+export * from './fixture/probe.js';
 export type { HelmRelease } from './helm-release.js';
 export { Namespace } from './namespace.js';
 export { abandonCluster, awaitNamespaceDeletions, collectKept, openCluster } from './open-cluster.js';

@@ -18,13 +18,13 @@ import {
   type LogWaitOptions,
   type Metrics,
   parseMetrics,
+  podParameters,
   type PodRef,
+  podTarget,
   portForward,
   type PortForward,
   readLogs,
   waitForLog,
-  podParameters,
-  podTarget,
 } from '../pods/index.js';
 import { currentScope, type WaitOptions } from '../scope/index.js';
 import { checkArguments, is, optionsOf, satisfying, type Schema, waitOptions } from '../text/index.js';
@@ -35,15 +35,14 @@ import {
   applyManifests,
   type ApplyOptions,
   type CreateOptions,
-  readingOf,
   type Destination,
+  readingOf,
 } from './apply.js';
 import type { Cluster } from './cluster.js';
-import { controlFixture, type FixtureControl } from './fixture/fixture.js';
-import { isGone, type Probe, startProbe } from './fixture/probe.js';
-import { startTraffic, type Traffic, type TrafficOptions } from './fixture/traffic.js';
-import { helmOptions, type HelmRelease, installRelease } from './helm-release.js';
 import { followLogs, type FollowOptions, type LogStream } from './containers.js';
+import { controlFixture, type FixtureControl } from './fixture/fixture.js';
+import { isGone, type Probe, startProbe, startTraffic, type Traffic, type TrafficOptions } from './fixture/probe.js';
+import { helmOptions, type HelmRelease, installRelease } from './helm-release.js';
 import { applyFileOptions, applyOptions, createOptions } from './parameters.js';
 import { aKind, type BuiltInKinds, kindOf, type KindOrName, type ObjectOf } from './typed-kinds.js';
 

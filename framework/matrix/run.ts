@@ -8,9 +8,8 @@ import { packagePath, variables } from '../os/index.js';
 import { artifactsFolder, readResults, reportSetupError, writeArtifact } from '../report/index.js';
 import { currentScope } from '../scope/index.js';
 import { endOf, progress, SetupError } from '../text/index.js';
-import { clearCell, reportCommand } from './cell-results.js';
 import { type Cell, describeCell, kindConfigOf, readMatrix, selectCells } from './file.js';
-import { clearGrid, publishGrid } from './grid.js';
+import { clearCell, clearGrid, publishGrid, reportCommand } from './grid.js';
 
 export interface Ended {
   exitCode: number;

@@ -1,4 +1,3 @@
 export * from './kinds.js';
 export * from './readers.js';
 export * from './selector.js';
-export { summarize } from './summary.js';

@@ -2,10 +2,21 @@
 // the readers refuse those. They run for each object at each change, and are handed to `filter` and `some` with their
 // extra arguments, which is why they make this one cheap test instead of using a schema.
 import { inspect } from 'node:util';
-import type { KubernetesObject, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import type { KubernetesObject, V1ContainerStatus, V1EndpointSlice, V1Pod, V1Secret } from '@kubernetes/client-node';
 import * as v from 'valibot';
-import { ArgumentError, checkArguments, is, isRecord } from '../text/index.js';
-import { CRON_JOB, DAEMON_SET, DEPLOYMENT, isKind, JOB, POD, REPLICA_SET, SERVICE, STATEFUL_SET } from './kinds.js';
+import { ArgumentError, checkArguments, is, isRecord, plural } from '../text/index.js';
+import {
+  CRON_JOB,
+  DAEMON_SET,
+  DEPLOYMENT,
+  ENDPOINT_SLICE,
+  isKind,
+  JOB,
+  POD,
+  REPLICA_SET,
+  SERVICE,
+  STATEFUL_SET,
+} from './kinds.js';
 
 /** What the conditions of all kinds have in common. */
 export interface Condition {
@@ -24,7 +35,7 @@ export interface Condition {
 // The keys that give away a promise, a typed client's list, a Fetch and a history.
 const NOT_AN_OBJECT = ['then', 'items', 'query', 'recording'];
 
-export function assertObject(reader: string, object: KubernetesObject): void {
+function assertObject(reader: string, object: KubernetesObject): void {
   if (object?.metadata?.name !== undefined) return;
   if (isRecord(object) && !NOT_AN_OBJECT.some((key) => key in object)) return;
   const problem = `${reader}(): takes one object, not ${inspect(object, { depth: -1 })}`;
@@ -123,4 +134,56 @@ export function ipsOf(pod: V1Pod): string[] {
 /** Init containers first. */
 export function containerStatusesOf({ status }: V1Pod): V1ContainerStatus[] {
   return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+}
+
+const COUNTERS =
+  'replicas updatedReplicas readyReplicas desiredNumberScheduled numberReady active ready terminating succeeded failed';
+const UNREMARKABLE = ['PodInitializing', 'Completed'];
+
+function podState(pod: V1Pod): string {
+  if (isFinished(pod)) return pod.status?.reason ?? pod.status?.phase ?? '';
+  if (isPodReady(pod)) return 'Ready';
+  const reasons = containerStatusesOf(pod).map(({ state }) => state?.waiting?.reason ?? state?.terminated?.reason);
+  const unscheduled = conditionsOf(pod).find(({ type, status }) => type === 'PodScheduled' && status === 'False');
+  const phase = pod.status?.phase === 'Running' ? 'Running, not ready' : (pod.status?.phase ?? 'Pending');
+  return unscheduled?.reason ?? reasons.find((reason) => reason && !UNREMARKABLE.includes(reason)) ?? phase;
+}
+
+function podFacts(pod: V1Pod): string[] {
+  const restarts = containerStatusesOf(pod).reduce((sum, { restartCount }) => sum + restartCount, 0);
+  return [
+    pod.spec?.nodeName ? `on ${pod.spec.nodeName}` : '',
+    podState(pod),
+    restarts > 0 ? plural(restarts, 'restart') : '',
+  ];
+}
+
+function sliceFacts({ endpoints }: V1EndpointSlice): string[] {
+  const ready = (endpoints ?? []).filter(({ conditions }) => conditions?.ready !== false);
+  return [`${ready.length} of ${plural(endpoints?.length ?? 0, 'endpoint')} ready`];
+}
+
+function statusFacts(object: KubernetesObject): string[] {
+  const status = (object as { status?: Record<string, unknown> }).status ?? {};
+  const counters = COUNTERS.split(' ').filter((name) => typeof status[name] === 'number');
+  return [
+    typeof status.phase === 'string' ? status.phase : '',
+    counters.map((name) => `${name} ${String(status[name])}`).join(', '),
+    conditionsOf(object)
+      .map(({ type, status }) => `${type}=${status}`)
+      .join(', '),
+  ];
+}
+
+function factsOf(object: KubernetesObject): string[] {
+  if (isKind(object, POD)) return podFacts(object);
+  if (isKind(object, ENDPOINT_SLICE)) return sliceFacts(object as V1EndpointSlice);
+  const { data } = object as V1Secret;
+  return data ? [`keys ${Object.keys(data).join(', ')}`] : statusFacts(object);
+}
+
+/** An object on one line. It never includes a Secret's values. */
+export function summarize(object: KubernetesObject): string {
+  assertObject('summarize', object);
+  return [nameOf(object), ...factsOf(object), isTerminating(object) ? 'terminating' : ''].filter(Boolean).join('  ');
 }

@@ -3,19 +3,7 @@ export { watchTest } from './evidence/watch-test.js';
 export { statusColours } from './results/console.js';
 export { appendJobSummary, failureDetails, markdownTable, markdownText } from './results/github.js';
 export { junitXml } from './results/junit.js';
-export {
-  describeCounts,
-  groupRuns,
-  isRed,
-  notesOf,
-  outcomeOf,
-  type Results,
-  resultsVersion,
-  type Status,
-  statuses,
-  type TestResult,
-  type TestRuns,
-} from './results/model.js';
+export * from './results/model.js';
 export { failureSections, reportPage } from './results/page.js';
 export * from './results/store.js';
 export { toReportedError } from './results/reported-error.js';

@@ -1,10 +1,8 @@
 export { captureCallSite } from './call-site.js';
 export * from './deadline.js';
-export type { StepStart, ScopeEvent } from './events.js';
+
 export { interceptProcessEvents, runnerPid, wasInterrupted, WORKER_MARKS } from './exit.js';
 export { type Resource, resourceOf } from './resource.js';
-export { currentScope, runId, runScope, Scope } from './scope.js';
+export { currentScope, runId, runScope, Scope, type ScopeEvent, type StepStart } from './scope.js';
 export { callsCutOffBy, noteCutOff, startStep, step } from './step.js';
-export { TimeLimitError } from './time-limit-error.js';
-export { withDeadline, within } from './within.js';
-export { noteStrain, overloadDuring, strainsDuring, watchMachine } from './overload.js';
+export * from './overload.js';

@@ -4,7 +4,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { cpus, loadavg } from 'node:os';
 import { checkArguments, formatDuration, plural, satisfying } from '../text/index.js';
-import { resourceOf, type Resource } from './resource.js';
+import { type Resource, resourceOf } from './resource.js';
 
 /** A stretch of time, in milliseconds since the epoch, in which one measure was past its threshold. */
 export interface Strain {
@@ -73,4 +73,14 @@ export function watchMachine(runnable = runnableThreads): Resource {
     }
   }, TICK).unref();
   return resourceOf(() => clearInterval(timer));
+}
+
+/** An operation, an undo or a fault ran out of time. The message says so if the machine was overloaded meanwhile. */
+export class TimeLimitError extends Error {
+  override readonly name: string = 'TimeLimitError';
+
+  constructor(headline: string, elapsed: number, seen?: string, options?: ErrorOptions) {
+    const details = [seen, overloadDuring(Date.now() - elapsed, Date.now())].filter(Boolean);
+    super(details.length > 0 ? `${headline}\n\n${details.join('\n\n')}\n` : headline, options);
+  }
 }

@@ -7,10 +7,42 @@ import { randomBytes } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { formatDuration, messageOf } from '../text/index.js';
 import { captureCallSite } from './call-site.js';
-import type { NamespaceUsed, ScopeEvent, StepStart } from './events.js';
 import { closeAtExit } from './exit.js';
-import { TimeLimitError } from './time-limit-error.js';
+import { TimeLimitError } from './overload.js';
 import { type Resource, resourceOf } from './resource.js';
+
+export type StepKind = 'step' | 'wait' | 'fault';
+
+export interface StepStart {
+  type: 'step-start';
+  id: number;
+  kind: StepKind;
+  title: string;
+  /** Milliseconds since the epoch. */
+  time: number;
+}
+
+export interface StepEnd {
+  type: 'step-end';
+  id: number;
+  time: number;
+  error?: unknown;
+}
+
+export interface NamespaceUsed {
+  type: 'namespace';
+  name: string;
+  /** The `Cluster`, which this layer cannot name. */
+  cluster: unknown;
+}
+
+export interface UndoFailed {
+  type: 'undo-failed';
+  label: string;
+  error: unknown;
+}
+
+export type ScopeEvent = StepStart | StepEnd | NamespaceUsed | UndoFailed;
 
 type Listener = (event: ScopeEvent, origin: Scope) => void;
 

@@ -1,7 +1,6 @@
 import * as v from 'valibot';
 import { checkArguments, is, oneOf } from '../text/index.js';
-import type { StepKind } from './events.js';
-import { currentScope } from './scope.js';
+import { currentScope, type StepKind } from './scope.js';
 
 const PARAMETERS = { title: is.name, fn: is.callback, kind: v.optional(oneOf('step', 'wait', 'fault')) };
 

@@ -2,13 +2,12 @@ import { appendFile, mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { stringify } from 'yaml';
+import { isKind, POD } from '../../objects/index.js';
 import { hasErrorCode } from '../../os/index.js';
 import { printable, redact, redactDeeply, rememberName } from '../../text/index.js';
 import { EVIDENCE_LIST } from '../artifacts.js';
-import { eventLine } from './events.js';
-import type { ClusterEvidence } from './gather.js';
+import { type ClusterEvidence, eventLine } from './gather.js';
 import { type Gaps, limits } from './limits.js';
-import { POD, isKind } from '../../objects/index.js';
 
 // At four bytes a character, this stays under the 255 bytes that file systems allow.
 const longest = 60;

@@ -1,14 +1,38 @@
 import type { CoreV1Event, KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import { learnSecrets } from '../../api/index.js';
 import { EVENT, isKind, isServing, nameOf, NODE, POD, uidOf } from '../../objects/index.js';
-import type { Log } from '../trace/model.js';
+import type { LaneEvent, Log } from '../trace/model.js';
 import { latest, type ObjectHistory } from '../trace/object-history.js';
-import { inOrder, laneEventOf } from './events.js';
 import { type Gaps, limits } from './limits.js';
 import { allContainerStatusesOf, runsOf } from './pod-logs.js';
 import type { ClusterRecorder } from './recorder.js';
 import { describeList, listObjects, namespacedKinds, presentable } from './snapshot.js';
 import { relevantLines, type SystemLog, systemLogs } from './system-logs.js';
+
+function laneEventOf(event: CoreV1Event): LaneEvent {
+  const time =
+    event.series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? event.metadata.creationTimestamp;
+  return {
+    time: new Date(time ?? 0).getTime(),
+    warning: event.type === 'Warning',
+    reason: event.reason ?? '',
+    message: event.message ?? '',
+    count: event.series?.count ?? event.count ?? 1,
+  };
+}
+
+export function inOrder(events: CoreV1Event[]): CoreV1Event[] {
+  // Most carry whole seconds only. Their names end in the nanosecond at which they first happened.
+  const born = ({ metadata }: CoreV1Event) => metadata.name?.split('.').at(-1) ?? '';
+  const second = (event: CoreV1Event) => Math.floor(laneEventOf(event).time / 1000);
+  return events.toSorted((a, b) => second(a) - second(b) || born(a).localeCompare(born(b)));
+}
+
+export function eventLine(event: CoreV1Event): string {
+  const { time, reason, message, count } = laneEventOf(event);
+  const { kind, name } = event.involvedObject;
+  return `${new Date(time).toISOString()}  ${event.type}  ${kind}/${name}  ${reason}${count > 1 ? ` (×${count})` : ''}: ${message}\n`;
+}
 
 export interface ClusterEvidence {
   name: string;

@@ -1,9 +1,11 @@
 // "Ready" for a set of pods. Only live pods of their workload's present revision count, and all of those must be ready.
 // Without a count, the workloads say how many there should be, so the rule does not pass on a set that is about to
 // change. It gives up only on a pod that is stuck and that no controller is about to remove.
-import type { KubernetesObject, V1Deployment, V1Job, V1Pod } from '@kubernetes/client-node';
+// A rollout is judged from the other side, from the workload down to its pods, by the same tests of each pod.
+import type { KubernetesObject, V1DaemonSet, V1Deployment, V1Job, V1Pod, V1StatefulSet } from '@kubernetes/client-node';
 import {
   conditionOf,
+  DAEMON_SET,
   DEPLOYMENT,
   hasCondition,
   isFinished,
@@ -11,10 +13,15 @@ import {
   isPodReady,
   isTerminating,
   JOB,
+  POD,
   REPLICA_SET,
+  selectorOf,
+  STATEFUL_SET,
+  uidOf,
 } from '../../objects/index.js';
+import { matcherOf } from '../../watch/index.js';
 import { outdatedContainer, podObstacle } from './pod-trouble.js';
-import { met, type Obstacle, type Rule, type RuleContext, unmet } from './rule.js';
+import { everyObject, met, type Obstacle, type Rule, type RuleContext, unmet } from './rule.js';
 import {
   controllerOf,
   describeCondition,
@@ -39,12 +46,12 @@ export interface PodsWanted {
 
 export type OwnedPod = Ownership & { pod: V1Pod };
 
-export const withOwners = (pods: V1Pod[], context: RuleContext): OwnedPod[] =>
+const withOwners = (pods: V1Pod[], context: RuleContext): OwnedPod[] =>
   pods.map((pod) => ({ pod, ...ownershipOf(pod, context) }));
 
 export const isLive = ({ pod }: OwnedPod): boolean => !isTerminating(pod) && !isFinished(pod);
 
-export function unreadyObstacles(pods: V1Pod[], context: RuleContext): Obstacle[] {
+function unreadyObstacles(pods: V1Pod[], context: RuleContext): Obstacle[] {
   return pods.flatMap((pod) => {
     if (isStale(pod)) return staleObstacle(pod);
     if (!isPodReady(pod)) return podObstacle(pod, context.crashLoopRestarts);
@@ -63,7 +70,7 @@ function finishedObstacle({ pod, workload }: OwnedPod): Obstacle {
 }
 
 /** For a pod that is not live and current. It is hopeless if nothing is going to replace it. */
-export function whyUncounted({ pod, revision, workload }: OwnedPod, context: RuleContext): Obstacle {
+function whyUncounted({ pod, revision, workload }: OwnedPod, context: RuleContext): Obstacle {
   if (isTerminating(pod)) return { object: pod, why: 'it is being deleted' };
   if (revision === 'unknown') return { object: pod, why: 'its owner is not to be seen' };
   const isStuck = podObstacle(pod, context.crashLoopRestarts).hopeless ?? false;
@@ -196,4 +203,84 @@ export function podsAreReady(wanted: PodsWanted): Rule<V1Pod> {
       })),
     ]);
   };
+}
+
+function countersOf(workload: KubernetesObject): Record<string, number | undefined> {
+  if (isKind(workload, DAEMON_SET)) {
+    const { status } = workload as V1DaemonSet;
+    return { updated: status?.updatedNumberScheduled, available: status?.numberAvailable };
+  }
+  const { spec, status } = workload as V1StatefulSet;
+  const isPartial = isKind(workload, REPLICA_SET) || spec?.updateStrategy?.rollingUpdate?.partition;
+  return {
+    existing: status?.replicas,
+    available: status?.availableReplicas,
+    ...(!isPartial && { updated: status?.updatedReplicas }),
+  };
+}
+
+function statusObstacles(workload: KubernetesObject, desired: number): Obstacle[] {
+  if (isKind(workload, DAEMON_SET) && desired === 0) return [{ object: workload, why: 'no node wants its pod' }];
+  const behind = Object.entries(countersOf(workload)).filter(([, number = 0]) => number !== desired);
+  if (behind.length === 0) return [];
+  const refusal = conditionOf(workload, 'ReplicaFailure');
+  const reasons = [
+    `it wants ${desired} and has ${behind.map(([state, number = 0]) => `${number} ${state}`).join(', ')}`,
+
+    refusal && describeCondition(refusal),
+  ];
+  return [{ object: workload, why: reasons.filter(Boolean).join('; ') }];
+}
+
+function rolloutObstacles(workload: KubernetesObject, context: RuleContext): Obstacle[] {
+  const own = workloadObstacle(workload, context);
+  if (own && !own.hopeless) return [own];
+  const pods = context.related<V1Pod>(POD);
+  if (!pods) return [{ object: workload, why: 'its pods have not been listed yet' }];
+
+  const isSelected = matcherOf({ ...POD, selector: selectorOf((workload as V1Deployment).spec?.selector ?? {}) });
+  const candidates = pods.filter((pod) => pod.metadata?.namespace === workload.metadata?.namespace && isSelected(pod));
+  const owned = withOwners(candidates, context).filter(
+    // An evicted pod stays until it is collected, and is no part of the rollout.
+    (one) =>
+      (one.revision === 'unknown' || uidOf(one.workload ?? {}) === uidOf(workload)) &&
+      (isTerminating(one.pod) || !isFinished(one.pod)),
+  );
+  const current = owned.filter((one) => one.revision === 'current' && isLive(one)).map(({ pod }) => pod);
+  const old = owned.filter(({ pod }) => !current.includes(pod));
+  const desired = desiredPods(workload) ?? 0;
+  const paused = pauseObstacle(workload, context);
+  const ofStatus = paused ? [paused] : statusObstacles(workload, desired);
+  const isMiscounted = ofStatus.length === 0 && current.length !== desired;
+  const obstacles = [
+    ...unreadyObstacles(current, context).map((one) => ({
+      ...one,
+      hopeless: one.hopeless && current.length <= desired,
+    })),
+    ...ofStatus,
+    ...(isMiscounted ? [{ object: workload, why: `it has ${current.length} of ${desired} pods` }] : []),
+    ...old
+      .map((one) => whyUncounted(one, context))
+      .map((obstacle) => (obstacle.fix ? obstacle : { ...obstacle, why: 'this old pod is still there' })),
+  ];
+  return own && obstacles.length > 0 ? [own, ...obstacles] : obstacles;
+}
+
+export const ROLLING_KINDS = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET];
+
+export const isRolledOut = <T extends KubernetesObject>(): Rule<T> => everyObject<T>('rolled out', rolloutObstacles);
+
+/** Like a rollout, but it also accepts a workload that has come to rest short of one, as it was told to. */
+export function unsettledObstacles(workload: KubernetesObject, context: RuleContext): Obstacle[] {
+  const { spec } = workload as V1Deployment & V1StatefulSet;
+  const isHeld = spec?.paused === true || spec?.updateStrategy?.type === 'OnDelete';
+  if (isUnobserved(workload)) return [staleObstacle(workload)];
+  if (isKind(workload, DAEMON_SET) && desiredPods(workload) === 0) return [];
+  const obstacles = rolloutObstacles(workload, context);
+  if (!isHeld) return obstacles;
+  const { available = 0, existing = 0 } = countersOf(workload);
+  const wanted = pauseObstacle(workload, context) ? existing : (desiredPods(workload) ?? 0);
+  if (available >= wanted) return [];
+  const unready = obstacles.filter(({ object }) => isKind(object, POD) && !isPodReady(object));
+  return [{ object: workload, why: `${available} of its ${wanted} pods are available` }, ...unready];
 }

@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import { conditionIs } from '#framework/wait/rules/condition';
 import { endpointsAreReady } from '#framework/wait/rules/endpoints-ready';
 import { isComplete } from '#framework/wait/rules/job-complete';
-import { isRolledOut, unsettledObstacles } from '#framework/wait/rules/rolled-out';
+import { isRolledOut, unsettledObstacles } from '#framework/wait/rules/pods-ready';
 import { judge, ownedBy, pod, waiting, workload } from './world.js';
 
 describe('the rule for a rollout', () => {
