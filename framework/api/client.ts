@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ApiConstructor, ApiType, KubeConfig } from '@kubernetes/client-node';
 import * as v from 'valibot';
 import { hasErrorCode } from '../os/index.js';
-import { abortable, currentScope, noteCutOff } from '../scope/index.js';
+import { abortable, currentScope, LONGEST_TIMER, noteCutOff } from '../scope/index.js';
 import { checkArguments, fields, formatDuration, is, isRecord, listOf } from '../text/index.js';
 import { typedClient } from './client-node.js';
 import type { Credential } from './credential-plugin.js';
@@ -41,7 +41,6 @@ const refSchema = v.pipe(
 const identitySchema = fields({ user: is.name, groups: v.optional(listOf(is.name)) });
 
 const REQUEST_TIMEOUT = 60_000;
-const LONGEST_TIMER = 2 ** 31 - 1;
 const MOST_RESENDS = 10;
 const NEVER_ABORTS = new AbortController().signal;
 

@@ -1,5 +1,5 @@
 import type { V1APIResource, V1APIResourceList } from '@kubernetes/client-node';
-import { isApiError, UnknownKindError } from './errors.js';
+import { UnknownKindError, unlessStatus } from './errors.js';
 
 /** A kind of object, as a manifest names it. */
 export interface KindRef {
@@ -51,10 +51,7 @@ export class Discovery {
   }
 
   private async ask(apiVersion: string): Promise<V1APIResource[]> {
-    const { resources } = await this.get(groupPath(apiVersion)).catch((error: unknown) => {
-      if (isApiError(error, 404)) return { resources: [] };
-      throw error;
-    });
+    const { resources = [] } = (await this.get(groupPath(apiVersion)).catch(unlessStatus(404))) ?? {};
     const topLevel = resources.filter(({ name }) => !name.includes('/'));
     this.known.set(apiVersion, topLevel);
     return topLevel;

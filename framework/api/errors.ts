@@ -1,5 +1,5 @@
 import type { V1Status, V1StatusDetails } from '@kubernetes/client-node';
-import { checkArguments, listOf, rememberName, SetupError, wholeNumber } from '../text/index.js';
+import { checkArguments, listOf, rememberName, SetupError, unless, wholeNumber } from '../text/index.js';
 
 /** A refusal by the API server. */
 export class ApiError extends Error {
@@ -51,3 +51,7 @@ export function isApiError(error: unknown, ...codes: number[]): error is ApiErro
 export function isTransient(error: unknown): boolean {
   return error instanceof ConnectionError || (isApiError(error) && (error.code === 429 || error.code >= 500));
 }
+
+/** For `.catch()`: a refusal with one of these codes becomes `undefined`. */
+export const unlessStatus = (...codes: number[]): ReturnType<typeof unless> =>
+  unless((error) => isApiError(error, ...codes));

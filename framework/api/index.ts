@@ -1,6 +1,6 @@
 export { ApiClient } from './client.js';
 export type { KindRef } from './discovery.js';
-export { ApiError, ConnectionError, isApiError, isTransient, UnknownKindError } from './errors.js';
+export * from './errors.js';
 export { type Kubeconfig, readKubeconfig } from './kubeconfig.js';
 export { type Identity, readLogin } from './login.js';
 export type { ApiRequest } from './transport.js';

@@ -6,7 +6,7 @@ import { createSecureContext } from 'node:tls';
 import type { V1Status } from '@kubernetes/client-node';
 import * as v from 'valibot';
 import { hasErrorCode } from '../os/index.js';
-import { fields, is, mapOf, messageOf, satisfying, type Schema, startOf } from '../text/index.js';
+import { fields, is, mapOf, matching, messageOf, satisfying, type Schema, startOf } from '../text/index.js';
 import type { Credential } from './credential-plugin.js';
 import { ApiError, ConnectionError, LoginError } from './errors.js';
 import type { Login } from './login.js';
@@ -38,10 +38,7 @@ const isQueryValue = (value: unknown): boolean =>
 
 export const requestSchema: Schema = fields({
   method: v.optional(is.name),
-  path: satisfying(
-    (path) => typeof path === 'string' && path.startsWith('/'),
-    "a path from the server's root, such as '/api/v1/nodes'",
-  ),
+  path: matching(/^\//, "a path from the server's root, such as '/api/v1/nodes'"),
   query: v.optional(mapOf(satisfying(isQueryValue, 'a string, a number, true, false or a list of strings'))),
   body: v.optional(v.unknown()),
   contentType: v.optional(is.name),

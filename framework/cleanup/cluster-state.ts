@@ -4,7 +4,7 @@
 import type { ApiClient, Identity } from '../api/index.js';
 import type { NodeProvider, Tool } from '../nodes/index.js';
 import { currentScope, type Resource, type Scope } from '../scope/index.js';
-import { messageOf } from '../text/index.js';
+import { throwAll } from '../text/index.js';
 import { keyOf, namespaceRef, type Ref } from './stored-object.js';
 
 export type IpFamily = 'IPv4' | 'IPv6';
@@ -90,9 +90,4 @@ export class UndoGroup {
   private lineage(): UndoGroup[] {
     return [this, ...(this.parent?.lineage() ?? [])];
   }
-}
-
-export function throwAll(failures: unknown[]): void {
-  if (failures.length > 1) throw new AggregateError(failures, failures.map(messageOf).join('\n'));
-  if (failures.length === 1) throw failures[0];
 }

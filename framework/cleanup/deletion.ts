@@ -12,31 +12,16 @@ import type {
   V1Pod,
   V1PodList,
 } from '@kubernetes/client-node';
-import { type ApiClient, isApiError, isTransient } from '../api/index.js';
-import {
-  CRON_JOB,
-  DAEMON_SET,
-  DEPLOYMENT,
-  isKind,
-  JOB,
-  nameOf,
-  NAMESPACE,
-  POD,
-  REPLICA_SET,
-  REPLICATION_CONTROLLER,
-  STATEFUL_SET,
-  uidOf,
-  VOLUME,
-} from '../objects/index.js';
+import { type ApiClient, isApiError, isTransient, unlessStatus } from '../api/index.js';
+import { isKind, nameOf, NAMESPACE, ownsPods, POD, uidOf, VOLUME } from '../objects/index.js';
 import { retry, RetryError } from '../retry/index.js';
 import { abortable, currentScope, overloadDuring, Scope, type WaitOptions } from '../scope/index.js';
-import { firstOf, formatDuration, indent, messageOf, progress } from '../text/index.js';
+import { firstOf, formatDuration, indent, messageOf, progress, throwAll } from '../text/index.js';
 import { Fetch, type Observation, observe } from '../watch/index.js';
-import { isInDoomedNamespace, type ClusterState, throwAll } from './cluster-state.js';
-import { describeRef, namespaceRef, persistently, readStored, type Ref, runOf, unlessGone } from './stored-object.js';
+import { type ClusterState, isInDoomedNamespace } from './cluster-state.js';
+import { describeRef, namespaceRef, persistently, readStored, type Ref, runOf } from './stored-object.js';
 
 const DELETION_TIMEOUT = 60_000;
-export const OWNS_PODS = [DEPLOYMENT, REPLICA_SET, REPLICATION_CONTROLLER, STATEFUL_SET, DAEMON_SET, JOB, CRON_JOB];
 const BUILT_IN_FINALIZER = /(^|\.)kubernetes\.io\//;
 /** How long pods may take to stop where the namespace stays. */
 const GRACE = 3_000;
@@ -53,10 +38,10 @@ export async function deleteObject(state: ClusterState, ref: Ref, run: string): 
     const body = {
       preconditions: { uid: object.metadata?.uid },
       // Where the namespace stays, the next test must not meet this workload's pods.
-      propagationPolicy: !goesWithNamespace && isKind(ref, ...OWNS_PODS) ? 'Foreground' : 'Background',
+      propagationPolicy: !goesWithNamespace && ownsPods(ref) ? 'Foreground' : 'Background',
       gracePeriodSeconds: goesWithNamespace && isKind(ref, POD) ? 0 : undefined,
     };
-    await admin.text({ method: 'DELETE', path: await admin.pathTo(ref), body }).catch(unlessGone);
+    await admin.text({ method: 'DELETE', path: await admin.pathTo(ref), body }).catch(unlessStatus(404));
     return object;
   });
   if (!deleted) return;
@@ -258,6 +243,6 @@ async function forceDeletePodsOf(api: ApiClient, namespace: string, uid: string,
     const body = { ...AT_ONCE, preconditions: { uid: pod.metadata.uid } };
     await api
       .text({ method: 'DELETE', path: `${podsIn(namespace)}/${pod.metadata.name}`, body, signal })
-      .catch(unlessGone);
+      .catch(unlessStatus(404));
   }
 }

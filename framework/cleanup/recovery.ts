@@ -5,7 +5,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { V1Namespace, V1NamespaceList } from '@kubernetes/client-node';
-import { isApiError } from '../api/index.js';
+import { unlessStatus } from '../api/index.js';
 import type { NodeAccess } from '../nodes/index.js';
 import { isKind, NAMESPACE } from '../objects/index.js';
 import { isAlive, type ProcessId, withLock } from '../os/index.js';
@@ -111,13 +111,8 @@ async function reporting(what: string, work: () => Promise<void>): Promise<void>
 }
 
 async function markedNamespaces({ admin }: ClusterState): Promise<V1Namespace[]> {
-  try {
-    return (await admin.request<V1NamespaceList>({ path: '/api/v1/namespaces', query: { labelSelector: RUN_LABEL } }))
-      .items;
-  } catch (error) {
-    if (isApiError(error, 403)) return [];
-    throw error;
-  }
+  const request = { path: '/api/v1/namespaces', query: { labelSelector: RUN_LABEL } };
+  return (await admin.request<V1NamespaceList>(request).catch(unlessStatus(403)))?.items ?? [];
 }
 
 /** Undefined unless the mark is one that this version understands. */

@@ -60,11 +60,6 @@ export function persistently<T>(title: string, work: () => Promise<T>): Promise<
   return retry.untilSuccess(attempt, { title, timeout: 30_000 });
 }
 
-export function unlessGone(error: unknown): undefined {
-  if (isApiError(error, 404)) return undefined;
-  throw error;
-}
-
 /** On everything that a run creates: as a label, or as an annotation where a label would change the object. */
 export const RUN_LABEL = 'kubeproof.test/run';
 /** On its namespaces: the process to ask about before collecting one. */

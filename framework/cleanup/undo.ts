@@ -3,7 +3,7 @@
 // perform the three types of change, and fault-undo.ts a fault's actions.
 // recovery.ts performs the entries of processes that died first.
 import { setMaxListeners } from 'node:events';
-import { isApiError } from '../api/index.js';
+import { isApiError, unlessStatus } from '../api/index.js';
 import type { NodeAccess } from '../nodes/index.js';
 import { isKind, NAMESPACE } from '../objects/index.js';
 import type { ProcessId } from '../os/index.js';
@@ -12,7 +12,7 @@ import type { Access, ClusterState } from './cluster-state.js';
 import { deleteObject, StuckError } from './deletion.js';
 import { performActions } from './fault-undo.js';
 import { restoreObject } from './restore.js';
-import { describeRef, keyOf, OWNER_ANNOTATION, ownerText, unlessGone } from './stored-object.js';
+import { describeRef, keyOf, OWNER_ANNOTATION, ownerText } from './stored-object.js';
 import {
   type ChangeUndo,
   type FaultUndo,
@@ -111,7 +111,7 @@ async function keep(state: ClusterState, entry: LogEntry): Promise<void> {
   const path = await state.admin.pathTo(undo.ref);
   await state.admin
     .text({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body })
-    .catch(unlessGone);
+    .catch(unlessStatus(404));
 }
 
 export function describeUndo(undo: ChangeUndo): string {

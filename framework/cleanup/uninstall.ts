@@ -1,11 +1,13 @@
 // Takes a Helm release back: `helm uninstall`, and then what helm makes but never removes.
 import type { V1Secret, V1SecretList } from '@kubernetes/client-node';
+import { unlessStatus } from '../api/index.js';
 import { Helm, HookLogs, isHook } from '../manifests/index.js';
-import { isKind, type OfKind } from '../objects/index.js';
+import { ownsPods } from '../objects/index.js';
 import { within } from '../scope/index.js';
-import { type ClusterState, isInDoomedNamespace, throwAll } from './cluster-state.js';
-import { awaitObject, OWNS_PODS } from './deletion.js';
-import { describeRef, persistently, readStored, type Ref, RUN_LABEL, unlessGone } from './stored-object.js';
+import { throwAll } from '../text/index.js';
+import { type ClusterState, isInDoomedNamespace } from './cluster-state.js';
+import { awaitObject } from './deletion.js';
+import { describeRef, persistently, readStored, type Ref, RUN_LABEL } from './stored-object.js';
 import type { ChangeUndo } from './undo-log.js';
 
 type Uninstall = Extract<ChangeUndo, { type: 'uninstall' }>;
@@ -55,8 +57,6 @@ export async function uninstall(state: ClusterState, undo: Uninstall, run: strin
   throwAll(failures);
 }
 
-const ownsPods = (object: OfKind) => isKind(object, ...OWNS_PODS);
-
 /** helm cannot be made to put the run's label on these. A namesake that somebody else made stays. */
 async function deleteIfHelms(state: ClusterState, ref: Ref): Promise<void> {
   const { admin } = state;
@@ -66,7 +66,7 @@ async function deleteIfHelms(state: ClusterState, ref: Ref): Promise<void> {
     if (!managedFields.some(({ manager }) => manager === 'helm')) return undefined;
     if (isInDoomedNamespace(state, { namespace })) return undefined;
     const body = { preconditions: { uid }, propagationPolicy: ownsPods(ref) ? 'Foreground' : 'Background' };
-    await admin.text({ method: 'DELETE', path: await admin.pathTo(ref), body }).catch(unlessGone);
+    await admin.text({ method: 'DELETE', path: await admin.pathTo(ref), body }).catch(unlessStatus(404));
     return object;
   });
   if (deleted) await awaitObject(state, { ...ref, namespace: deleted.metadata?.namespace }, deleted);

@@ -1,6 +1,5 @@
 // One container, reached through a handle: its log and its first process by the API, and its runtime on the node.
 import type { V1Pod } from '@kubernetes/client-node';
-import * as v from 'valibot';
 import type { UndoGroup } from '../cleanup/index.js';
 import { onNode } from '../nodes/index.js';
 import { containerStatusesOf, nameOf, uidOf } from '../objects/index.js';
@@ -13,10 +12,24 @@ import {
   followLines,
   lastOutput,
   openChannels,
+  podPath,
+  type PodRef,
+  podTarget,
+  type PodTarget,
+  readPod,
 } from '../pods/index.js';
-import { podPath, type PodRef, podTarget, type PodTarget, readPod } from '../pods/index.js';
 import { currentScope, type Resource, step, type WaitOptions, within } from '../scope/index.js';
-import { checkArguments, fields, indent, is, optionsOf, satisfying, SetupError } from '../text/index.js';
+import {
+  checkArguments,
+  fields,
+  indent,
+  is,
+  optionalKeys,
+  optionsOf,
+  satisfying,
+  SetupError,
+  waitOptions,
+} from '../text/index.js';
 import type { Cluster } from './cluster.js';
 import type { Namespace } from './namespace.js';
 import { aCluster, aNamespace, aPod } from './parameters.js';
@@ -58,7 +71,7 @@ export interface AttachOptions extends WaitOptions {
 }
 
 const attachOptions = fields({
-  ...v.partial(v.object({ timeout: is.duration, signal: is.signal, container: is.name, stdin: anInput })).entries,
+  ...optionalKeys({ ...waitOptions, container: is.name, stdin: anInput }),
   until: aPattern,
 });
 

@@ -35,7 +35,7 @@ import {
 } from '../manifests/index.js';
 import { CRD, DAEMON_SET, DEPLOYMENT, isKind, nameOf, STATEFUL_SET } from '../objects/index.js';
 import { currentScope, type Resource, resourceOf, runId, type WaitOptions, within } from '../scope/index.js';
-import { checkArguments, is, listOf, mapOf, optionsOf, SetupError, waitOptions } from '../text/index.js';
+import { checkArguments, is, listOf, mapOf, optionsOf, SetupError, unless, waitOptions } from '../text/index.js';
 import { registerContents, waitUntilSettled } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import type { Destination } from './apply.js';
@@ -95,10 +95,7 @@ function registerUninstall(access: Access, { namespace, release }: Helm) {
 
 const createdAt = ({ metadata }: KubernetesObject) => new Date(metadata?.creationTimestamp ?? 0).getTime();
 
-function unlessUnknown(error: unknown): undefined {
-  if (error instanceof UnknownKindError) return undefined;
-  throw error;
-}
+const unlessUnknown = unless((error) => error instanceof UnknownKindError);
 
 interface Finding {
   isFromCrds?: boolean;

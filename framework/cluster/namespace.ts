@@ -1,6 +1,6 @@
 import type { KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import * as v from 'valibot';
-import { type Access, awaitNamespaces, keyOf, namespaceRef, RestoringFetch, throwAll } from '../cleanup/index.js';
+import { type Access, awaitNamespaces, keyOf, namespaceRef, RestoringFetch } from '../cleanup/index.js';
 import { aPath, type HelmOptions, type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
 import { aSelector, nameOf, POD, type Selector } from '../objects/index.js';
 import { runProgram } from '../os/index.js';
@@ -27,7 +27,7 @@ import {
   waitForLog,
 } from '../pods/index.js';
 import { currentScope, type WaitOptions } from '../scope/index.js';
-import { checkArguments, is, optionsOf, satisfying, type Schema, waitOptions } from '../text/index.js';
+import { checkArguments, is, optionsOf, satisfying, type Schema, throwAll, waitOptions } from '../text/index.js';
 import { type Fetch, type Query, queryWith } from '../watch/index.js';
 import {
   type Applied,

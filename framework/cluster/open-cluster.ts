@@ -1,19 +1,19 @@
-import type { V1Namespace, V1Node, V1NodeList, V1Service, VersionInfo } from '@kubernetes/client-node';
 import { createHash } from 'node:crypto';
-import { ApiClient, isApiError, readLogin } from '../api/index.js';
+import type { V1Namespace, V1Node, V1NodeList, V1Service, VersionInfo } from '@kubernetes/client-node';
+import { ApiClient, readLogin, unlessStatus } from '../api/index.js';
 import {
   awaitNamespaces,
-  recover,
-  UndoGroup,
+  type ClusterState,
   type IpFamily,
   prepareForChanges,
+  recover,
   RUN_LABEL,
-  type ClusterState,
-  throwAll,
+  UndoGroup,
 } from '../cleanup/index.js';
 import type { NodeProvider, Tool } from '../nodes/index.js';
 import { cachePath } from '../os/index.js';
 import { resourceOf, type WaitOptions } from '../scope/index.js';
+import { throwAll } from '../text/index.js';
 import { Cluster, clusterOf } from './cluster.js';
 
 export interface OpenClusterOptions {
@@ -94,14 +94,7 @@ function stateOf(cluster: Cluster): ClusterState {
   return state;
 }
 
-async function readIfAllowed<T>(api: ApiClient, path: string): Promise<T | undefined> {
-  try {
-    return await api.request<T>({ path });
-  } catch (error) {
-    if (isApiError(error, 403, 404)) return undefined;
-    throw error;
-  }
-}
+const readIfAllowed = <T>(api: ApiClient, path: string) => api.request<T>({ path }).catch(unlessStatus(403, 404));
 
 // kube-system's UID tells clusters apart even when one replaces another at the same address.
 async function stateDirOf(api: ApiClient): Promise<string> {

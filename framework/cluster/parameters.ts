@@ -1,6 +1,17 @@
 // The schemas of what the handles, and the functions that take one, are called with.
 import * as v from 'valibot';
-import { asSetupError, fields, is, isRecord, listOf, mapOf, satisfying, waitOptions } from '../text/index.js';
+import {
+  asSetupError,
+  fields,
+  is,
+  isRecord,
+  listOf,
+  mapOf,
+  matching,
+  optionalKeys,
+  satisfying,
+  waitOptions,
+} from '../text/index.js';
 import { queryWith } from '../watch/index.js';
 
 // By shape, so that the handles may import this file.
@@ -10,8 +21,8 @@ export const aCluster = satisfying(having('createNamespace'), 'a Cluster, such a
 export const aNamespace = satisfying(having('portForward'), 'a Namespace, such as t.ns');
 export const aContainer = satisfying(having('withNetworkMode'), 'a GenericContainer that has not been started');
 
-export const aNamespaceName = satisfying(
-  (value) => typeof value === 'string' && /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(value),
+export const aNamespaceName = matching(
+  /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/,
   "the name of a namespace, such as 'kube-system'",
 );
 
@@ -40,4 +51,4 @@ export const applyFileOptions = { ...applyOptions, recursive: is.flag };
 
 /** A `namespace` that is undefined by mistake must not mean `default`. */
 export const withDefaultNamespace = (entries: v.ObjectEntries): v.GenericSchema =>
-  v.optional(fields({ ...v.partial(v.object(entries)).entries, namespace: v.exactOptional(aNamespaceName) }));
+  v.optional(fields({ ...optionalKeys(entries), namespace: v.exactOptional(aNamespaceName) }));

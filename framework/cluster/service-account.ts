@@ -1,10 +1,14 @@
-import type { AuthenticationV1TokenRequest, V1ClusterRole, V1PolicyRule } from '@kubernetes/client-node';
-import type { V1SubjectAccessReview } from '@kubernetes/client-node';
+import type {
+  AuthenticationV1TokenRequest,
+  V1ClusterRole,
+  V1PolicyRule,
+  V1SubjectAccessReview,
+} from '@kubernetes/client-node';
 import * as v from 'valibot';
 import type { ApiClient } from '../api/index.js';
 import { retry } from '../retry/index.js';
 import { currentScope } from '../scope/index.js';
-import { checkArguments, fields, is, isRecord, listOf, SetupError } from '../text/index.js';
+import { checkArguments, fields, is, isRecord, listOf, optionalKeys, SetupError } from '../text/index.js';
 import type { Namespace } from './namespace.js';
 import { aNamespace } from './parameters.js';
 
@@ -13,14 +17,10 @@ const RBAC = 'rbac.authorization.k8s.io/v1';
 /** What an account may do in its namespace. */
 export type Grant = { clusterRole: string } | { rules: V1PolicyRule[] };
 
-const texts = v.optional(listOf(is.text));
-const aRule = fields({
-  verbs: listOf(is.name),
-  apiGroups: texts,
-  resources: texts,
-  resourceNames: texts,
-  nonResourceURLs: texts,
-});
+const texts = listOf(is.text);
+
+const targets = { apiGroups: texts, resources: texts, resourceNames: texts, nonResourceURLs: texts };
+const aRule = fields({ verbs: listOf(is.name), ...optionalKeys(targets) });
 const aGrant = v.lazy((grant) =>
   fields(isRecord(grant) && 'rules' in grant ? { rules: listOf(aRule) } : { clusterRole: is.name }),
 );

@@ -1,21 +1,10 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import type { WaitOptions } from '../scope/index.js';
-import { checkArguments, formatDuration, is, optionsOf } from '../text/index.js';
+import { DEFAULT_TIMEOUT, LONGEST_TIMER, type WaitOptions } from '../scope/index.js';
+import { checkArguments, formatDuration, is } from '../text/index.js';
 import { aFetch, type Change, type Fetch } from '../watch/index.js';
-import {
-  type Check,
-  type CheckOptions,
-  checkOptions,
-  describeCheck,
-  evaluate,
-  type EventuallyOptions,
-} from './check.js';
-import { Cursor, Recording, type RecordOptions, recordOptions } from './recording.js';
-import { beginRecording, DEFAULT_TIMEOUT, eventuallyParameters, Timeline, waitParameters } from './timeline.js';
-
-// A longer timer fires at once.
-const LONGEST_TIMER = 2 ** 31 - 1;
-const checkParameters = { check: is.callback, options: optionsOf(checkOptions) };
+import { type Check, type CheckOptions, describeCheck, evaluate, type EventuallyOptions } from './check.js';
+import { Cursor, Recording, recordOptions, type RecordOptions } from './recording.js';
+import { beginRecording, checkParameters, eventuallyParameters, Timeline, waitParameters } from './timeline.js';
 
 /** Every state of a matching set since `record`. A check first catches up with all that was committed before it. */
 export class History<T extends KubernetesObject> extends Timeline<T[]> {

@@ -1,5 +1,5 @@
 export * from './check.js';
 export { History, record } from './history.js';
 export { HistoryError, InconclusiveError, type RecordOptions } from './recording.js';
-export { DEFAULT_TIMEOUT, type Moment, Timeline } from './timeline.js';
+export { type Moment, Timeline } from './timeline.js';
 export { join, type Joined, type LagOptions, View } from './view.js';

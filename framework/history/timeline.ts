@@ -5,20 +5,19 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   captureCallSite,
   type Deadline,
-  describeLimit,
-  overloadDuring,
   type Resource,
   startDeadline,
   step,
   type WaitOptions,
 } from '../scope/index.js';
-import { checkArguments, is, optionsOf, waitOptions, indent, messageOf, terminalText } from '../text/index.js';
+import { checkArguments, indent, is, messageOf, optionsOf, terminalText, waitOptions } from '../text/index.js';
 import {
   type Check,
+  checkOptions,
   describeCheck,
   evaluate,
-  type EventuallyOptions,
   eventuallyOptions,
+  type EventuallyOptions,
   type Outcome,
 } from './check.js';
 import { Cursor, HistoryError, InconclusiveError, type Recording, type Sets, statesAround } from './recording.js';
@@ -34,8 +33,6 @@ export interface Moment<V> {
 export interface State<V> extends Moment<V> {
   index: number;
 }
-
-export const DEFAULT_TIMEOUT = 60_000;
 // Judging a long history must not hold up the watches, or their events would be stamped late.
 const LONGEST_TURN = 10;
 
@@ -46,6 +43,7 @@ const NOTHING_MATCHED: Outcome = {
 };
 
 export const waitParameters = { options: optionsOf(waitOptions) };
+export const checkParameters = { check: is.callback, options: optionsOf(checkOptions) };
 export const eventuallyParameters = { check: is.callback, options: optionsOf(eventuallyOptions) };
 
 /** What histories and views share: a recording, read as a sequence of values. */
@@ -151,7 +149,7 @@ export abstract class Timeline<V> implements Resource {
       if (!deadline.expired) throw error;
       this.rejectGaps(from, recording.entries.length);
       const causes = causesOfDelay(recording, deadline);
-      const headline = `never passed the check in ${describeLimit(deadline)}`;
+      const headline = `never passed the check in ${deadline.description}`;
       throw this.violation(
         headline,
         describeCheck(check, options.description),
@@ -187,7 +185,7 @@ export abstract class Timeline<V> implements Resource {
 }
 
 function causesOfDelay({ trouble }: Recording, deadline: Deadline): string[] {
-  return [trouble, overloadDuring(Date.now() - deadline.elapsed(), Date.now())].filter(Boolean).map(messageOf);
+  return [trouble, deadline.overload()].filter(Boolean).map(messageOf);
 }
 
 async function underDeadline<R>(
@@ -197,7 +195,7 @@ async function underDeadline<R>(
   work: (deadline: Deadline) => Promise<R>,
 ): Promise<R> {
   const atCallSite = captureCallSite();
-  const deadline = startDeadline(options, DEFAULT_TIMEOUT);
+  const deadline = startDeadline(options);
   const run = async (): Promise<R> => {
     try {
       return await work(deadline);
@@ -206,7 +204,7 @@ async function underDeadline<R>(
       if (!deadline.expired) throw error;
       const causes = causesOfDelay(recording, deadline);
       const why = causes.length > 0 ? `: ${causes.join('\n')}` : '';
-      const problem = `"${name}" could not be decided in ${describeLimit(deadline)}${why}`;
+      const problem = `"${name}" could not be decided in ${deadline.description}${why}`;
       throw atCallSite(new InconclusiveError(`the history of ${recording.title} is inconclusive: ${problem}`));
     } finally {
       deadline.cancel();

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { isPromise } from 'node:util/types';
 import * as v from 'valibot';
-import { abortable, type Deadline, overloadDuring, type WaitOptions } from '../scope/index.js';
+import { abortable, type Deadline, DEFAULT_TIMEOUT, overloadDuring, type WaitOptions } from '../scope/index.js';
 import {
   ArgumentError,
   checkArguments,
@@ -16,26 +16,19 @@ import {
   indent,
   is,
   mapOf,
-  type Schema,
+  optionalKeys,
 } from '../text/index.js';
 import { aFetch, type Fetch } from '../watch/index.js';
 import {
   type Check,
-  type CheckOptions,
   checkOptions,
+  type CheckOptions,
   describeCheck,
   evaluate,
   type EventuallyOptions,
 } from './check.js';
-import { Cursor, InconclusiveError, Recording, type RecordOptions, recordOptions } from './recording.js';
-import {
-  beginRecording,
-  DEFAULT_TIMEOUT,
-  eventuallyParameters,
-  type State,
-  Timeline,
-  waitParameters,
-} from './timeline.js';
+import { Cursor, InconclusiveError, Recording, recordOptions, type RecordOptions } from './recording.js';
+import { beginRecording, eventuallyParameters, type State, Timeline, waitParameters } from './timeline.js';
 
 /** The options of a check that allows for the delay between kinds. */
 export interface LagOptions extends CheckOptions {
@@ -114,11 +107,7 @@ class FindingTracker<F> {
     return this.lag > 0 && overloadDuring(from, from + this.lag) !== undefined;
   }
 }
-
-const optionalCheckOptions = Object.fromEntries(
-  Object.entries(checkOptions).map(([key, one]) => [key, v.optional(one)]),
-);
-const lagOptions = (more = {}): Schema => fields({ lag: is.duration, ...more, ...optionalCheckOptions });
+const lagOptions = (more = {}) => fields({ lag: is.duration, ...more, ...optionalKeys(checkOptions) });
 
 const findingsOf = <F>(sightings: Map<string, Sighting<F>>): F[] =>
   Array.from(sightings.values(), ({ finding }) => finding);

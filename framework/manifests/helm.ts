@@ -7,7 +7,7 @@ import type { ApiClient, Identity } from '../api/index.js';
 import { CRD, isKind, JOB, nameOf, POD, summarize } from '../objects/index.js';
 import { ProgramError, runProgram } from '../os/index.js';
 import type { WaitOptions } from '../scope/index.js';
-import { indent, messageOf, progress, SetupError, terminalText } from '../text/index.js';
+import { indent, messageOf, progress, SetupError, terminalText, unless } from '../text/index.js';
 import { toJson } from './json.js';
 import type { Manifest } from './manifest.js';
 import { parseManifests, splitDocuments } from './yaml.js';
@@ -136,10 +136,7 @@ export class Helm {
 const versionOf = ({ version }: Chart) => (version ? [`--version=${version}`] : []);
 const locationOf = ({ chart }: Chart) => (chart instanceof URL ? fileURLToPath(chart) : chart);
 
-function unlessRefused(error: unknown): undefined {
-  if (error instanceof ProgramError) return undefined;
-  throw error;
-}
+const unlessRefused = unless((error) => error instanceof ProgramError);
 
 // Helm 3's `show crds` prints one file after another with no `---` between them.
 function splitCrdFiles(text: string): string[] {

@@ -9,10 +9,10 @@ import {
   isRecord,
   listOf,
   mapOf,
+  matching,
   messageOf,
   nonEmptyListOf,
   oneOf,
-  satisfying,
   SetupError,
   wholeNumber,
 } from '../text/index.js';
@@ -36,9 +36,6 @@ export interface Matrix {
 }
 
 const VERSIONED_IMAGE = /^\w[\w./:-]*:v(\d+\.\d+\.\d+)(@sha256:[0-9a-f]{64})?$/;
-
-const matching = (pattern: RegExp, expected: string) =>
-  satisfying((value) => typeof value === 'string' && pattern.test(value), expected);
 
 const cellSchema = fields({
   name: matching(

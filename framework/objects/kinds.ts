@@ -39,3 +39,9 @@ export function isKind(subject: OfKind, ...kinds: readonly OfKind[]): boolean {
 export function groupKindOf(subject: OfKind): string {
   return [subject.kind, groupOf(subject)].filter(Boolean).join('.');
 }
+
+/** The built-in controllers that own pods, directly or through a ReplicaSet. */
+export const WORKLOAD_KINDS = [DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, REPLICATION_CONTROLLER];
+
+/** Whether pods go when this object is deleted. */
+export const ownsPods = (subject: OfKind): boolean => isKind(subject, ...WORKLOAD_KINDS, CRON_JOB);

@@ -8,7 +8,7 @@ import { basename, dirname, join, posix } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import type { ReadEntry } from 'tar';
 import { hasErrorCode } from '../os/index.js';
-import { SetupError, terminalText } from '../text/index.js';
+import { SetupError, terminalText, unless } from '../text/index.js';
 import { execForBytes, type ExecOptions, type ExecTarget } from './exec.js';
 import { PodError } from './pod-target.js';
 
@@ -57,13 +57,8 @@ export async function copyTo(
 }
 
 async function isFolderInPod(target: ExecTarget, podPath: string, options: CopyOptions): Promise<boolean> {
-  try {
-    return (await execForBytes(target, ['test', '-d', podPath], options)).exitCode === 0;
-  } catch (error) {
-    // The image has no `test`.
-    if (error instanceof PodError && error.code === 'CannotRun') return false;
-    throw error;
-  }
+  const unlessImageLacksIt = unless((error) => error instanceof PodError && error.code === 'CannotRun');
+  return (await execForBytes(target, ['test', '-d', podPath], options).catch(unlessImageLacksIt))?.exitCode === 0;
 }
 
 /** An entry for a folder would set its mode, which fails on a volume that is root's. So only empty ones get one. */

@@ -6,7 +6,7 @@ import type { V1Pod, V1PodList } from '@kubernetes/client-node';
 import * as v from 'valibot';
 import { type ApiClient, ApiError } from '../api/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
-import { checkArguments, is, mapOf, SetupError, startOf, terminalText } from '../text/index.js';
+import { checkArguments, is, mapOf, matching, SetupError, startOf, terminalText } from '../text/index.js';
 import { PodError } from './pod-target.js';
 import { portForward } from './port-forward.js';
 
@@ -33,9 +33,9 @@ const SAMPLE = new RegExp(String.raw`^([a-zA-Z_:][\w:]*)\s*(?:\{((?:[^"}]|${QUOT
 const LABEL = new RegExp(String.raw`(\w+)\s*=\s*(${QUOTED})`, 'g');
 
 // Anything else would match nothing, and so sum to 0.
-const aMetricName = v.custom(
-  (value) => typeof value === 'string' && /^[a-zA-Z_:][\w:]*$/.test(value),
-  "must be a metric's name\nfix: give its labels apart, as in sum('requests_total', { code: '200' })",
+const aMetricName = matching(
+  /^[a-zA-Z_:][\w:]*$/,
+  "a metric's name\nfix: give its labels apart, as in sum('requests_total', { code: '200' })",
 );
 
 /** Reads Prometheus' text format. */

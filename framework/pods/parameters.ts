@@ -5,6 +5,7 @@ import {
   fields,
   is,
   isRecord,
+  matching,
   nonEmptyListOf,
   oneOf,
   optionsOf,
@@ -54,7 +55,7 @@ export const anInput = satisfying(
   'a string or bytes',
 );
 
-const aMethod = satisfying((value) => typeof value === 'string' && /^[a-z]+$/i.test(value), "a method, such as 'PUT'");
+const aMethod = matching(/^[a-z]+$/i, "a method, such as 'PUT'");
 
 /** What the fixture can call. */
 export const aProbeUrl = satisfying((value) => {

@@ -4,14 +4,14 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { V1Pod, V1Service } from '@kubernetes/client-node';
-import { type ApiClient, isApiError } from '../api/index.js';
+import { type ApiClient, unlessStatus } from '../api/index.js';
 import { isServing } from '../objects/index.js';
 import { type Resource, resourceOf, type WaitOptions } from '../scope/index.js';
 import { messageOf, progress, SetupError } from '../text/index.js';
 import { waitUntil } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import { BASIC_PROTOCOL, openChannels } from './channels.js';
-import { PodError, podPath, type PodRef, type PodTarget, podTarget, readPod } from './pod-target.js';
+import { PodError, podPath, type PodRef, podTarget, type PodTarget, readPod } from './pod-target.js';
 
 /** A port on this machine that leads to a pod, until it is closed. */
 export interface PortForward extends Resource {
@@ -71,9 +71,7 @@ export async function portForward(
 
 // Without an upgrade the request touches no pod: it gets 400 if it is allowed, and 403 if not.
 async function assertMayForward(pod: PodTarget, signal?: AbortSignal): Promise<void> {
-  await pod.api.text({ path: podPath(pod, '/portforward'), signal }).catch((error: unknown) => {
-    if (!isApiError(error, 400)) throw error;
-  });
+  await pod.api.text({ path: podPath(pod, '/portforward'), signal }).catch(unlessStatus(400));
 }
 
 async function podBackend(pod: PodTarget, port: number | string, { signal }: WaitOptions): Promise<Backend> {

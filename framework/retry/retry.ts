@@ -4,21 +4,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import pRetry, { AbortError, type RetryContext } from 'p-retry';
-import { abortable, captureCallSite, overloadDuring, startDeadline, step, type WaitOptions } from '../scope/index.js';
+import { abortable, captureCallSite, startDeadline, step, type WaitOptions } from '../scope/index.js';
 import {
   ArgumentError,
   checkArguments,
-  is,
-  optionsOf,
-  satisfying,
-  waitOptions,
-  wholeNumber,
   firstOf,
   formatDuration,
   indent,
+  is,
   messageOf,
+  optionsOf,
   plural,
+  satisfying,
   terminalText,
+  waitOptions,
+  wholeNumber,
 } from '../text/index.js';
 import { hasPassed } from './assertions.js';
 
@@ -139,7 +139,7 @@ async function makeAttempts<T>(fn: (attempt: Attempt) => T | Promise<T>, options
       : attempts >= maxAttempts
         ? 'ran out of attempts'
         : 'met a permanent error';
-    const overload = deadline.expired && overloadDuring(Date.now() - deadline.elapsed(), Date.now());
+    const overload = deadline.expired && deadline.overload();
     const lines = [
       ...(inAttempt ? [`attempt ${attempts} had not finished`] : []),
       ...(streak > 0 ? [`the last ${streak} succeeded, but ${converge} in a row are needed`] : []),

@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import { inspect } from 'node:util';
-import { formatDuration } from '../text/index.js';
-import { TimeLimitError } from './overload.js';
+import { checkArguments, formatDuration, is } from '../text/index.js';
+import { overloadDuring, TimeLimitError } from './overload.js';
 import { currentScope, LONGEST_TIMER, type Scope } from './scope.js';
 import { step } from './step.js';
 
@@ -18,12 +17,18 @@ export interface Deadline {
   readonly limit: number;
   /** Names the scope's deadline, if that left less than was asked for. */
   readonly shortenedBy: string | undefined;
+  /** The limit in words, with whatever shortened it. */
+  readonly description: string;
   /** How long there is to explain a timeout before the runner gives up. */
   readonly spare: number;
   readonly expired: boolean;
   elapsed(): number;
+  /** As `overloadDuring`, for the time since it started. */
+  overload(): string | undefined;
   cancel(): void;
 }
+
+export const DEFAULT_TIMEOUT = 60_000;
 
 /** Waits end this long before their scope's deadline, or halfway to it if that is later. */
 export const TIME_TO_EXPLAIN = 3_000;
@@ -32,16 +37,10 @@ function nearestWithDeadline(scope: Scope | undefined): Scope | undefined {
   return !scope || scope.deadline !== undefined ? scope : nearestWithDeadline(scope.parent);
 }
 
-function assertDuration(name: string, value: unknown): asserts value is number {
-  if (typeof value !== 'number' || !(value >= 0)) {
-    throw new TypeError(`${name} must be a number of milliseconds, such as 30_000, not ${inspect(value)}`);
-  }
-}
-
 /** Its timer keeps the process alive, so always `cancel()` it. */
-export function startDeadline(options: WaitOptions, defaultTimeout: number): Deadline {
+export function startDeadline(options: WaitOptions, defaultTimeout = DEFAULT_TIMEOUT): Deadline {
   const asked = options.timeout ?? defaultTimeout;
-  assertDuration('timeout', asked);
+  checkArguments('wait', [asked], { timeout: is.duration });
   const scope = currentScope();
   const limiting = nearestWithDeadline(scope);
   const left = Math.max(0, (limiting?.deadline ?? Infinity) - Date.now());
@@ -66,24 +65,24 @@ export function startDeadline(options: WaitOptions, defaultTimeout: number): Dea
   for (const source of sources) source.addEventListener('abort', follow);
   follow();
 
+  const shortenedBy = available < asked ? limiting?.deadlineName : undefined;
+  const elapsed = (): number => performance.now() - started;
   return {
     signal: controller.signal,
     limit,
-    shortenedBy: available < asked ? limiting?.deadlineName : undefined,
+    shortenedBy,
+    description: formatDuration(limit) + (shortenedBy ? `, all that ${shortenedBy} left` : ''),
     spare: left - limit,
     get expired() {
       return expired;
     },
-    elapsed: () => performance.now() - started,
+    elapsed,
+    overload: () => overloadDuring(Date.now() - elapsed(), Date.now()),
     cancel() {
       clearTimeout(timer);
       for (const source of sources) source.removeEventListener('abort', follow);
     },
   };
-}
-
-export function describeLimit({ limit, shortenedBy }: Deadline): string {
-  return formatDuration(limit) + (shortenedBy ? `, all that ${shortenedBy} left` : '');
 }
 
 /** Settles as `work` does, or rejects as soon as `signal` aborts, even if the work ignores it. */
@@ -98,8 +97,6 @@ export function abortable<T>(work: T | PromiseLike<T>, signal: AbortSignal): Pro
   });
 }
 
-const DEFAULT_TIMEOUT = 60_000;
-
 /** Runs `work` as a step with a deadline. On timeout, `explain` adds what was seen until then. */
 export function within<T>(
   title: string,
@@ -108,7 +105,7 @@ export function within<T>(
   explain?: () => string,
 ): Promise<T> {
   return step(title, async () => {
-    const deadline = startDeadline(options, DEFAULT_TIMEOUT);
+    const deadline = startDeadline(options);
     try {
       return await abortable(work(deadline.signal), deadline.signal);
     } catch (error) {
@@ -130,7 +127,7 @@ export async function withDeadline<T>(
   options: WaitOptions,
   work: () => Promise<T>,
 ): Promise<T> {
-  const deadline = startDeadline(options, DEFAULT_TIMEOUT);
+  const deadline = startDeadline(options);
   const scope = currentScope().child(title);
   // The waits end at the limit and explain themselves; the abort that follows is for a command that hangs.
   const grace = Math.min(TIME_TO_EXPLAIN, deadline.limit);

@@ -5,7 +5,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomBytes } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
-import { formatDuration, messageOf } from '../text/index.js';
+import { formatDuration, messageOf, throwAll } from '../text/index.js';
 import { captureCallSite } from './call-site.js';
 import { closeAtExit } from './exit.js';
 import { TimeLimitError } from './overload.js';
@@ -36,18 +36,13 @@ export interface NamespaceUsed {
   cluster: unknown;
 }
 
-export interface UndoFailed {
-  type: 'undo-failed';
-  label: string;
-  error: unknown;
-}
-
-export type ScopeEvent = StepStart | StepEnd | NamespaceUsed | UndoFailed;
+export type ScopeEvent = StepStart | StepEnd | NamespaceUsed;
 
 type Listener = (event: ScopeEvent, origin: Scope) => void;
 
 /** Long enough for the undos that wait for others, such as the closing of a cluster. */
 const UNDO_TIMEOUT = 600_000;
+/** A longer timer fires at once. */
 export const LONGEST_TIMER = 2 ** 31 - 1;
 
 const storage = new AsyncLocalStorage<Scope>();
@@ -189,14 +184,12 @@ export class Scope {
     for (let next; (next = [...this.undos].at(-1));) {
       const [resource, label] = next;
       await resource.close().catch((error: unknown) => {
-        this.emit({ type: 'undo-failed', label, error });
         failures.push(new Error(`clean-up failed (${label}): ${messageOf(error)}`, { cause: error }));
       });
     }
     this.ended = true;
     this.parent?.children.delete(this);
-    if (failures.length > 1) throw new AggregateError(failures, failures.map(messageOf).join('\n'));
-    if (failures[0]) throw failures[0];
+    throwAll(failures);
   }
 }
 

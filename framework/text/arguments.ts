@@ -36,14 +36,19 @@ export function fields(entries: v.ObjectEntries): Schema {
   );
 }
 
-/** The same where every key may be left out or `undefined`, and so may the whole. */
-export function optionsOf(entries: Record<string, Schema>): Schema {
-  return v.optional(fields(Object.fromEntries(Object.entries(entries).map(([key, one]) => [key, v.optional(one)]))));
-}
+/** For `fields`: entries that may be left out or `undefined`. */
+export const optionalKeys = (entries: v.ObjectEntries): v.ObjectEntries =>
+  Object.fromEntries(Object.entries(entries).map(([key, one]) => [key, v.optional(one)]));
+
+/** An object with only these keys, each of which may be left out or `undefined`, as may the whole. */
+export const optionsOf = (entries: Record<string, Schema>): Schema => v.optional(fields(optionalKeys(entries)));
 
 /** `expected` completes "must be". */
 export const satisfying = (test: (value: unknown) => boolean, expected: string): Schema =>
   v.custom(test, `must be ${expected}`);
+
+export const matching = (pattern: RegExp, expected: string): Schema =>
+  satisfying((value) => typeof value === 'string' && pattern.test(value), expected);
 
 export const wholeNumber = (least = 0, most = Infinity): Schema =>
   satisfying(

@@ -27,3 +27,15 @@ export function messageOf(error: unknown): string {
 export function asError(thrown: unknown): Error {
   return isError(thrown) ? thrown : new Error(messageOf(thrown));
 }
+
+/** For `.catch()`: an error that `isExpected` becomes `undefined`, and any other is thrown again. */
+export function unless(isExpected: (error: unknown) => boolean): (error: unknown) => undefined {
+  return (error) => {
+    if (!isExpected(error)) throw error;
+  };
+}
+
+export function throwAll(failures: unknown[]): void {
+  if (failures.length > 1) throw new AggregateError(failures, failures.map(messageOf).join('\n'));
+  if (failures.length === 1) throw failures[0];
+}

@@ -1,5 +1,5 @@
 export * from './arguments.js';
-export { asError, messageOf, SetupError } from './errors.js';
+export * from './errors.js';
 export { markup, Markup, printable, relativeUrl } from './markup.js';
 export { endOf, redact, rememberName, rememberSecret, startOf, urlPasswordsIn } from './masking.js';
 export { progress, redactDeeply, safeError, safeText } from './output.js';

@@ -5,18 +5,8 @@
 import { setMaxListeners } from 'node:events';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { copyOf, isApiError, type KindRef } from '../api/index.js';
-import { DEFAULT_TIMEOUT } from '../history/index.js';
 import { byName, groupKindOf } from '../objects/index.js';
-import {
-  abortable,
-  captureCallSite,
-  type Deadline,
-  describeLimit,
-  overloadDuring,
-  startDeadline,
-  step,
-  type WaitOptions,
-} from '../scope/index.js';
+import { abortable, captureCallSite, type Deadline, startDeadline, step, type WaitOptions } from '../scope/index.js';
 import { asError, firstOf, formatDuration, indent, messageOf, progress, terminalText } from '../text/index.js';
 import { Fetch, type Observation, observe, queryOf } from '../watch/index.js';
 import { diagnose } from './diagnosis.js';
@@ -72,7 +62,7 @@ function describeProgress(watchers: WatcherState[]): string {
 
 /** The paragraphs of a failed wait's message. */
 async function explain(watchers: WatcherState[], deadline: Deadline, refusal: unknown): Promise<string[]> {
-  const overload = deadline.expired && overloadDuring(Date.now() - deadline.elapsed(), Date.now());
+  const overload = deadline.expired && deadline.overload();
   const budget = Math.min(TIME_TO_DIAGNOSE[deadline.expired ? 'timeout' : 'early'], deadline.spare / 2);
   const signal = AbortSignal.timeout(Math.floor(budget));
   setMaxListeners(0, signal);
@@ -122,7 +112,7 @@ export async function waitForAll<T extends KubernetesObject>(
   return step(
     `wait for ${title}`,
     async () => {
-      const deadline = startDeadline(options, DEFAULT_TIMEOUT);
+      const deadline = startDeadline(options);
       const crashLoopRestarts = crashLoopRule(options.failFast, deadline);
       const watchers: RuleWatcher<T>[] = [];
       const closeAll = () => watchers.forEach((watcher) => watcher.close());
@@ -159,7 +149,7 @@ export async function waitForAll<T extends KubernetesObject>(
         deadline.cancel();
         closeAll();
       }
-      const limit = describeLimit(deadline);
+      const limit = deadline.description;
       const headline = deadline.expired
         ? `${subject} did not ${goal} in ${limit}`
         : `${subject} cannot ${goal} (gave up after ${formatDuration(deadline.elapsed())} of ${limit})`;

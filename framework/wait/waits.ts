@@ -42,6 +42,7 @@ import {
   ArgumentError,
   checkArguments,
   is,
+  matching,
   nonEmptyListOf,
   oneOf,
   optionsOf,
@@ -141,9 +142,9 @@ export async function waitUntilEndpointsAreReady(
   return waitFor(fetch, 'get ready endpoints', endpointsAreReady(options.count), options);
 }
 
-const aConditionType = v.custom(
-  (value) => typeof value === 'string' && /^[^=\s][^=]*$/.test(value),
-  "must be a condition's type, such as 'Ready'\nfix: give any status as an option, as in { status: 'False' }",
+const aConditionType = matching(
+  /^[^=\s][^=]*$/,
+  "a condition's type, such as 'Ready'\nfix: give any status as an option, as in { status: 'False' }",
 );
 
 /** For any kind. A condition that was written for an earlier generation does not count. */

@@ -1,14 +1,14 @@
 import type { KubernetesObject, V1DeleteOptions } from '@kubernetes/client-node';
 import * as v from 'valibot';
-import { ApiClient, type ApiRequest, isApiError, revive } from '../api/index.js';
+import { ApiClient, type ApiRequest, revive, unlessStatus } from '../api/index.js';
 import {
   aSelector,
   groupKindOf,
   isKind,
   nameOf,
   type OfKind,
-  POD,
   parseSelector,
+  POD,
   type Selector,
   selectorText,
 } from '../objects/index.js';
@@ -21,6 +21,7 @@ import {
   isRecord,
   listOf,
   mapOf,
+  matching,
   oneOf,
   optionsOf,
   satisfying,
@@ -75,10 +76,7 @@ const aName = v.pipe(
   is.name,
   satisfying((name) => !String(name).includes('/'), "a name alone, such as 'web'"),
 );
-const aFieldSelector = satisfying(
-  (value) => typeof value === 'string' && value.includes('='),
-  "a field selector such as 'status.phase=Running'",
-);
+const aFieldSelector = matching(/=/, "a field selector such as 'status.phase=Running'");
 
 /** A query with these keys besides its kind, name and selector. */
 export const queryWith = (more: Record<string, Schema>): Schema =>
@@ -219,10 +217,8 @@ export class Fetch<T extends KubernetesObject = KubernetesObject> {
     const objects = await this.list();
     await inBatches(objects, async (object) => {
       const body = { gracePeriodSeconds, propagationPolicy, preconditions: { uid: object.metadata?.uid } };
-      await this.send(object, undefined, { method: 'DELETE', body }).catch((error: unknown) => {
-        // Gone already, or replaced by a namesake that was not meant.
-        if (!isApiError(error, 404, 409)) throw error;
-      });
+      // It may be gone already, or replaced by a namesake that was not meant.
+      await this.send(object, undefined, { method: 'DELETE', body }).catch(unlessStatus(404, 409));
     });
     return objects;
   }

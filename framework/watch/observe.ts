@@ -10,7 +10,7 @@ import { SharedWatch, type Subscriber } from './shared-watch.js';
 
 export interface Observer<T> {
   /** The whole matching set: at the start, and after every change. The objects are shared, so leave them as they are. */
-  onState?(objects: T[], change?: Change<T>): void;
+  onState?(objects: T[]): void;
   /** The same without building the set each time. The first call has the starting objects, as `added`. */
   onChanges?(changes: Change<T>[]): void;
   /** States before the next one were missed. Having this makes the watch try harder to miss none. */
@@ -110,7 +110,7 @@ class Subscription<T extends KubernetesObject> implements Subscriber<T>, Observa
         mine.push({ time, type: !stays ? 'deleted' : previous ? 'modified' : 'added', object, previous });
     }
     for (const change of mine) matching.apply(change);
-    if (mine.length > 0) this.report(mine, mine.at(-1));
+    if (mine.length > 0) this.report(mine);
   }
 
   fail(error: Error): void {
@@ -118,10 +118,10 @@ class Subscription<T extends KubernetesObject> implements Subscriber<T>, Observa
     this.observer.onError(error);
   }
 
-  private report(changes: Change<T>[], cause?: Change<T>): void {
+  private report(changes: Change<T>[]): void {
     try {
       this.observer.onChanges?.(changes);
-      this.observer.onState?.(this.objects ?? [], cause);
+      this.observer.onState?.(this.objects ?? []);
     } catch (error) {
       this.fail(asError(error));
     }

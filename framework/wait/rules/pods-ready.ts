@@ -18,6 +18,7 @@ import {
   selectorOf,
   STATEFUL_SET,
   uidOf,
+  WORKLOAD_KINDS,
 } from '../../objects/index.js';
 import { matcherOf } from '../../watch/index.js';
 import { outdatedContainer, podObstacle } from './pod-trouble.js';
@@ -34,7 +35,6 @@ import {
   pauseObstacle,
   staleObstacle,
   whyNotReplaced,
-  WORKLOAD_KINDS,
   workloadObstacle,
 } from './workloads.js';
 

@@ -24,9 +24,9 @@ import {
   JOB,
   nameOf,
   REPLICA_SET,
-  REPLICATION_CONTROLLER,
   STATEFUL_SET,
   uidOf,
+  WORKLOAD_KINDS,
 } from '../../objects/index.js';
 import type { Obstacle, RuleContext, Trouble } from './rule.js';
 
@@ -36,8 +36,6 @@ export interface Ownership {
   /** The topmost built-in controller. */
   workload?: KubernetesObject;
 }
-
-export const WORKLOAD_KINDS = [DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, REPLICATION_CONTROLLER];
 const REVISION_LABEL = 'controller-revision-hash';
 
 export function controllerOf({ metadata }: KubernetesObject): V1OwnerReference | undefined {
