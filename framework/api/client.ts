@@ -10,7 +10,7 @@ import { typedClient } from './client-node.js';
 import type { Credential } from './credential-plugin.js';
 import { Discovery, groupPath, type KindRef, type ResourceInfo } from './discovery.js';
 import { ConnectionError, isApiError } from './errors.js';
-import { type Identity, type Login, loginOf } from './login.js';
+import type { Identity, Login } from './login.js';
 import { rememberSecretsIn } from './secret-values.js';
 import { type Answer, type ApiRequest, encodeRequest, type Lane, requestSchema, Transport } from './transport.js';
 
@@ -57,17 +57,15 @@ function resendDelay(error: unknown, { method = 'GET' }: ApiRequest): number | u
 
 /** Speaks raw JSON to one API server, as one identity. client-node's typed clients drop fields on write. */
 export class ApiClient {
-  /** @internal */
-  readonly login: Login;
   private readonly transport: Transport;
   private readonly discovery: Discovery;
 
   /** @internal */
   constructor(
-    source: Login | KubeConfig,
+    /** @internal */
+    readonly login: Login,
     private readonly parent?: ApiClient,
   ) {
-    this.login = 'applyTo' in source ? source : loginOf(source);
     this.transport = new Transport(this.login);
     // Several callers share one discovery request, so none of them may abort it.
     this.discovery =

@@ -228,14 +228,3 @@ export class Login {
 }
 
 export const readLogin = (source: KubeconfigSource): Login => new Login(readKubeconfig(source));
-
-/** From the current context of a config that was put together in code. */
-export function loginOf(config: KubeConfig): Login {
-  const { clusters, users } = JSON.parse(config.exportConfig()) as {
-    clusters: { name: string; cluster: ClusterEntry }[];
-    users: { name: string; user: UserEntry }[];
-  };
-  const { cluster = { server: '' } } = clusters.find(({ name }) => name === config.getCurrentCluster()?.name) ?? {};
-  const { user = {} } = users.find(({ name }) => name === config.getCurrentUser()?.name) ?? {};
-  return new Login({ context: config.getCurrentContext(), cluster, user });
-}

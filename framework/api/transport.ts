@@ -140,14 +140,8 @@ export class Transport {
     };
   }
 
-  private newAgents({
-    agent,
-    ca,
-    cert,
-    key,
-    servername,
-    rejectUnauthorized,
-  }: https.RequestOptions): Record<Lane, http.Agent> {
+  private newAgents(options: https.RequestOptions): Record<Lane, http.Agent> {
+    const { agent, ca, cert, key, servername, rejectUnauthorized } = options;
     const keep = { keepAlive: true, timeout: IDLE_TIMEOUT, maxFreeSockets: 32 };
     if (agent instanceof http.Agent) return { calls: Object.assign(agent, { keepAlive: true }), streams: agent };
     try {

@@ -7,7 +7,9 @@ import { everyObject, isStale, met, type Obstacle, type Rule, staleObstacle, unm
 import type { Fetch } from '../watch/index.js';
 import { diffPart, matchesPart } from './partial-match.js';
 
-export function waitUntilCount(fetch: Fetch, count: number, options: WaitOptions = {}): Promise<KubernetesObject[]> {
+export type Objects = KubernetesObject[];
+
+export function waitUntilCount(fetch: Fetch, count: number, options: WaitOptions = {}): Promise<Objects> {
   checkArguments('count', [...arguments].slice(1), { count: wholeNumber(), options: optionsOf(waitOptions) });
   const rule: Rule<KubernetesObject> = (objects) => {
     const listed = objects.map((object) => ({ object }));
@@ -31,21 +33,13 @@ function mismatchesOf(object: KubernetesObject, part: KubernetesObject): Obstacl
   return isStale(object) || needsOldCondition ? [staleObstacle(object)] : [];
 }
 
-export function waitUntilMatching(fetch: Fetch, part: object, options: WaitOptions = {}): Promise<KubernetesObject[]> {
+export function waitUntilMatching(fetch: Fetch, part: object, options: WaitOptions = {}): Promise<Objects> {
   checkArguments('matchObject', [...arguments].slice(1), partParameters);
-  return waitFor(
-    fetch,
-    'match',
-    everyObject('every object matching', (object) => mismatchesOf(object, part)),
-    options,
-  );
+  const rule = everyObject('every object matching', (object) => mismatchesOf(object, part));
+  return waitFor(fetch, 'match', rule, options);
 }
 
-export function waitUntilContaining(
-  fetch: Fetch,
-  part: object,
-  options: WaitOptions = {},
-): Promise<KubernetesObject[]> {
+export function waitUntilContaining(fetch: Fetch, part: object, options: WaitOptions = {}): Promise<Objects> {
   checkArguments('containObject', [...arguments].slice(1), partParameters);
   const rule: Rule<KubernetesObject> = (objects) => {
     const candidates = objects.filter((object) => !isTerminating(object) && matchesPart(object, part));

@@ -1,14 +1,13 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
+import * as v from 'valibot';
 import { type Check, History, HistoryError, Timeline } from '../history/index.js';
 import { chaiCounter } from '../retry/index.js';
 import { startStep } from '../scope/index.js';
-import * as v from 'valibot';
 import { ArgumentError, checkArguments, mapOf } from '../text/index.js';
 import { type CountOptions, WaitError, waitUntil, waitUntilCondition, waitUntilReady } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
-import { waitUntilContaining, waitUntilCount, waitUntilMatching } from './fetch-assertions.js';
+import { type Objects, waitUntilContaining, waitUntilCount, waitUntilMatching } from './fetch-assertions.js';
 
-type Objects = KubernetesObject[];
 type Assert = (subject: unknown, ...parameters: never[]) => Promise<unknown>;
 type Method = (this: object, ...parameters: unknown[]) => unknown;
 

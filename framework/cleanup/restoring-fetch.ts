@@ -3,7 +3,7 @@ import type { KubernetesObject } from '@kubernetes/client-node';
 import { fromJson } from '../manifests/index.js';
 import { currentScope, type Scope } from '../scope/index.js';
 import { checkArguments } from '../text/index.js';
-import { Fetch, patchParameters, type PatchOptions, type Query } from '../watch/index.js';
+import { Fetch, type PatchOptions, patchParameters, type Query } from '../watch/index.js';
 import type { Access, UndoGroup } from './cluster-state.js';
 import { type Edit, namedFields } from './edits.js';
 import { keyOf, namespaceRef, readStored, type Ref, type Stored } from './stored-object.js';
@@ -69,13 +69,8 @@ export async function applyRestorably(
   let answer = '';
   const apply = async () => {
     const before = (await readStored(access.state.admin, ref, signal)) ?? seen;
-    await record(
-      access,
-      newRestore(access, ref, true),
-      before,
-      body,
-      async () => fromJson((answer = await send())) as Stored,
-    );
+    const change = async () => fromJson((answer = await send())) as Stored;
+    await record(access, newRestore(access, ref, true), before, body, change);
   };
   await withObjectLock(access.state.stateDir, ref, apply, signal);
   return answer;
@@ -111,20 +106,15 @@ export class RestoringFetch<T extends KubernetesObject> extends Fetch<T> {
       const sendRestorably = async () => {
         const before = await readStored(state.admin, ref);
         if (!before) return send();
-        await record(
-          this.#access,
-          restoreOfPatches(this.#access, ref, before.metadata?.uid),
-          before,
-          patch,
-          async () => {
-            await send();
-            // A later read would include the controllers' reactions. A scale's answer is not the object, but changes only spec.
-            if (!options.subresource) return JSON.parse(JSON.stringify(patched.at(-1))) as Stored;
-            // A read that is refused must not pass for a refusal of the change.
-            const scaled = await readStored(state.admin, ref).catch(() => undefined);
-            return scaled && { ...before, spec: scaled.spec };
-          },
-        );
+        const change = async () => {
+          await send();
+          // A later read would include the controllers' reactions. A scale's answer is not the object, but changes only spec.
+          if (!options.subresource) return JSON.parse(JSON.stringify(patched.at(-1))) as Stored;
+          // A read that is refused must not pass for a refusal of the change.
+          const scaled = await readStored(state.admin, ref).catch(() => undefined);
+          return scaled && { ...before, spec: scaled.spec };
+        };
+        await record(this.#access, restoreOfPatches(this.#access, ref, before.metadata?.uid), before, patch, change);
       };
       await (goesWithScope(ref) ? send() : withObjectLock(state.stateDir, ref, sendRestorably));
     }

@@ -1,7 +1,14 @@
 // How clean-up names an object, reads it exactly as the server has it, and marks it as a run's own.
 import { randomInt } from 'node:crypto';
 import type { KubernetesObject, V1ObjectMeta } from '@kubernetes/client-node';
-import { type ApiClient, isApiError, isTransient, rememberSecretsIn, UnknownKindError } from '../api/index.js';
+import {
+  type ApiClient,
+  isApiError,
+  isTransient,
+  type KindRef,
+  rememberSecretsIn,
+  UnknownKindError,
+} from '../api/index.js';
 import { fromJson } from '../manifests/index.js';
 import { isKind, JOB, NAMESPACE, type OfKind, REPLICATION_CONTROLLER } from '../objects/index.js';
 import { thisProcess } from '../os/index.js';
@@ -12,9 +19,7 @@ import { messageOf } from '../text/index.js';
 export type Stored = Record<string, unknown>;
 
 /** One object of the API. */
-export interface Ref {
-  apiVersion: string;
-  kind: string;
+export interface Ref extends KindRef {
   namespace?: string;
   name: string;
 }

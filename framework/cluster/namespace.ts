@@ -105,12 +105,8 @@ export class Namespace {
   /** Server-side apply of YAML, JSON or objects. */
   async apply<T = KubernetesObject>(input: ManifestInput, options: ApplyOptions = {}): Promise<Applied<T>> {
     checkArguments('ns.apply', arguments, { input: v.unknown(), options: optionsOf(applyOptions) });
-    return applyManifests(
-      this.#access,
-      await manifestsFrom(input, readingOf(this.#access, options)),
-      this.#destination,
-      options,
-    );
+    const manifests = await manifestsFrom(input, readingOf(this.#access, options));
+    return applyManifests(this.#access, manifests, this.#destination, options);
   }
 
   /** The same for a file, a folder or a kustomize folder. */
@@ -222,12 +218,8 @@ export class Namespace {
   /** Steady calls to `url` from the probe, until `stop()`. */
   async traffic(url: string, options: TrafficOptions = {}): Promise<Traffic> {
     checkArguments('ns.traffic', arguments, podParameters.traffic);
-    return startTraffic(
-      this.#access,
-      await this.probe({ timeout: options.timeout, signal: options.signal }),
-      url,
-      options,
-    );
+    const probe = await this.probe({ timeout: options.timeout, signal: options.signal });
+    return startTraffic(this.#access, probe, url, options);
   }
 
   /** Undoes what was made through this handle. A namespace from `createNamespace` is then deleted, and waited for. */

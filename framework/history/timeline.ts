@@ -70,11 +70,8 @@ export abstract class Timeline<V> implements Resource {
   /** Resolves with the first state, past or future, that passes `check`. States before anything matched do not count. */
   async eventually(check: Check<V>, options: EventuallyOptions = {}): Promise<V> {
     checkArguments('eventually', arguments, eventuallyParameters);
-    return this.judge(
-      'eventually',
-      options,
-      async (deadline) => (await this.seek(check, options, this.recording.start, deadline)).value,
-    );
+    const seek = (deadline: Deadline) => this.seek(check, options, this.recording.start, deadline);
+    return (await this.judge('eventually', options, seek)).value;
   }
 
   /** Stops recording. Checks reject from then on. */

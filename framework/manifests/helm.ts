@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import type { V1APIGroupList, V1CustomResourceDefinition, V1Job, V1Pod } from '@kubernetes/client-node';
 import type { ApiClient, Identity } from '../api/index.js';
-import { CRD, isKind, JOB, nameOf, POD, summarize } from '../objects/index.js';
+import { containerStatusesOf, CRD, isKind, JOB, nameOf, POD, summarize } from '../objects/index.js';
 import { ProgramError, runProgram } from '../os/index.js';
 import type { WaitOptions } from '../scope/index.js';
 import { indent, messageOf, progress, SetupError, terminalText, unless } from '../text/index.js';
@@ -248,8 +248,7 @@ export class HookLogs {
   }
 
   private async logsOf(pod: V1Pod): Promise<string> {
-    const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
-    const statuses = [...initContainerStatuses, ...containerStatuses];
+    const statuses = containerStatusesOf(pod);
     const started = statuses.filter(({ state, lastState }) => !state?.waiting || lastState?.terminated);
     const path = `/api/v1/namespaces/${pod.metadata?.namespace}/pods/${nameOf(pod)}/log`;
     const tailLines = this.verb === 'test' ? undefined : SHOWN_LINES;

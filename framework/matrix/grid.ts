@@ -2,6 +2,7 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join, posix, relative } from 'node:path';
 import * as v from 'valibot';
+import type { Shard } from '../harness/index.js';
 import type { StoredFormat } from '../os/index.js';
 import {
   appendJobSummary,
@@ -24,7 +25,6 @@ import {
   type Results,
   resultsVersion,
   setupErrorResult,
-  statusColours,
   statuses,
   type TestResult,
   testResultSchema,
@@ -45,11 +45,6 @@ import {
   SetupError,
   terminalLine,
 } from '../text/index.js';
-
-export interface Shard {
-  index: number;
-  count: number;
-}
 
 export interface Column {
   name: string;
@@ -94,16 +89,12 @@ export function reportCommand(folder: string, command: string, exitCode: number)
     ...(results?.tests ?? []),
     { title: [command], fullTitle: command, status, round: 1, durationMs: 0, error },
   ];
-  const blank = {
-    version: resultsVersion,
-    startedAt: new Date().toISOString(),
-    durationMs: 0,
-    rounds: { done: 1, planned: 1 },
-  };
-  const problems = writeReports(folder, { ...blank, ...results, outcome: outcomeOf(tests), tests });
+  const rounds = { done: 1, planned: 1 };
+  const run = { version: resultsVersion, startedAt: new Date().toISOString(), durationMs: 0, rounds, ...results };
+  const write = (all: TestResult[]) => writeReports(folder, { ...run, outcome: outcomeOf(all), tests: all });
+  const problems = write(tests);
   if (problems.length === 0) return;
-  const withProblems = [...tests, ...unwrittenResults(problems)];
-  writeReports(folder, { ...blank, ...results, outcome: outcomeOf(withProblems), tests: withProblems });
+  write([...tests, ...unwrittenResults(problems)]);
   progress(problems.map(messageOf).join('\n'));
 }
 
@@ -188,7 +179,7 @@ function gridText(cells: CellResults[], paint: Paint): string {
   const column = (text: string) => text.padStart(3);
   const rows = gridOf(cells).map(({ title, results }) => {
     const marks = results.map((result) =>
-      paint(result ? statusColours[result.status] : 'gray', column(symbolOf(result))),
+      paint(result ? statuses[result.status].colour : 'gray', column(symbolOf(result))),
     );
     return `${marks.join('')}  ${terminalLine(title.join(' › '))}`;
   });

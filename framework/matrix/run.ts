@@ -20,15 +20,12 @@ export interface Ended {
 /** Runs the kubeproof command with these arguments. */
 export type Kubeproof = (args: string[], env: Record<string, string>) => Promise<Ended>;
 
-export interface CellWork {
+interface CellWork extends Pick<MatrixFlags, 'slow' | 'grep' | 'fromPackages'> {
   artifacts: string;
   /** When empty, the suites run. */
   command: string[];
   suites: string[];
-  slow: boolean;
-  grep?: string;
   shard?: Shard;
-  fromPackages?: boolean;
 }
 
 const OWN_KIND_CONFIG = /^kind: Cluster\napiVersion: \S+\nnetworking:\n {2}ipFamily: \w+\n {2}kubeProxyMode: [^#]*$/;

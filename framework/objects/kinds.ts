@@ -1,8 +1,7 @@
+import type { KindRef } from '../api/index.js';
+
 /** An object, a query or a reference: whatever says which kind it is of. */
-export interface OfKind {
-  apiVersion?: string;
-  kind?: string;
-}
+export type OfKind = Partial<KindRef>;
 
 export const POD = { apiVersion: 'v1', kind: 'Pod' };
 export const NODE = { apiVersion: 'v1', kind: 'Node' };

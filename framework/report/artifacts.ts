@@ -3,14 +3,30 @@
 // loses only the files that it lists as its own. Anything else in the way is an error that names it.
 import * as fs from 'node:fs';
 import { basename, dirname, join, resolve, sep } from 'node:path';
-import { hasErrorCode, readStoredFile, type StoredFormat, variable } from '../os/index.js';
-import { messageOf, SetupError } from '../text/index.js';
+import { hasErrorCode, packagePath, readStoredFile, type StoredFormat, variable } from '../os/index.js';
+import { markup, Markup, messageOf, SetupError } from '../text/index.js';
 
 /** How a file of ours is told from another's: by its format, or by a pattern that its text matches. */
 export type Signature = StoredFormat | RegExp;
 
 export const MOVE_IT = 'move that file away, or choose another folder with --artifacts or KUBEPROOF_ARTIFACTS';
 export const OWN_PAGE = /^<!doctype html>\n[^]{0,600}<title>[^<]* · kubeproof( trace)?<\/title>/;
+export const viewerFile = (name: string): string => fs.readFileSync(packagePath('dist/viewer', name), 'utf8');
+
+/** The frame by which `OWN_PAGE` knows our pages. Nothing is fetched, and nothing runs but what `policy` adds. */
+export function htmlPage(title: string, styleSheet: string, body: Markup, policy = ''): string {
+  return markup`<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'${new Markup(policy)}">
+<title>${title}</title>
+<style>${new Markup(viewerFile(styleSheet))}</style>
+${body}
+</html>
+`.source;
+}
+
 /** In each evidence folder: the paths of the files that we wrote there, one a line. */
 export const EVIDENCE_LIST = '.kubeproof-files';
 

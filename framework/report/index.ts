@@ -1,6 +1,5 @@
 export { artifactsFolder, assertReplaceable, attemptAll, MOVE_IT, writeArtifact } from './artifacts.js';
 export { watchTest } from './evidence/watch-test.js';
-export { statusColours } from './results/console.js';
 export { appendJobSummary, failureDetails, markdownTable, markdownText } from './results/github.js';
 export { junitXml } from './results/junit.js';
 export * from './results/model.js';

@@ -1,11 +1,7 @@
 import { constants } from 'node:os';
 import { isMainThread } from 'node:worker_threads';
 import { messageOf, progress } from '../text/index.js';
-
-interface Closable {
-  abort(reason: unknown): void;
-  close(): Promise<void>;
-}
+import type { Scope } from './scope.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 // npm passes one Ctrl-C on a second time.
@@ -38,7 +34,7 @@ export function wasInterrupted(): boolean {
   return interruptedAt !== undefined;
 }
 
-async function close(scope: Closable): Promise<void> {
+async function close(scope: Scope): Promise<void> {
   try {
     await scope.close();
   } catch (error) {
@@ -47,7 +43,7 @@ async function close(scope: Closable): Promise<void> {
   }
 }
 
-function interrupt(signal: (typeof SIGNALS)[number], scope: Closable): void {
+function interrupt(signal: (typeof SIGNALS)[number], scope: Scope): void {
   const exit = (): void => {
     try {
       process.exit(128 + constants.signals[signal]);
@@ -71,7 +67,7 @@ function interrupt(signal: (typeof SIGNALS)[number], scope: Closable): void {
 }
 
 /** Called when there is first something to undo, so that importing the library installs no handler. */
-export function closeAtExit(scope: () => Closable): void {
+export function closeAtExit(scope: () => Scope): void {
   if (installed) return;
   installed = true;
   process.on('beforeExit', () => void close(scope()));

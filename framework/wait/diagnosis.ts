@@ -26,6 +26,9 @@ const LOG_BYTES = 4_000;
 
 const timeOf = (event: CoreV1Event): number => Number(event.lastTimestamp ?? event.eventTime ?? 0);
 
+const listEvents = async (api: ApiClient, namespace: string | undefined, fieldSelector: string, signal: AbortSignal) =>
+  (await listAll<CoreV1Event>(api, { ...EVENT, namespace }, { query: { fieldSelector }, signal })).items;
+
 function eventLines(events: CoreV1Event[]): string[] {
   const lines = events
     .toSorted((a, b) => timeOf(a) - timeOf(b))
@@ -42,13 +45,9 @@ async function claimLines(api: ApiClient, pod: V1Pod, signal: AbortSignal): Prom
   );
   if (claims.length === 0) return [];
   const where = { namespace: pod.metadata?.namespace };
-  const [{ items: stored }, { items: events }] = await Promise.all([
+  const [{ items: stored }, events] = await Promise.all([
     listAll<V1PersistentVolumeClaim>(api, { ...VOLUME_CLAIM, ...where }, { signal }),
-    listAll<CoreV1Event>(
-      api,
-      { ...EVENT, ...where },
-      { query: { fieldSelector: `involvedObject.kind=${VOLUME_CLAIM.kind}` }, signal },
-    ),
+    listEvents(api, where.namespace, `involvedObject.kind=${VOLUME_CLAIM.kind}`, signal),
   ]);
   return claims.flatMap((name) => {
     const claim = stored.find((one) => nameOf(one) === name);
@@ -102,9 +101,7 @@ export async function diagnose(
     });
 
   const secretsAreKnown = Promise.all(namespaces.map((namespace) => learnSecrets(api, namespace, signal)));
-  const listWarnings = async (namespace: string): Promise<CoreV1Event[]> =>
-    (await listAll<CoreV1Event>(api, { ...EVENT, namespace }, { query: { fieldSelector: 'type=Warning' }, signal }))
-      .items;
+  const listWarnings = (namespace: string) => listEvents(api, namespace, 'type=Warning', signal);
   // Logs are shown only once the Secrets that they may quote can be masked.
   const logsOf = (object: KubernetesObject): Promise<string[]> =>
     orNothing(

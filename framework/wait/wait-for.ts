@@ -109,55 +109,52 @@ export async function waitForAll<T extends KubernetesObject>(
   const atCallSite = captureCallSite();
   const title = `${subject} to ${goal}`;
 
-  return step(
-    `wait for ${title}`,
-    async () => {
-      const deadline = startDeadline(options);
-      const crashLoopRestarts = crashLoopRule(options.failFast, deadline);
-      const watchers: RuleWatcher<T>[] = [];
-      const closeAll = () => watchers.forEach((watcher) => watcher.close());
-      const watch = (found: Target<T>[]) =>
-        new Promise<void>((resolve, reject) => {
-          const onVerdict = (judged: WatcherState): void => {
-            const givesUp = options.failFast !== false && isHopeless(judged);
-            if (!givesUp && !watchers.every(({ verdict }) => verdict?.met)) return;
-            closeAll();
-            resolve();
-          };
-          const listener = { onVerdict, onError: reject };
-          watchers.push(...found.map(({ fetch, rule }) => new RuleWatcher(fetch, rule, crashLoopRestarts, listener)));
-          for (const watcher of watchers) watcher.start();
-        });
-      let ticks = 0;
-      const ticker = setInterval(() => {
-        for (const watcher of watchers) if (!watcher.trouble) watcher.judge();
-        if (++ticks % TICKS_PER_REMINDER > 0) return;
-        progress(`still waiting (${formatDuration(deadline.elapsed())}) for ${title}: ${describeProgress(watchers)}`);
-      }, TICK);
+  const run = async (): Promise<T[]> => {
+    const deadline = startDeadline(options);
+    const crashLoopRestarts = crashLoopRule(options.failFast, deadline);
+    const watchers: RuleWatcher<T>[] = [];
+    const closeAll = () => watchers.forEach((watcher) => watcher.close());
+    const watch = (found: Target<T>[]) =>
+      new Promise<void>((resolve, reject) => {
+        const onVerdict = (judged: WatcherState): void => {
+          const givesUp = options.failFast !== false && isHopeless(judged);
+          if (!givesUp && !watchers.every(({ verdict }) => verdict?.met)) return;
+          closeAll();
+          resolve();
+        };
+        const listener = { onVerdict, onError: reject };
+        watchers.push(...found.map(({ fetch, rule }) => new RuleWatcher(fetch, rule, crashLoopRestarts, listener)));
+        for (const watcher of watchers) watcher.start();
+      });
+    let ticks = 0;
+    const ticker = setInterval(() => {
+      for (const watcher of watchers) if (!watcher.trouble) watcher.judge();
+      if (++ticks % TICKS_PER_REMINDER > 0) return;
+      progress(`still waiting (${formatDuration(deadline.elapsed())}) for ${title}: ${describeProgress(watchers)}`);
+    }, TICK);
 
-      let refusal: unknown;
-      try {
-        const found = Array.isArray(targets) ? targets : await abortable(targets(deadline.signal), deadline.signal);
-        await abortable(watch(found), deadline.signal);
-        const results = watchers.map(({ verdict }) => verdict?.met && verdict.objects.map(copyOf).sort(byName));
-        if (results.every((objects) => Array.isArray(objects))) return results.flat();
-      } catch (error) {
-        if (deadline.signal.aborted && !deadline.expired) throw error;
-        if (!deadline.expired) refusal = error;
-      } finally {
-        clearInterval(ticker);
-        deadline.cancel();
-        closeAll();
-      }
-      const limit = deadline.description;
-      const headline = deadline.expired
-        ? `${subject} did not ${goal} in ${limit}`
-        : `${subject} cannot ${goal} (gave up after ${formatDuration(deadline.elapsed())} of ${limit})`;
-      const body = indent((await explain(watchers, deadline, refusal)).join('\n\n'));
-      throw atCallSite(new WaitError(terminalText(`${headline}\n\n${body}\n`), refusal ? { cause: refusal } : {}));
-    },
-    'wait',
-  );
+    let refusal: unknown;
+    try {
+      const found = Array.isArray(targets) ? targets : await abortable(targets(deadline.signal), deadline.signal);
+      await abortable(watch(found), deadline.signal);
+      const results = watchers.map(({ verdict }) => verdict?.met && verdict.objects.map(copyOf).sort(byName));
+      if (results.every((objects) => Array.isArray(objects))) return results.flat();
+    } catch (error) {
+      if (deadline.signal.aborted && !deadline.expired) throw error;
+      if (!deadline.expired) refusal = error;
+    } finally {
+      clearInterval(ticker);
+      deadline.cancel();
+      closeAll();
+    }
+    const limit = deadline.description;
+    const headline = deadline.expired
+      ? `${subject} did not ${goal} in ${limit}`
+      : `${subject} cannot ${goal} (gave up after ${formatDuration(deadline.elapsed())} of ${limit})`;
+    const body = indent((await explain(watchers, deadline, refusal)).join('\n\n'));
+    throw atCallSite(new WaitError(terminalText(`${headline}\n\n${body}\n`), refusal ? { cause: refusal } : {}));
+  };
+  return step(`wait for ${title}`, run, 'wait');
 }
 
 /** Applies a rule to every state of a fetch, and of whichever other kinds the rule asks about. */
@@ -172,7 +169,7 @@ class RuleWatcher<T extends KubernetesObject> {
     readonly fetch: Fetch<T>,
     private readonly rule: Rule<T>,
     private readonly crashLoopRestarts: () => number,
-    private readonly listener: { onVerdict(watcher: WatcherState): void; onError(error: Error): void },
+    private readonly listener: { onVerdict(watcher: WatcherState): void; onError: (error: Error) => void },
   ) {}
 
   /** Why it may be behind the cluster. */
@@ -181,11 +178,7 @@ class RuleWatcher<T extends KubernetesObject> {
   }
 
   start(): void {
-    this.follow(
-      this.fetch,
-      (objects) => (this.objects = objects),
-      (error) => this.listener.onError(error),
-    );
+    this.follow(this.fetch, this, this.listener.onError);
   }
 
   judge(): void {
@@ -219,19 +212,15 @@ class RuleWatcher<T extends KubernetesObject> {
         this.judge();
       };
       const fetch = new Fetch(api, queryOf({ apiVersion, kind, namespace: query.namespace }));
-      this.follow(fetch, (objects) => (other.objects = objects), onError);
+      this.follow(fetch, other, onError);
     }
     if (other.refusal && isNeeded) throw other.refusal;
     return other.refusal ? [] : (other.objects as R[] | undefined);
   }
 
-  private follow<R extends KubernetesObject>(
-    fetch: Fetch<R>,
-    keep: (objects: R[]) => void,
-    onError: (error: Error) => void,
-  ): void {
-    const onState = (objects: R[]): void => {
-      keep(objects);
+  private follow(fetch: Fetch, holder: { objects?: KubernetesObject[] }, onError: (error: Error) => void): void {
+    const onState = (objects: KubernetesObject[]): void => {
+      holder.objects = objects;
       this.judge();
     };
     const observation = observe(fetch, {

@@ -114,14 +114,8 @@ export const aFetch = (...kinds: readonly OfKind[]): Schema =>
   );
 
 /** The query of a reference or another wider object, in which `undefined` and an empty selector do mean "any". */
-export function queryOf({
-  apiVersion,
-  kind,
-  namespace,
-  name,
-  selector,
-  fieldSelector,
-}: Omit<Query, 'metadata'>): Query {
+export function queryOf(wider: Omit<Query, 'metadata'>): Query {
+  const { apiVersion, kind, namespace, name, selector, fieldSelector } = wider;
   return {
     apiVersion,
     kind,

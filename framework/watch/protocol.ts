@@ -62,7 +62,6 @@ export interface WatchEvent<T> {
 
 export interface WatchRequest {
   after: string;
-  fieldSelector?: string;
   seconds: number;
   signal: AbortSignal;
 }
@@ -81,8 +80,8 @@ function parseEvent<T extends KubernetesObject>(line: string): WatchEvent<T> {
 /** The events of one watch request. It ends when the server does, and throws for anything else. */
 export async function* watchEvents<T extends KubernetesObject>(
   api: ApiClient,
-  collection: Collection,
-  { after, fieldSelector, seconds, signal: outer }: WatchRequest,
+  { fieldSelector, ...collection }: Collection & { fieldSelector?: string },
+  { after, seconds, signal: outer }: WatchRequest,
 ): AsyncGenerator<WatchEvent<T>> {
   const controller = new AbortController();
   const { signal } = controller;

@@ -179,12 +179,8 @@ export class SharedWatch<T extends KubernetesObject> {
   private async watchOnce(seconds: number, signal: AbortSignal): Promise<void> {
     const started = performance.now();
     let heard = false;
-    for await (const event of watchEvents<T>(this.api, this.collection, {
-      after: this.version ?? '',
-      fieldSelector: this.collection.fieldSelector,
-      seconds,
-      signal,
-    })) {
+    const request = { after: this.version ?? '', seconds, signal };
+    for await (const event of watchEvents<T>(this.api, this.collection, request)) {
       if (signal.aborted) return;
       heard = true;
       this.watching.succeeded();

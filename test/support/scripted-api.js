@@ -1,8 +1,8 @@
 // A small stand-in for the API server, for the protocol faults that a real one cannot be made to show on cue.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { KubeConfig } from '@kubernetes/client-node';
 import { ApiClient } from '#framework/api/index';
+import { Login } from '#framework/api/login';
 import { Fetch, queryOf } from '#framework/watch/index';
 
 const KINDS = {
@@ -35,10 +35,9 @@ export class ScriptedApi {
     const api = new ScriptedApi();
     api.server = createServer((request, response) => api.#serve(request, response)).listen(0, '127.0.0.1');
     await once(api.server, 'listening');
-    const config = new KubeConfig();
+
     const server = `http://127.0.0.1:${api.server.address().port}`;
-    config.loadFromClusterAndUser({ name: 'scripted', server, skipTLSVerify: true }, { name: 'tester' });
-    api.client = new ApiClient(config);
+    api.client = new ApiClient(new Login({ context: 'scripted', cluster: { server }, user: {} }));
     return api;
   }
 

@@ -1,4 +1,4 @@
-import { type Colour, formatDuration, indent, type Paint, terminalLine, terminalText } from '../../text/index.js';
+import { formatDuration, indent, type Paint, terminalLine, terminalText } from '../../text/index.js';
 import { causesOf } from './causes.js';
 import {
   countOf,
@@ -9,26 +9,19 @@ import {
   outcomeOf,
   passRate,
   type Results,
-  type Status,
   statuses,
   type TestResult,
 } from './model.js';
 
-export const statusColours: Record<Status, Colour> = {
-  passed: 'green',
-  failed: 'red',
-  'setup-error': 'magenta',
-  'known-bug': 'yellow',
-  skipped: 'cyan',
-};
-
 export function testLine(test: TestResult, paint: Paint): string {
   const { status, durationMs } = test;
-  const symbol = paint(statusColours[status], statuses[status].symbol);
+  const symbol = paint(statuses[status].colour, statuses[status].symbol);
   const time = durationMs >= 100 ? paint('gray', ` (${formatDuration(durationMs)})`) : '';
   // A run can take many minutes, so the gist of a failure does not wait for its end.
   const gist = test.error ? [`${test.error.name}: ${test.error.message.split('\n')[0]?.slice(0, 200)}`] : [];
-  const notes = [...gist, ...notesOf(test)].map((note) => `\n    ${paint(statusColours[status], terminalLine(note))}`);
+  const notes = [...gist, ...notesOf(test)].map(
+    (note) => `\n    ${paint(statuses[status].colour, terminalLine(note))}`,
+  );
   return `${symbol} ${terminalLine(test.title.at(-1) ?? '')}${time}${notes.join('')}`;
 }
 
@@ -38,7 +31,7 @@ const SHOWN_IN_FULL = 2;
 export function failureList(tests: TestResult[], paint: Paint): string[] {
   let number = 0;
   const heading = ({ title, status }: TestResult) =>
-    paint(statusColours[status], `${++number}) ${statuses[status].label}: ${terminalLine(title.join(' › '))}`);
+    paint(statuses[status].colour, `${++number}) ${statuses[status].label}: ${terminalLine(title.join(' › '))}`);
   return causesOf(tests).flatMap(({ summary, failures }) => [
     ...(failures.length > 1
       ? [`${paint('bold', `${failures.length} with one cause: ${terminalLine(summary)}`)}\n`]
@@ -72,7 +65,7 @@ export function closingNotes(tests: TestResult[]): string[] {
 export function passRateTable({ tests, rounds }: Results, paint: Paint): string[] {
   const lines = groupRuns(tests).map(
     (test) =>
-      `  ${paint(statusColours[test.status], passRate(test).padEnd(15))}${terminalLine(test.title.join(' › '))}`,
+      `  ${paint(statuses[test.status].colour, passRate(test).padEnd(15))}${terminalLine(test.title.join(' › '))}`,
   );
   return [`Pass rates over ${rounds.done} rounds`, ...lines, ''];
 }

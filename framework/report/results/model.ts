@@ -1,4 +1,4 @@
-import { plural } from '../../text/index.js';
+import { type Colour, plural } from '../../text/index.js';
 
 export const resultsVersion = 1;
 
@@ -43,12 +43,12 @@ export interface Results {
 }
 
 /** From worst to best. */
-export const statuses: Record<Status, { label: string; symbol: string }> = {
-  failed: { label: 'failed', symbol: '✗' },
-  'setup-error': { label: 'set-up error', symbol: '!' },
-  'known-bug': { label: 'known bug', symbol: '◆' },
-  passed: { label: 'passed', symbol: '✓' },
-  skipped: { label: 'skipped', symbol: '-' },
+export const statuses: Record<Status, { label: string; symbol: string; colour: Colour }> = {
+  failed: { label: 'failed', symbol: '✗', colour: 'red' },
+  'setup-error': { label: 'set-up error', symbol: '!', colour: 'magenta' },
+  'known-bug': { label: 'known bug', symbol: '◆', colour: 'yellow' },
+  passed: { label: 'passed', symbol: '✓', colour: 'green' },
+  skipped: { label: 'skipped', symbol: '-', colour: 'cyan' },
 };
 
 export const worstFirst = Object.keys(statuses) as Status[];

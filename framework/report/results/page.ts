@@ -1,6 +1,5 @@
-import { readFileSync } from 'node:fs';
-import { packagePath } from '../../os/index.js';
 import { formatDuration, markup, Markup, relativeUrl } from '../../text/index.js';
+import { htmlPage } from '../artifacts.js';
 import { causesOf } from './causes.js';
 import {
   describeCounts,
@@ -18,20 +17,8 @@ import {
   worstFirst,
 } from './model.js';
 
-/** The frame of a report: no scripts, and nothing fetched. */
-export function reportPage(title: string, body: Markup): string {
-  const style = new Markup(readFileSync(packagePath('dist/viewer/report.css'), 'utf8'));
-  return markup`<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>${title}</title>
-<style>${style}</style>
-${body}
-</html>
-`.source;
-}
+/** The frame of a report, which has no scripts. */
+export const reportPage = (title: string, body: Markup): string => htmlPage(title, 'report.css', body);
 
 export function badge(status: Status): Markup {
   return markup`<span class="badge ${status}">${statuses[status].symbol} ${statuses[status].label}</span>`;

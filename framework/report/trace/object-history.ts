@@ -1,26 +1,18 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import type { Lane, LaneEvent, Log, Phase } from './model.js';
+import type { Lane, Phase } from './model.js';
+
+type LaneFacts = Omit<Lane, 'states' | 'place' | 'depth' | 'mentioned'> & { uid: string; apiVersion?: string };
 
 /** All that is known of one object. */
-export interface ObjectHistory<T = KubernetesObject> {
-  uid: string;
-  apiVersion?: string;
-  kind: string;
-  name: string;
+export interface ObjectHistory<T = KubernetesObject> extends LaneFacts {
   namespace?: string;
   /** Never empty. */
   states: { time: number; object: T }[];
-  deletedAt?: number;
-  recorded: boolean;
-  events: LaneEvent[];
-  logs: Log[];
-  missing?: Lane['missing'];
 }
 
 /** A lane that has not yet been put in order. */
-export interface DraftLane extends Omit<Lane, 'states' | 'depth' | 'mentioned'> {
-  uid: string;
-  apiVersion?: string;
+export interface DraftLane extends LaneFacts {
+  place: string;
   owner?: string;
   states: (Phase & { time: number; object: unknown })[];
 }

@@ -1,4 +1,5 @@
 import type * as k8s from '@kubernetes/client-node';
+import { containerStatusesOf } from '../../objects/index.js';
 import type { Phase } from './model.js';
 
 interface Conditioned {
@@ -14,8 +15,8 @@ function condition(object: Conditioned, ...types: string[]) {
 const holds = (object: Conditioned, type: string) => condition(object, type)?.status === 'True';
 
 function podPhase(pod: k8s.V1Pod): Phase {
-  const { phase, reason, initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
-  const states = [...initContainerStatuses, ...containerStatuses].map(({ state }) => state);
+  const { phase, reason } = pod.status ?? {};
+  const states = containerStatusesOf(pod).map(({ state }) => state);
   const exitCode = states.find((state) => state?.terminated?.exitCode)?.terminated?.exitCode;
   const stuck = states.map((state) => state?.waiting?.reason ?? '').find((why) => /Err|BackOff|Invalid/.test(why));
 

@@ -61,17 +61,8 @@ export class ViewState {
     this.show(timeOf('from'), timeOf('to'));
   }
 
-  private parametersOf({
-    from,
-    to,
-    cursor,
-    lane,
-    step,
-    tab,
-    filter,
-    search,
-    hiddenKinds,
-  }: ViewSettings): Record<string, string> {
+  private parametersOf(settings: ViewSettings): Record<string, string> {
+    const { from, to, cursor, lane, step, tab, filter, search, hiddenKinds } = settings;
     const { start, lanes, steps } = this.trace;
     const ms = (time: number) => String(Math.round(time - start));
     const places = { lane: String(lanes.indexOf(lane!)), step: String(steps.indexOf(step!)) };

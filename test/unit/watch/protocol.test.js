@@ -189,16 +189,15 @@ describe('a wait, against a server that misbehaves', () => {
 
   it('lets a process with an unclosed history exit', async () => {
     const { ended } = startScript(
-      `import { KubeConfig } from '@kubernetes/client-node';
-       import { Fetch, record } from 'kubeproof';
+      `import { Fetch, record } from 'kubeproof';
        import { ApiClient } from '#framework/api/index';
-       const config = new KubeConfig();
-       config.loadFromString(process.env.CONFIG);
-       const history = await record(new Fetch(new ApiClient(config), { apiVersion: 'v1', kind: 'Pod', namespace: 'test' }));
+       import { Login } from '#framework/api/login';
+       const login = new Login({ context: 'scripted', cluster: { server: process.env.SERVER }, user: {} });
+       const history = await record(new Fetch(new ApiClient(login), { apiVersion: 'v1', kind: 'Pod', namespace: 'test' }));
        await history.eventually((pods) => pods.length === 1);
        await history.always(() => true);
        console.log('checked');`,
-      { CONFIG: t.api.client.kubeConfig.exportConfig() },
+      { SERVER: t.api.client.login.server },
     );
     await t.api.watched();
     t.api.put('a');
