@@ -5,7 +5,6 @@ export {
   type Applied,
   type ApplyFileOptions,
   type ApplyOptions,
-  type AttachOptions,
   attachToPod,
   type BuiltInKinds,
   type CallResult,
@@ -84,6 +83,7 @@ export {
   uidOf,
 } from './objects/index.js';
 export type {
+  AttachOptions,
   CallPodOptions,
   Component,
   CopyOptions,

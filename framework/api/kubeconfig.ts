@@ -16,43 +16,9 @@ export interface KubeconfigSource {
   context?: string;
 }
 
-export interface ClusterEntry {
-  server: string;
-  'tls-server-name'?: string;
-  'insecure-skip-tls-verify'?: boolean;
-  'certificate-authority'?: string;
-  'certificate-authority-data'?: string;
-  'proxy-url'?: string;
-  'disable-compression'?: boolean;
-  extensions?: { name: string; extension?: unknown }[];
-}
-
-export interface PluginEntry {
-  apiVersion: string;
-  command: string;
-  args?: string[];
-  env?: { name: string; value?: string }[];
-  installHint?: string;
-  provideClusterInfo?: boolean;
-  interactiveMode?: 'Never' | 'IfAvailable' | 'Always';
-}
-
-export interface UserEntry {
-  'client-certificate'?: string;
-  'client-certificate-data'?: string;
-  'client-key'?: string;
-  'client-key-data'?: string;
-  token?: string;
-  tokenFile?: string;
-  username?: string;
-  password?: string;
-  as?: string;
-  'as-uid'?: string;
-  'as-groups'?: string[];
-  'as-user-extra'?: Record<string, string[]>;
-  'auth-provider'?: { name: string; config?: Record<string, string> };
-  exec?: PluginEntry;
-}
+export type ClusterEntry = v.InferOutput<typeof clusterSchema>;
+export type UserEntry = v.InferOutput<typeof userSchema>;
+export type PluginEntry = NonNullable<UserEntry['exec']>;
 
 type Fields = Record<string, unknown>;
 type Entries = ({ name: string } & Partial<Record<Part, Fields>>)[];
@@ -79,13 +45,21 @@ const PATH_FIELDS = ['certificate-authority', 'client-certificate', 'client-key'
 // A message that starts with "must be" quotes the value, which here may be a credential.
 const text = v.string('is not a string');
 const flag = v.boolean('is neither true nor false');
-const listOf = (item: Schema): Schema => v.array(item, 'is not a list');
-const mapOf = (value: Schema): Schema => v.record(text, value, 'is not a mapping');
-const texts = (...names: string[]): Record<string, Schema> => Object.fromEntries(names.map((name) => [name, text]));
 
-function mapping(required: Record<string, Schema>, optional: Record<string, Schema> = {}): Schema {
-  const rest = Object.fromEntries(Object.entries(optional).map(([name, one]) => [name, v.nullish(one)]));
-  return v.pipe(v.custom<Fields>(isRecord, 'is not a mapping'), v.looseObject({ ...required, ...rest }, 'is missing'));
+const listOf = <S extends Schema>(item: S) => v.array(item, 'is not a list');
+
+const mapOf = <S extends Schema>(value: S) => v.record(text, value, 'is not a mapping');
+
+const texts = <N extends string>(...names: N[]) =>
+  Object.fromEntries(names.map((name) => [name, text])) as Record<N, typeof text>;
+
+type Values<E extends v.ObjectEntries> = { [Name in keyof E]: v.InferOutput<E[Name]> };
+
+function mapping<R extends v.ObjectEntries, O extends v.ObjectEntries = R>(required: R, optional?: O) {
+  const rest = Object.fromEntries(Object.entries(optional ?? {}).map(([name, one]) => [name, v.nullish(one)]));
+  const keys = v.looseObject({ ...required, ...rest }, 'is missing');
+  const schema: Schema = v.pipe(v.custom<Fields>(isRecord, 'is not a mapping'), keys);
+  return schema as v.GenericSchema<unknown, Values<R> & Partial<Values<O>>>;
 }
 
 const fileSchema = mapping(
@@ -100,7 +74,7 @@ const clusterSchema = mapping(texts('server'), {
   ...texts('tls-server-name', 'certificate-authority', 'certificate-authority-data', 'proxy-url'),
   'insecure-skip-tls-verify': flag,
   'disable-compression': flag,
-  extensions: listOf(mapping({})),
+  extensions: listOf(mapping({}, { name: v.unknown(), extension: v.unknown() })),
 });
 
 const userSchema = mapping(

@@ -7,6 +7,7 @@ import { currentScope, type Resource, type Scope } from '../scope/index.js';
 import { throwAll } from '../text/index.js';
 import { keyOf, namespaceRef, type Ref } from './stored-object.js';
 
+/** The version of IP that an address belongs to. */
 export type IpFamily = 'IPv4' | 'IPv6';
 
 /** What all handles on one opened cluster share. */

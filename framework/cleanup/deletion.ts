@@ -9,7 +9,6 @@ import type {
   V1APIGroupList,
   V1APIResourceList,
   V1Namespace,
-  V1Pod,
   V1PodList,
 } from '@kubernetes/client-node';
 import { type ApiClient, isApiError, isTransient, unlessStatus } from '../api/index.js';
@@ -160,7 +159,7 @@ export async function awaitGone(api: ApiClient, ref: Ref, options: GoneOptions =
 
 /** A watch that is refused ends this too, and asking takes over. */
 async function untilGoneOrHeld(api: ApiClient, namespace: KubernetesObject, signal: AbortSignal): Promise<void> {
-  let observation: Observation<V1Namespace> | undefined;
+  let observation: Observation | undefined;
   const news = new Promise<void>((resolve) => {
     observation = observe(new Fetch<V1Namespace>(api, namespaceRef(nameOf(namespace))), {
       onState: ([now]) => (!now || uidOf(now) !== uidOf(namespace) || troublesOf(now).length > 0) && resolve(),
@@ -231,7 +230,7 @@ async function forceDeleteAllPods(api: ApiClient, namespace: string, signal?: Ab
 
 /** Ends the grace period of the terminating pods that are, or belong to, the object with this UID. */
 async function forceDeletePodsOf(api: ApiClient, namespace: string, uid: string, signal: AbortSignal): Promise<void> {
-  const descends = async ({ metadata }: Pick<V1Pod, 'metadata'>, depth: number): Promise<boolean> => {
+  const descends = async ({ metadata }: KubernetesObject, depth: number): Promise<boolean> => {
     const owner = metadata?.ownerReferences?.find(({ controller }) => controller);
     if (metadata?.uid === uid || owner?.uid === uid) return true;
     const parent = owner && depth < LONGEST_OWNER_CHAIN && (await readStored(api, { ...owner, namespace }, signal));

@@ -7,22 +7,18 @@ import {
   anInput,
   aPattern,
   aPodRef,
-  BASIC_PROTOCOL,
+  attach,
+  type AttachOptions,
   defaultContainerOf,
   followLines,
-  lastOutput,
-  openChannels,
-  podPath,
   type PodRef,
   podTarget,
   type PodTarget,
-  readPod,
 } from '../pods/index.js';
-import { currentScope, type Resource, step, type WaitOptions, within } from '../scope/index.js';
+import { currentScope, type Resource, step } from '../scope/index.js';
 import {
   checkArguments,
   fields,
-  indent,
   is,
   optionalKeys,
   optionsOf,
@@ -60,54 +56,15 @@ export function followLogs(undos: UndoGroup, pod: PodTarget, options: FollowOpti
   return { ...resource, [Symbol.asyncIterator]: lines };
 }
 
-/** The options of `attachToPod`. */
-export interface AttachOptions extends WaitOptions {
-  /** The pod's default container if left out. */
-  container?: string;
-  /** Typed into the process, whose container must have `stdin: true`. */
-  stdin?: string;
-  /** Detaches once the output matches or contains this. */
-  until: RegExp | string;
-}
-
 const attachOptions = fields({
   ...optionalKeys({ ...waitOptions, container: is.name, stdin: anInput }),
   until: aPattern,
 });
 
-const [STDIN, STDOUT, STDERR] = [0, 1, 2];
-
 /** Joins a container's first process, as `kubectl attach` does. Resolves with what it printed meanwhile. */
 export async function attachToPod(ns: Namespace, pod: PodRef, options: AttachOptions): Promise<string> {
   checkArguments('attachToPod', arguments, { ns: aNamespace, pod: aPodRef, options: attachOptions });
-  const { stdin, until } = options;
-  const target = podTarget(ns.cluster.client, ns.name, pod);
-  const title = `attach to pod ${target.name} until ${String(until)}`;
-  const chunks: Buffer[] = [];
-  const output = (): string => Buffer.concat(chunks).toString();
-  const isDone = (): boolean => (typeof until === 'string' ? output().includes(until) : output().search(until) >= 0);
-  const explain = (): string => indent(lastOutput(Buffer.concat(chunks)) || 'it printed nothing');
-
-  const run = async (signal: AbortSignal): Promise<string> => {
-    const container = options.container ?? defaultContainerOf(await readPod(target, signal)) ?? '';
-    const detach = new AbortController();
-    const channels = await openChannels(target.api, {
-      path: podPath(target, '/attach'),
-      query: new URLSearchParams({ container, stdout: 'true', stderr: 'true', stdin: String(Boolean(stdin)) }),
-      protocols: [BASIC_PROTOCOL],
-      signal: AbortSignal.any([signal, detach.signal]),
-      onData(channel, data) {
-        if (channel !== STDOUT && channel !== STDERR) return;
-        chunks.push(data);
-        if (isDone()) detach.abort();
-      },
-    });
-    if (stdin) await channels.send(STDIN, Buffer.from(stdin));
-    await channels.closed;
-    if (!isDone()) throw new Error(`${title}: the connection ended first\n\n${explain()}\n`);
-    return output();
-  };
-  return within(title, options, run, explain);
+  return attach(podTarget(ns.cluster.client, ns.name, pod), options);
 }
 
 // Through ctr, which every kind node has; package-built nodes have no crictl.

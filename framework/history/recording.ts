@@ -52,7 +52,7 @@ export class Recording {
   start = -1;
   /** The index of the first entry in which anything matched. */
   firstMatch = Infinity;
-  private readonly observations: Observation<KubernetesObject>[] = [];
+  private readonly observations: Observation[] = [];
   private readonly news = new EventEmitter().setMaxListeners(0);
   private readonly silent: Set<string>;
   private failure: Error | undefined;

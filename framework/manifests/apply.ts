@@ -3,14 +3,9 @@
 // then sorted by dependency, and sent one object at a time. The server's own caches may lag behind an object that it
 // has just stored, so a refusal which an earlier object of the batch explains is tried again.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type {
-  KubernetesObject,
-  V1APIResourceList,
-  V1CustomResourceDefinition,
-  V1ServiceAccount,
-} from '@kubernetes/client-node';
+import type { KubernetesObject, V1APIResourceList, V1CustomResourceDefinition } from '@kubernetes/client-node';
 import { type ApiClient, isApiError, UnknownKindError } from '../api/index.js';
-import { CRD, groupKindOf, isKind, NAMESPACE, nameOf, SERVICE_ACCOUNT } from '../objects/index.js';
+import { CRD, groupKindOf, isKind, nameOf, NAMESPACE, SERVICE_ACCOUNT } from '../objects/index.js';
 import { retry } from '../retry/index.js';
 import { isRecord, SetupError } from '../text/index.js';
 import { waitUntil, waitUntilCrdsAreEstablished } from '../wait/index.js';
@@ -239,7 +234,7 @@ export async function waitUntilUsable(api: ApiClient, object: KubernetesObject, 
     const path = await api.pathOf(account);
     // It comes within milliseconds, whereas the list that starts a wait can spend 100 ms on being consistent.
     for (let look = 0; look < QUICK_LOOKS; look++) if (await api.text({ path, signal }).catch(() => '')) return;
-    await waitUntil(new Fetch<V1ServiceAccount>(api, account), () => true, { signal });
+    await waitUntil(new Fetch(api, account), () => true, { signal });
   }
 }
 

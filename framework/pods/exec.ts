@@ -107,11 +107,51 @@ function fromKubectl(title: string, { stdout, stderr, exitCode }: ExecResult) {
   return { stdout: Buffer.from(stdout), stderr: stderr.replace(trailer, ''), exitCode };
 }
 
+/** The options of `attachToPod`. */
+export interface AttachOptions extends WaitOptions {
+  /** The pod's default container if left out. */
+  container?: string;
+  /** Typed into the process, whose container must have `stdin: true`. */
+  stdin?: string;
+  /** Detaches once the output matches or contains this. */
+  until: RegExp | string;
+}
+
+export function attach(target: PodTarget, options: AttachOptions): Promise<string> {
+  const { stdin, until } = options;
+  const title = `attach to pod ${target.name} until ${String(until)}`;
+  const chunks: Buffer[] = [];
+  const output = (): string => Buffer.concat(chunks).toString();
+  const isDone = (): boolean => (typeof until === 'string' ? output().includes(until) : output().search(until) >= 0);
+  const explain = (): string => indent(lastOutput(Buffer.concat(chunks)) || 'it printed nothing');
+
+  const run = async (signal: AbortSignal): Promise<string> => {
+    const container = options.container ?? defaultContainerOf(await readPod(target, signal)) ?? '';
+    const detach = new AbortController();
+    const channels = await openChannels(target.api, {
+      path: podPath(target, '/attach'),
+      query: new URLSearchParams({ container, stdout: 'true', stderr: 'true', stdin: String(Boolean(stdin)) }),
+      protocols: [BASIC_PROTOCOL],
+      signal: AbortSignal.any([signal, detach.signal]),
+      onData(channel, data) {
+        if (channel !== STDOUT && channel !== STDERR) return;
+        chunks.push(data);
+        if (isDone()) detach.abort();
+      },
+    });
+    if (stdin) await channels.send(STDIN, Buffer.from(stdin));
+    await channels.closed;
+    if (!isDone()) throw new Error(`${title}: the connection ended first\n\n${explain()}\n`);
+    return output();
+  };
+  return within(title, options, run, explain);
+}
+
 const SHOWN_CHARACTERS = 1_000;
 // Far more than is shown, so that a secret which straddles the cut is still seen whole.
 const DECODED_BYTES = 64 * 1024;
 
 /** The end of what a process printed, for an error message. */
-export function lastOutput(bytes: Buffer): string {
+function lastOutput(bytes: Buffer): string {
   return terminalText(endOf(bytes.subarray(-DECODED_BYTES).toString(), SHOWN_CHARACTERS));
 }

@@ -1,6 +1,5 @@
-export { BASIC_PROTOCOL, openChannels } from './channels.js';
 export { copyFrom, type CopyOptions, copyTo } from './copy.js';
-export { exec, type ExecOptions, type ExecResult, type ExecTarget, lastOutput } from './exec.js';
+export * from './exec.js';
 export { followLines, type LogOptions, type LogWaitOptions, readLogs, waitForLog } from './logs.js';
 export { type Component, componentMetrics, type Metrics, type MetricSample, parseMetrics } from './metrics.js';
 export * from './parameters.js';

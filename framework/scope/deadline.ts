@@ -4,6 +4,7 @@ import { overloadDuring, TimeLimitError } from './overload.js';
 import { currentScope, LONGEST_TIMER, type Scope } from './scope.js';
 import { step } from './step.js';
 
+/** The options of anything that waits. */
 export interface WaitOptions {
   /** How long to wait, in milliseconds. */
   timeout?: number;

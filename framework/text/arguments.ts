@@ -56,7 +56,7 @@ export const wholeNumber = (least = 0, most = Infinity): Schema =>
     `a whole number ${most === Infinity ? `of at least ${least}` : `from ${least} to ${most}`}`,
   );
 
-export const oneOf = (...choices: readonly string[]): Schema =>
+export const oneOf = <C extends string>(...choices: readonly C[]): v.GenericSchema<C> =>
   v.picklist(choices, `must be one of ${choices.map((choice) => `'${choice}'`).join(', ')}`);
 
 /** Any keys, each with such a value. */

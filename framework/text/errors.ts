@@ -5,7 +5,9 @@ export class SetupError extends Error {
   override readonly name: string = 'SetupError';
 
   constructor(
+    /** What is wrong, without the fix. */
     readonly problem: string,
+    /** What to do about it. */
     readonly fix?: string,
     options?: ErrorOptions,
   ) {

@@ -161,7 +161,7 @@ export async function waitForAll<T extends KubernetesObject>(
 class RuleWatcher<T extends KubernetesObject> {
   verdict: Verdict<T> | undefined;
   objects: T[] | undefined;
-  private readonly observations = new Set<Observation<KubernetesObject>>();
+  private readonly observations = new Set<Observation>();
   private readonly others = new Map<string, { objects?: KubernetesObject[]; refusal?: Error }>();
   private closed = false;
 

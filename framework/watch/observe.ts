@@ -19,9 +19,7 @@ export interface Observer<T> {
   onError(error: Error): void;
 }
 
-export interface Observation<T> {
-  /** Undefined until the first state has arrived. */
-  readonly objects: T[] | undefined;
+export interface Observation {
   /** Why it may be behind the cluster at the moment. */
   readonly trouble: unknown;
   /** Resolves once every change committed before the call has been reported. */
@@ -51,7 +49,7 @@ export function matcherOf({ name, selector }: Query): (object: KubernetesObject)
 }
 
 /** The part of a watch that one query matches. */
-class Subscription<T extends KubernetesObject> implements Subscriber<T>, Observation<T> {
+class Subscription<T extends KubernetesObject> implements Subscriber<T>, Observation {
   readonly lossless: boolean;
   private readonly matches: (object: T) => boolean;
   private readonly watch: SharedWatch<T>;
@@ -67,10 +65,6 @@ class Subscription<T extends KubernetesObject> implements Subscriber<T>, Observa
     this.matches = matcherOf(query);
     this.watch = watchOf(api, query);
     this.watch.subscribe(this);
-  }
-
-  get objects(): T[] | undefined {
-    return this.matching?.toArray();
   }
 
   get trouble(): unknown {
@@ -121,7 +115,7 @@ class Subscription<T extends KubernetesObject> implements Subscriber<T>, Observa
   private report(changes: Change<T>[]): void {
     try {
       this.observer.onChanges?.(changes);
-      this.observer.onState?.(this.objects ?? []);
+      this.observer.onState?.(this.matching?.toArray() ?? []);
     } catch (error) {
       this.fail(asError(error));
     }
@@ -129,6 +123,6 @@ class Subscription<T extends KubernetesObject> implements Subscriber<T>, Observa
 }
 
 /** Follows what `fetch` matches, from a list sent after this call. A bad selector throws. */
-export function observe<T extends KubernetesObject>(fetch: Fetch<T>, observer: Observer<T>): Observation<T> {
+export function observe<T extends KubernetesObject>(fetch: Fetch<T>, observer: Observer<T>): Observation {
   return new Subscription(fetch, observer);
 }

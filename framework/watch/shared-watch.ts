@@ -12,15 +12,7 @@ import type { KubernetesObject } from '@kubernetes/client-node';
 import { type ApiClient, isApiError, isTransient } from '../api/index.js';
 import { asError } from '../text/index.js';
 import { type Change, ObjectSet } from './object-set.js';
-import {
-  type Collection,
-  distance,
-  isAfter,
-  listAll,
-  type Snapshot,
-  type WatchEvent,
-  watchEvents,
-} from './protocol.js';
+import { type Collection, distance, isAfter, listAll, type Snapshot, watchEvents } from './protocol.js';
 import { ReconnectPolicy } from './reconnect-policy.js';
 
 export interface Subscriber<T> {
@@ -180,19 +172,15 @@ export class SharedWatch<T extends KubernetesObject> {
     const started = performance.now();
     let heard = false;
     const request = { after: this.version ?? '', seconds, signal };
-    for await (const event of watchEvents<T>(this.api, this.collection, request)) {
+    for await (const { type, object } of watchEvents<T>(this.api, this.collection, request)) {
       if (signal.aborted) return;
       heard = true;
       this.watching.succeeded();
-      this.take(event);
+      const change: Change<T> = { time: Date.now(), type: type === 'DELETED' ? 'deleted' : 'modified', object };
+      this.advance(type === 'BOOKMARK' ? [] : [change], object.metadata?.resourceVersion ?? '');
     }
     if (heard || performance.now() - started > 1_000) this.watching.succeeded();
     else await this.watching.pause(signal);
-  }
-
-  private take({ type, object }: WatchEvent<T>): void {
-    const change: Change<T> = { time: Date.now(), type: type === 'DELETED' ? 'deleted' : 'modified', object };
-    this.advance(type === 'BOOKMARK' ? [] : [change], object.metadata?.resourceVersion ?? '');
   }
 
   private advance(changes: Change<T>[], version: string): void {

@@ -5,12 +5,12 @@
 import type { KubernetesObject, V1Pod } from '@kubernetes/client-node';
 import { type KindRef, UnknownKindError } from '../../api/index.js';
 import type { Cluster } from '../../cluster/index.js';
+import { ENDPOINT_SLICE, ENDPOINTS, isKind, NODE, POD, SECRET, VOLUME_CLAIM } from '../../objects/index.js';
 import type { Scope } from '../../scope/index.js';
 import { type Change, Fetch, type Observation, observe } from '../../watch/index.js';
-import { type ObjectHistory, latest } from '../trace/object-history.js';
+import { latest, type ObjectHistory } from '../trace/object-history.js';
 import { type Gaps, limits } from './limits.js';
 import { PodLogs } from './pod-logs.js';
-import { ENDPOINTS, ENDPOINT_SLICE, NODE, POD, SECRET, VOLUME_CLAIM, isKind } from '../../objects/index.js';
 
 /** Watched from the start. Each other kind is watched once an object points to it, since a watch costs a connection. */
 const firstKinds: KindRef[] = [POD, ENDPOINT_SLICE];
@@ -92,7 +92,7 @@ export class ClusterRecorder {
   readonly namespaces = new Set<string>();
   readonly store: HistoryStore;
   readonly logs: PodLogs;
-  private readonly observations = new Map<string, Observation<KubernetesObject>>();
+  private readonly observations = new Map<string, Observation>();
   private timer: NodeJS.Timeout | undefined;
   private stopped = false;
 
