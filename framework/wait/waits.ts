@@ -1,11 +1,5 @@
 // The public waits. Each checks its arguments and hands a rule to `waitFor`, which does the watching, the deadline and
-// the message.
-//
-// To add one:
-// 1. Write its rule, with `everyObject` if each object can be judged alone. A short one stays here, as in
-//    `waitUntilSecretHas`, and a longer one gets a file in rules/.
-// 2. Add the function here, and export it from ./index.ts and ../index.ts.
-// 3. Test the rule with `judge` of test/unit/wait/world.js, which needs no cluster, and add a row to docs/waits.md.
+// the message. CONTRIBUTING.md has the steps for adding one.
 import type {
   KubernetesObject,
   V1CustomResourceDefinition,

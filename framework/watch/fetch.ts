@@ -176,6 +176,7 @@ export class Fetch<T extends KubernetesObject = KubernetesObject> {
     );
   }
 
+  // A handle's fetch overrides this to take the patch back: see cleanup/restoring-fetch.ts.
   /** Patches every match, and resolves with the stored objects. */
   async patch(patch: object, options: PatchOptions = {}): Promise<T[]> {
     checkArguments('fetch.patch', arguments, patchParameters);
