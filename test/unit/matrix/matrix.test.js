@@ -188,7 +188,7 @@ describe('kubeproof matrix', () => {
     const shipped = (await readMatrix()).cells;
     const variety = (key) => new Set(shipped.map((cell) => JSON.stringify(cell[key]))).size;
     expect(['kubernetes', 'ipFamily', 'topology', 'kubeProxyMode', 'featureGates'].map(variety)).to.eql([
-      5, 3, 3, 2, 2,
+      7, 3, 3, 2, 2,
     ]);
   });
 });
