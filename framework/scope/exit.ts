@@ -81,15 +81,36 @@ export function closeAtExit(scope: () => Scope): void {
   });
 }
 
+type Emit = (event: string | symbol, ...values: unknown[]) => boolean;
+type Taker = (event: unknown, value: unknown, pass: () => void) => boolean;
+
+const takers: Taker[] = [];
+/** Another library's `emit` may call an older one of ours, which must not offer the event a second time. */
+const passing = new Set<unknown>();
+
+function intercepting(emit: Emit): Emit {
+  return (event, ...values) => {
+    if (passing.has(event)) return emit.call(process, event, ...values);
+    const pass = (): boolean => {
+      passing.add(event);
+      try {
+        return emit.call(process, event, ...values);
+      } finally {
+        passing.delete(event);
+      }
+    };
+    return takers.some((take) => take(event, values[0], pass)) || pass();
+  };
+}
+
 /**
  * Shows `take` each event of the process before its listeners, which a listener could not do. They do not get one
  * for which it returns true, until it calls `pass`.
  */
-export function interceptProcessEvents(take: (event: unknown, value: unknown, pass: () => void) => boolean): void {
-  const emitter: NodeJS.EventEmitter = process;
-  const emit = emitter.emit.bind(emitter);
-  emitter.emit = (event, ...values: unknown[]) => {
-    const pass = (): boolean => emit(event, ...values);
-    return take(event, values[0], pass) || pass();
-  };
+export function interceptProcessEvents(take: Taker): void {
+  if (takers.unshift(take) > 1) return;
+  let emit = intercepting(Reflect.get(process, 'emit') as Emit);
+  // Libraries such as execa's signal-exit put back the `emit` that they first saw, which would end this unnoticed.
+  const set = (other: Emit): void => void (emit = intercepting(other));
+  Object.defineProperty(process, 'emit', { configurable: true, get: () => emit, set });
 }
