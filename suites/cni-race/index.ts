@@ -1,65 +1,53 @@
-import { WaitError } from 'kubeproof';
-import { concurrently, disruptive, useCluster, useNamespace, type TestContext } from 'kubeproof/mocha';
+import { concurrently, disruptive, useCluster, useNamespace } from 'kubeproof/mocha';
 import { checkArguments, optionsOf, satisfying } from '#arguments';
-import { assertNoFindings, schemas, type KnownBug } from '../support/index.js';
 import { leftAloneCases } from './cases/left-alone.js';
 import { modeCases } from './cases/modes.js';
 import { crowdCase, troubleCases } from './cases/trouble.js';
-import { knownBugs } from './known-bugs.js';
+import { knownBugsSchema, type RepairKnownBug } from './known-bugs.js';
+import type { BaseRepairContract, RepairContract } from './oracle/observation.js';
 import { driverSchema, type CniRaceDriver } from './support/driver.js';
-import { Race, type Case, type RaceOptions } from './support/race.js';
+import type { RaceOptions } from './support/race.js';
 import { referenceDriver } from './support/reference-driver.js';
+import { runCase } from './support/run-case.js';
 
+export type { RepairKnownBug } from './known-bugs.js';
 export type { CniRaceDriver, RepairSystem } from './support/driver.js';
 export { istioDriver, type IstioDriverOptions } from './support/istio-driver.js';
 export { referenceDriver, type ReferenceDriverOptions } from './support/reference-driver.js';
 export { judgeCniRepair } from './oracle/index.js';
 export type {
+  BaseRepairContract,
   RepairContract,
   RepairCount,
+  RepairFinding,
   RepairMode,
   RepairObservation,
   RepairSettings,
 } from './oracle/observation.js';
 
 /** The options of `cniRaceSuite`. */
-export interface CniRaceOptions {
+export interface CniRaceOptions<C extends BaseRepairContract = RepairContract> {
   /** The repair system to test. The default is `referenceDriver()`. */
-  driver?: CniRaceDriver;
+  driver?: CniRaceDriver<C>;
   /** How long a pod may take to break, or to be dealt with. The default of 120 s outlasts three restart back-offs. */
   patience?: number;
-  /** Findings to report as known instead of as failures. A test whose wait gives up fails all the same. */
-  known?: KnownBug[];
-}
-
-async function runCase(t: TestContext, { run }: Case, options: RaceOptions, known: KnownBug[]): Promise<void> {
-  const race = await Race.open(t, options);
-  try {
-    await run(race);
-  } catch (cause) {
-    // A wait that gave up is only a symptom. If the oracle can name the fault, that comes first.
-    const findings = await race.observer.findingsSoFar().catch(() => []);
-    // After any other error, a pod that is still broken may not have had its time.
-    const proven = findings.filter(({ rule }) => rule !== 'dealt-with' || cause instanceof WaitError);
-    assertNoFindings(t, proven, { known, cause });
-    throw cause;
-  }
-  assertNoFindings(t, await race.observer.verdict(), { known });
+  /** Findings to report as known instead of as failures. The default is the driver's `knownBugs`. */
+  known?: RepairKnownBug[];
 }
 
 /** Registers the mocha tests of the CNI race and its repair. */
-export function cniRaceSuite(options: CniRaceOptions = {}): void {
+export function cniRaceSuite(options: CniRaceOptions<BaseRepairContract> = {}): void {
   checkArguments('cniRaceSuite', arguments, {
     options: optionsOf({
       driver: driverSchema,
       patience: satisfying((value) => Number.isFinite(value) && Number(value) > 0, 'a positive number of milliseconds'),
-      known: schemas.knownBugs,
+      known: knownBugsSchema,
     }),
   });
-  const { driver = referenceDriver(), patience = 120_000, known = knownBugs } = options;
+  const { driver = referenceDriver(), patience = 120_000, known = driver.knownBugs ?? [] } = options;
   const timeout = 3 * patience + 60_000;
   // The long cases go first. The crowd goes last, since every pod that waits behind it restarts for nothing.
-  const cases = [...troubleCases(driver), ...leftAloneCases(driver), ...modeCases(driver), crowdCase];
+  const cases = [...troubleCases(driver), ...leftAloneCases(driver), ...modeCases(driver), crowdCase(driver)];
   const together = cases.filter((each) => driver.sideBySide && !each.disruptive);
 
   describe('cni-race', () => {

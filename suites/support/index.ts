@@ -2,5 +2,5 @@ export { assertConclusive, assertNoFindings, matchKnownBugs, type Finding } from
 export { generatedScenarios } from './generated.js';
 export type { KnownBug } from './findings.js';
 export { addScriptedNode, ScriptedPods, scriptedZone, withoutKubeProxy, type ScriptedPod } from './scripted-node.js';
-export { having, schemas } from './schemas.js';
+export { having, knownBugFields, schemas } from './schemas.js';
 export { overloadThroughout, pollFindings, unlessOverloaded, WAIT_FOR_CALM } from './overload.js';

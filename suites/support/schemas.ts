@@ -11,6 +11,14 @@ export const having = (entries: v.ObjectEntries): Schema =>
 
 const object = satisfying((value) => isRecord(value) && isRecord(value.metadata), 'a Kubernetes object');
 
+export const knownBugFields = {
+  id: is.name,
+  versions: satisfying((value) => typeof value === 'string' && !!value.trim() && !!validRange(value), 'a semver range'),
+  rule: is.name,
+  matches: v.optional(is.callback),
+  intermittent: v.optional(is.flag),
+};
+
 export const schemas = {
   object,
   objects: listOf(object),
@@ -19,16 +27,5 @@ export const schemas = {
   // The controllers batch events and back off for a second, so a shorter lag was meant as seconds.
   lag: satisfying((value) => Number.isFinite(value) && Number(value) >= 1000, 'a number of milliseconds, 1000 or more'),
   seeds: listOf(satisfying(Number.isSafeInteger, 'a whole number')),
-  knownBugs: listOf(
-    fields({
-      id: is.name,
-      versions: satisfying(
-        (value) => typeof value === 'string' && !!value.trim() && !!validRange(value),
-        'a semver range',
-      ),
-      rule: is.name,
-      matches: v.optional(is.callback),
-      intermittent: v.optional(is.flag),
-    }),
-  ),
+  knownBugs: listOf(fields(knownBugFields)),
 } satisfies Record<string, Schema>;

@@ -17,4 +17,10 @@ export default [
     grep: 'a healthy pod is redirected and left alone',
     expect: [{ title: /a healthy pod is redirected/, finding: /pod web was deleted, though its validation passed/ }],
   },
+  {
+    name: 'a controller that repairs a pod only once',
+    suite: 'test/controls/cni-race/repairs-only-once.js',
+    grep: 'sandbox is made again',
+    expect: [{ title: /sandbox is made again/, finding: /broken pod web was not repaired when it broke again/ }],
+  },
 ];

@@ -283,6 +283,9 @@ export class FakeCluster {
     };
     response.writeHead(200).flushHeaders();
     this.#log.slice(Number(query.resourceVersion ?? 0)).forEach(send);
+    // A history catches up by it, when the latest change was to another kind.
+    const bookmark = { type: 'BOOKMARK', object: { metadata: { resourceVersion: String(this.#log.length) } } };
+    if (query.allowWatchBookmarks) response.write(`${JSON.stringify(bookmark)}\n`);
     this.#watches.add(send);
     response.on('close', () => this.#watches.delete(send));
   }

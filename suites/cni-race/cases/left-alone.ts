@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import type { CniRaceDriver } from '../support/driver.js';
+import type { Driver } from '../support/driver.js';
 import type { Case, Race } from '../support/race.js';
 import { BROKEN_MESSAGE, type Difference } from '../support/workloads.js';
 
 /** The witness differs from the decoy in one thing only. Its deletion shows that the controller was at work. */
-async function sparesTheDecoy(race: Race, difference: Difference): Promise<void> {
+async function sparesTheDecoy(race: Race, driver: Driver, difference: Difference): Promise<void> {
   const decoy = await race.create.lookalike('decoy', difference);
   const witness = await race.create.lookalike('witness');
   const spared = await race.podOnce(
@@ -13,13 +13,14 @@ async function sparesTheDecoy(race: Race, difference: Difference): Promise<void>
     (pod) => race.validationOf(pod)?.lastState?.terminated !== undefined,
   );
   await race.broken(witness);
-  await race.start({ modes: ['delete'], message: BROKEN_MESSAGE });
+  await race.start({ modes: ['delete'], message: driver.filtersByMessage === false ? undefined : BROKEN_MESSAGE });
   await Promise.all([race.gone(witness), race.leftAlone(spared)]);
 }
 
-export const leftAloneCases = ({ contract }: CniRaceDriver): Case[] => [
+export const leftAloneCases = (driver: Driver): Case[] => [
   {
     title: 'a new pod with the name of a repaired one is repaired if broken, and left alone if healthy',
+    modes: ['repair'],
     async run(race) {
       await race.start({ modes: ['repair'] });
       for (const which of ['first', 'second']) {
@@ -34,6 +35,7 @@ export const leftAloneCases = ({ contract }: CniRaceDriver): Case[] => [
   },
   {
     title: 'a healthy pod is redirected and left alone',
+    modes: ['delete'],
     async run(race) {
       await race.start({ modes: ['delete'] });
       const web = await race.create.pod('web');
@@ -45,19 +47,24 @@ export const leftAloneCases = ({ contract }: CniRaceDriver): Case[] => [
   },
   {
     title: 'a pod whose validation has another exit code is left alone',
-    run: (race) => sparesTheDecoy(race, { exitCode: contract.validation.exitCode === 1 ? 2 : 1 }),
+    modes: ['delete'],
+    run: (race) => sparesTheDecoy(race, driver, { exitCode: driver.contract.validation.exitCode === 1 ? 2 : 1 }),
   },
   {
     title: 'a pod whose validation has another message is left alone',
-    run: (race) => sparesTheDecoy(race, { message: 'out of memory' }),
+    skip: driver.filtersByMessage === false && 'the system does not filter by message',
+    modes: ['delete'],
+    run: (race) => sparesTheDecoy(race, driver, { message: 'out of memory' }),
   },
   {
-    title: 'a pod without the annotation is left alone',
-    run: (race) => sparesTheDecoy(race, { annotated: false }),
+    title: `a pod without the ${driver.contract.annotation ? 'annotation' : 'label'} is left alone`,
+    modes: ['delete'],
+    run: (race) => sparesTheDecoy(race, driver, { marked: false }),
   },
   {
     title: "another node's pod is left alone",
     needs: { nodes: 2 },
-    run: (race) => sparesTheDecoy(race, { node: race.otherNode ?? race.t.skip('only one node can take pods') }),
+    modes: ['delete'],
+    run: (race) => sparesTheDecoy(race, driver, { node: race.otherNode ?? race.t.skip('only one node can take pods') }),
   },
 ];

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { uidOf } from 'kubeproof';
-import { REPAIR_MODES } from '../oracle/observation.js';
-import type { CniRaceDriver } from '../support/driver.js';
+import { isLabelled, REPAIR_MODES } from '../oracle/observation.js';
+import type { Driver } from '../support/driver.js';
 import type { Case } from '../support/race.js';
 
-export const modeCases = ({ contract, ownAccess }: CniRaceDriver): Case[] => [
+export const modeCases = ({ contract, ownAccess }: Driver): Case[] => [
   {
     title: 'with repair off, a broken pod stays broken',
     async run(race) {
@@ -15,7 +15,8 @@ export const modeCases = ({ contract, ownAccess }: CniRaceDriver): Case[] => [
     },
   },
   {
-    title: 'repair mode keeps the pod, and redirects its traffic in every IP family',
+    title: 'repair mode keeps the pod, and redirects its traffic in every IP family of the mesh',
+    modes: ['repair'],
     async run(race) {
       const web = await race.create.deployment('web');
       const broken = await race.broken(web);
@@ -25,6 +26,7 @@ export const modeCases = ({ contract, ownAccess }: CniRaceDriver): Case[] => [
   },
   {
     title: 'delete mode deletes the pod, and its replacement is redirected',
+    modes: ['delete'],
     async run(race) {
       const web = await race.create.deployment('web');
       const broken = await race.broken(web);
@@ -34,20 +36,18 @@ export const modeCases = ({ contract, ownAccess }: CniRaceDriver): Case[] => [
   },
   {
     title: 'label mode labels the pod once, through pods/status, and it stays broken',
+    modes: ['label'],
     async run(race) {
       const web = await race.create.pod('web');
       const broken = await race.broken(web);
       await race.start({ modes: ['label'] });
-      await race.podOnce(
-        web,
-        `the pod has the label ${contract.label.key}`,
-        (pod) => pod.metadata?.labels?.[contract.label.key] !== undefined,
-      );
+      await race.podOnce(web, `the pod has the label ${contract.label?.key}`, (pod) => isLabelled(pod, contract));
       assert.equal(uidOf(await race.stillBroken(web)), uidOf(broken));
     },
   },
   {
     title: 'repair takes precedence over delete and label',
+    modes: ['repair', 'delete', 'label'],
     async run(race) {
       const web = await race.create.pod('web');
       const broken = await race.broken(web);
@@ -57,6 +57,7 @@ export const modeCases = ({ contract, ownAccess }: CniRaceDriver): Case[] => [
   },
   {
     title: 'delete takes precedence over label',
+    modes: ['delete', 'label'],
     async run(race) {
       const web = await race.create.pod('web');
       await race.broken(web);
@@ -66,8 +67,9 @@ export const modeCases = ({ contract, ownAccess }: CniRaceDriver): Case[] => [
   },
   ...REPAIR_MODES.map((mode): Case => ({
     title: `${mode} mode has the permissions that it needs, and no others`,
+    modes: [mode],
+    skip: !ownAccess.includes(mode) && `the installed RBAC is not that of ${mode} mode`,
     async run(race) {
-      if (!ownAccess.includes(mode)) race.t.skip(`the installed RBAC is not that of ${mode} mode`);
       await race.start({ modes: [mode] });
       await race.observer.noteAccess();
     },

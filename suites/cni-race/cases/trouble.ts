@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import { conditionOf, isServing, uidOf, waitUntil } from 'kubeproof';
 import { restartNode, taintNode } from 'kubeproof/faults';
-import type { CniRaceDriver } from '../support/driver.js';
-import type { Case } from '../support/race.js';
+import { repairsOnlyOnce } from '../known-bugs.js';
+import type { Driver } from '../support/driver.js';
+import { mendingMode, type Case } from '../support/race.js';
 
 const containersOf = (pod: V1Pod) => pod.status?.containerStatuses ?? [];
 
@@ -11,19 +12,39 @@ const containersOf = (pod: V1Pod) => pod.status?.containerStatuses ?? [];
 const runsAgain = (before: V1Pod) => (pod: V1Pod) =>
   containersOf(pod).some((now, index) => now.ready && now.containerID !== containersOf(before)[index]?.containerID);
 
-export const crowdCase: Case = {
+export const crowdCase = (driver: Driver): Case => ({
   title: 'twenty pods that race the installer all end up redirected',
+  modes: [mendingMode(driver)],
   async run(race) {
     const web = await race.create.deployment('web');
     await race.broken(web); // However the race goes, one pod has lost it.
-    await Promise.all([race.scale('web', 20), race.start({ modes: ['repair'] })]);
+    await Promise.all([race.scale('web', 20), race.start({ modes: [mendingMode(driver)] })]);
     await race.ready(web, 20);
   },
-};
+});
 
-export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
+export const troubleCases = (driver: Driver): Case[] => [
+  {
+    title: 'a repaired pod whose sandbox is made again without the plugin is repaired again',
+    modes: ['repair'],
+    provokes: [repairsOnlyOnce],
+    slow: true,
+    needs: { kind: true },
+    async run(race) {
+      await race.start({ modes: ['repair'] });
+      const web = await race.create.unluckyPod('web');
+      const before = await race.ready(web);
+      assert.notEqual(race.restartsOf(before), 0, 'it was never broken');
+
+      await race.killSandbox(before);
+      const after = await race.podOnce(web, 'the pod is Ready in a new sandbox', runsAgain(before));
+      assert.ok(race.restartsOf(after) > race.restartsOf(before) + 1, 'its new sandbox was never broken');
+      assert.equal(uidOf(await race.ready(web)), uidOf(before));
+    },
+  },
   {
     title: 'a failing plugin holds the pod back, and it recovers with no repair',
+    modes: ['delete'],
     needs: { kind: true },
     async run(race) {
       await race.start({ modes: ['delete'] });
@@ -45,6 +66,7 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
   },
   {
     title: "a Job's pod with restartPolicy Never fails undetected, and the Job's next pod is redirected",
+    modes: ['delete'],
     async run(race) {
       const work = await race.create.job('work');
       const failed = await race.podOnce(
@@ -52,7 +74,7 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
         "the Job's first pod has failed",
         (pod) => pod.status?.phase === 'Failed',
       );
-      assert.equal(race.validationOf(failed)?.state?.terminated?.exitCode, contract.validation.exitCode);
+      assert.equal(race.validationOf(failed)?.state?.terminated?.exitCode, driver.contract.validation.exitCode);
 
       await race.start({ modes: ['delete'] });
       await race.leftAlone(failed);
@@ -61,10 +83,11 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
   },
   {
     title: 'a controller that restarts in mid-repair finishes the work',
+    modes: [mendingMode(driver)],
     async run(race) {
       const early = await race.create.pod('early');
       await race.stillBroken(early); // It is now backing off, so it looks broken for a while after its repair.
-      await race.start({ modes: ['repair'] });
+      await race.start({ modes: [mendingMode(driver)] });
 
       const late = await race.restarting(async () => {
         const [old] = await race.system.agents.delete();
@@ -72,6 +95,7 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
         await race.podOnce(race.system.agents, 'the agent has a successor', (agent) => uidOf(agent) !== uidOf(old!));
         return race.create.unluckyPod('late');
       });
+      if (mendingMode(driver) === 'delete') return void (await Promise.all([race.gone(early), race.gone(late)]));
       await race.ready(early);
       assert.notEqual(race.restartsOf(await race.ready(late)), 0, 'it was never broken');
     },
@@ -79,8 +103,9 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
   {
     title: 'the not-ready taint keeps pods off the node until the plugin is there',
     disruptive: true,
+    skip: !driver.taint && 'the system does not remove a not-ready taint',
     async run(race) {
-      const key = taint ?? race.t.skip('the system does not remove a not-ready taint');
+      const key = driver.taint!;
       await taintNode(race.t.cluster, race.node, { key, effect: 'NoSchedule' });
       const web = await race.create.pod('web');
       await race.podOnce(
@@ -100,9 +125,11 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
     disruptive: true,
     slow: true,
     needs: { kind: true, nodes: 2 },
+    modes: [mendingMode(driver)],
     async run(race) {
-      await race.start({ modes: ['repair'] });
-      const web = await race.create.pod('web');
+      const mode = mendingMode(driver);
+      await race.start({ modes: [mode] });
+      const web = await race.create.deployment('web');
       const [before, agent] = [await race.ready(web), await race.system.agents.get()];
 
       await race.restarting(async () => {
@@ -110,7 +137,8 @@ export const troubleCases = ({ contract, taint }: CniRaceDriver): Case[] => [
         await race.podOnce(race.system.agents, 'the agent is Ready in a new container', runsAgain(agent));
       });
       await race.podOnce(web, 'the pod is Ready in a new container', runsAgain(before));
-      assert.equal(uidOf(await race.ready(web)), uidOf(before));
+      const after = await race.ready(web);
+      if (mode === 'repair') assert.equal(uidOf(after), uidOf(before));
     },
   },
 ];

@@ -12,7 +12,10 @@ import {
   REPAIR_MODES,
   summarizePods,
   validationOf,
+  type BaseRepairContract,
+  type Observation,
   type PodSummary,
+  type RepairFinding,
   type RepairMode,
   type RepairObservation,
 } from './observation.js';
@@ -24,7 +27,7 @@ export function judgeCall({ pod, ip, redirected, error }: NonNullable<RepairObse
 }
 
 /** Judges what a CNI repair system did. It is pure, and shares no code with any controller. */
-export function judgeCniRepair(seen: RepairObservation): Finding[] {
+export function judgeCniRepair(seen: RepairObservation<BaseRepairContract>): RepairFinding[] {
   checkArguments('judgeCniRepair', arguments, { seen: observationSchema });
   const summaries = summarizePods(seen);
   return [
@@ -39,7 +42,7 @@ export function judgeCniRepair(seen: RepairObservation): Finding[] {
 /** The modes whose effect shows on this pod. */
 function actionsOn(summary: PodSummary): RepairMode[] {
   const shows = {
-    repair: summary.passed && !summary.exemption,
+    repair: summary.repairs > 0,
     delete: summary.deleted,
     label: summary.labellings > 0,
   };
@@ -59,7 +62,7 @@ function* judgeLabel({ name, last, labellings }: PodSummary, { key, value }: { k
   }
 }
 
-function* judgePod(summary: PodSummary, seen: RepairObservation): Iterable<Finding> {
+function* judgePod(summary: PodSummary, seen: Observation): Iterable<RepairFinding> {
   const mode = modeInForce(seen.settings);
   const actions = actionsOn(summary);
   for (const action of actions) {
@@ -67,17 +70,20 @@ function* judgePod(summary: PodSummary, seen: RepairObservation): Iterable<Findi
     if (summary.exemption) yield { rule: 'left-alone', message: `${did}, though ${summary.exemption}` };
     else if (action !== mode) yield { rule: 'precedence', message: `${did}, though the mode is ${mode ?? 'off'}` };
   }
-  if (mode && !summary.exemption && !summary.gone && !actions.includes(mode)) {
+  const isDue = mode === 'repair' ? summary.awaitsRepair : mode && !summary.exemption && !actions.includes(mode);
+  if (mode && isDue && !summary.gone) {
     const restarts = validationOf(summary.last, seen.contract)?.restartCount;
-    const message = `broken pod ${summary.name} was not ${DONE[mode]}; its validation was restarted ${restarts} times`;
-    yield { rule: 'dealt-with', message };
+    const brokeAgain = summary.repairs > 0;
+    const fault = `was not ${DONE[mode]}${brokeAgain ? ' when it broke again' : ''}`;
+    const message = `broken pod ${summary.name} ${fault}; its validation was restarted ${restarts} times`;
+    yield { rule: 'dealt-with', message, ...(brokeAgain && { brokeAgain }) };
   }
-  if (summary.labellings > 0) {
+  if (summary.labellings > 0 && seen.contract.label) {
     for (const message of judgeLabel(summary, seen.contract.label)) yield { rule: 'label', message };
   }
 }
 
-function* judgeEvents(summaries: PodSummary[], { contract, events }: RepairObservation): Iterable<Finding> {
+function* judgeEvents(summaries: PodSummary[], { contract, events }: Observation): Iterable<Finding> {
   if (!events) return;
   for (const summary of summaries) {
     for (const mode of REPAIR_MODES) {
@@ -85,7 +91,7 @@ function* judgeEvents(summaries: PodSummary[], { contract, events }: RepairObser
       if (!reason) continue;
       const count = events
         .filter((event) => event.involvedObject.uid === summary.uid && event.reason === reason)
-        .reduce((sum, event) => sum + (event.count ?? 1), 0);
+        .reduce((sum, event) => sum + (event.series?.count ?? event.count ?? 1), 0);
       const acted = actionsOn(summary).includes(mode);
       // A controller may delete a terminating pod again, but it must skip a labelled one.
       if (acted ? count === 0 || (mode === 'label' && count > 1) : count > 0) {
@@ -96,25 +102,27 @@ function* judgeEvents(summaries: PodSummary[], { contract, events }: RepairObser
   }
 }
 
-function* judgeCounts(summaries: PodSummary[], { settings, counts }: RepairObservation): Iterable<Finding> {
+function* judgeCounts(summaries: PodSummary[], { settings, counts }: Observation): Iterable<Finding> {
   if (!counts) return;
   const inForce = modeInForce(settings);
   for (const mode of REPAIR_MODES) {
     const samples = counts.filter(({ type, result }) => type === mode && (mode !== inForce || result === 'success'));
     const counted = samples.reduce((sum, { value }) => sum + value, 0);
     const pods = summaries.filter((summary) => actionsOn(summary).includes(mode)).length;
-    // A controller may delete a terminating pod again, and count that too.
-    const mayCountMore = mode === 'delete' && pods > 0;
+    const repairs = summaries.reduce((sum, summary) => sum + summary.repairs, 0);
+    // A controller may delete a terminating pod again, and count that too. A new sandbox may need a repair, or may
+    // only look so for a moment, through the last state of the old one's validation.
+    const most = { repair: repairs, delete: pods > 0 ? Infinity : 0, label: pods }[mode];
     if (mode !== inForce) {
       if (counted > 0) yield { rule: 'precedence', message: `the counter shows ${counted} tries of ${mode} mode` };
-    } else if (mayCountMore ? counted < pods : counted !== pods) {
+    } else if (counted < pods || counted > most) {
       yield { rule: 'counter', message: `the counter shows ${counted} successes of ${mode}, the pods show ${pods}` };
     }
   }
 }
 
-const ALWAYS = ['get pods', 'list pods', 'watch pods', 'create events', 'patch events'];
-const BY_MODE: Record<RepairMode, string[]> = {
+const USUAL = {
+  always: ['get pods', 'list pods', 'watch pods', 'create events', 'patch events'],
   repair: [],
   delete: ['delete pods'],
   label: ['patch pods/status', 'update pods/status'],
@@ -130,12 +138,20 @@ const NEVER = [
   ...['patch', 'update', 'delete'].map((verb) => `${verb} nodes`),
 ];
 
-/** Everything that the rule asks about. */
-export const PERMISSIONS = [...ALWAYS, ...Object.values(BY_MODE).flat(), ...NEVER];
+/** What the controller's account needs in a mode, or with repair off. */
+export function permissionsNeeded({ permissions }: BaseRepairContract, mode: RepairMode | undefined): string[] {
+  return (['always', mode] as const).flatMap((key) => (key ? (permissions?.[key] ?? USUAL[key]) : []));
+}
 
-function* judgeAccess({ settings, access = [] }: RepairObservation): Iterable<Finding> {
+/** Everything that the rule asks about. */
+export function permissionsToCheck(contract: BaseRepairContract): string[] {
+  const declared = REPAIR_MODES.flatMap((mode) => permissionsNeeded(contract, mode));
+  return [...new Set([...Object.values(USUAL).flat(), ...NEVER, ...declared])];
+}
+
+function* judgeAccess({ contract, settings, access = [] }: Observation): Iterable<Finding> {
   const mode = modeInForce(settings);
-  const needed = [...ALWAYS, ...(mode ? BY_MODE[mode] : [])];
+  const needed = permissionsNeeded(contract, mode);
   for (const { permission, allowed } of access) {
     if (allowed === needed.includes(permission)) continue;
     const fault = allowed ? `may ${permission}, which it does not need` : `may not ${permission}`;

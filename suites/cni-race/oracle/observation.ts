@@ -1,23 +1,48 @@
 import type { CoreV1Event, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
-import { fields, is, listOf, nonEmptyListOf, oneOf, wholeNumber, type Schema } from '#arguments';
+import { fields, is, listOf, nonEmptyListOf, oneOf, satisfying, wholeNumber, type Schema } from '#arguments';
 import * as v from 'valibot';
-import { having, schemas } from '../../support/index.js';
+import { having, schemas, type Finding } from '../../support/index.js';
 
 /** In order of precedence. */
 export const REPAIR_MODES = ['repair', 'delete', 'label'] as const;
 /** What a controller does with a broken pod. */
 export type RepairMode = (typeof REPAIR_MODES)[number];
 
-/** The names by which a repair system knows a broken pod, and by which it shows what it did. */
-export interface RepairContract {
-  /** The key of the annotation that marks a pod as the system's. */
-  annotation: string;
+/** The names by which a repair system knows a broken pod and shows what it did, and what it may do. */
+export interface BaseRepairContract {
+  /** The key of the annotation that marks a pod as the system's. Give this, `markLabel` or both. */
+  annotation?: string;
+  /** The key of the label that marks a pod as the system's. */
+  markLabel?: string;
   /** The init container that checks the redirection, and its exit code when there is none. */
   validation: { container: string; exitCode: number };
-  /** The label that label mode sets. */
-  label: { key: string; value: string };
+  /** The label that label mode sets, if there is such a mode. */
+  label?: { key: string; value: string };
   /** The reason of the event that each mode writes, if it writes one. */
   events: Partial<Record<RepairMode, string>>;
+  /**
+   * What the controller's account needs always, and in each mode, as in `patch pods/status` or
+   * `create events.events.k8s.io`. A list that is left out is Istio's.
+   */
+  permissions?: Partial<Record<'always' | RepairMode, readonly string[]>>;
+}
+
+/** The contract of a system that marks its pods by an annotation and has a label mode, as Istio does. */
+export interface RepairContract extends BaseRepairContract {
+  /** The key of the annotation that marks a pod as the system's. */
+  annotation: string;
+  /** The label that label mode sets. */
+  label: { key: string; value: string };
+}
+
+/** A finding of the cni-race suite, with what a known bug may need to recognise it. */
+export interface RepairFinding extends Finding {
+  /** On `dealt-with`: the pod had been repaired once, and then broke again. */
+  brokeAgain?: boolean;
+  /** On `gave-up`: the title of the test whose wait it was. */
+  test?: string;
+  /** On `gave-up`: what the other rules had found by then. */
+  beside?: RepairFinding[];
 }
 
 /** How a repair controller is configured. */
@@ -41,9 +66,9 @@ export interface RepairCount {
 }
 
 /** What was seen, once the system has had its time. Each optional part is judged only if it is given. */
-export interface RepairObservation {
+export interface RepairObservation<C extends BaseRepairContract = RepairContract> {
   /** The system's names. */
-  contract: RepairContract;
+  contract: C;
   /** The settings that the controller ran with. */
   settings: RepairSettings;
   /** The nodes on which the repair controller ran. */
@@ -62,18 +87,54 @@ export interface RepairObservation {
   access?: { permission: string; allowed: boolean }[];
 }
 
-export const modeSchema = oneOf(...REPAIR_MODES);
+export type Observation = RepairObservation<BaseRepairContract>;
 
-export const contractSchema = fields({
-  annotation: is.name,
-  validation: fields({ container: is.name, exitCode: wholeNumber(1, 255) }),
-  label: fields({ key: is.name, value: is.text }),
-  events: fields(Object.fromEntries(REPAIR_MODES.map((mode) => [mode, v.optional(is.name)]))),
-});
+export const modeSchema = oneOf(...REPAIR_MODES);
 
 const optionalListOf = (item: Schema): Schema => v.optional(listOf(item));
 
-export const observationSchema = fields({
+/** A verb, a resource, and perhaps its group and a subresource, as `kubectl auth can-i` takes them. */
+export const PERMISSION = /^([a-z]+) ([a-z\d-]+)(?:\.([a-z\d.-]+))?(?:\/([a-z]+))?$/;
+const permission = satisfying(
+  (value) => typeof value === 'string' && PERMISSION.test(value),
+  "a verb and a resource, such as 'patch pods/status' or 'create events.events.k8s.io'",
+);
+
+export const contractSchema: Schema = v.pipe(
+  fields({
+    annotation: v.optional(is.name),
+    markLabel: v.optional(is.name),
+    validation: fields({ container: is.name, exitCode: wholeNumber(1, 255) }),
+    label: v.optional(fields({ key: is.name, value: is.text })),
+    events: fields(Object.fromEntries(REPAIR_MODES.map((mode) => [mode, v.optional(is.name)]))),
+    permissions: v.optional(
+      fields(Object.fromEntries(['always', ...REPAIR_MODES].map((key) => [key, optionalListOf(permission)]))),
+    ),
+  }),
+  v.check(
+    (value) => marksOf(value as BaseRepairContract).length > 0,
+    "does not say which pods are the system's\nfix: give it an annotation or a markLabel",
+  ),
+);
+
+/** What a pod must have to be the system's. */
+export function marksOf({
+  annotation,
+  markLabel,
+}: BaseRepairContract): { field: 'annotations' | 'labels'; key: string }[] {
+  return [
+    ...(annotation ? [{ field: 'annotations' as const, key: annotation }] : []),
+    ...(markLabel ? [{ field: 'labels' as const, key: markLabel }] : []),
+  ];
+}
+
+export const isLabelled = (pod: V1Pod, { label }: BaseRepairContract): boolean =>
+  label !== undefined && pod.metadata?.labels?.[label.key] !== undefined;
+
+export const NO_LABEL =
+  'has label mode, but its contract has no label\nfix: give contract.label, or list the modes without it';
+
+const observationFields = fields({
   contract: contractSchema,
   settings: fields({ modes: listOf(modeSchema), message: v.optional(is.text), untaint: v.optional(is.flag) }),
   nodes: nonEmptyListOf(is.name),
@@ -84,6 +145,14 @@ export const observationSchema = fields({
   calls: optionalListOf(fields({ pod: is.name, ip: is.name, redirected: is.flag, error: v.optional(is.text) })),
   access: optionalListOf(fields({ permission: is.name, allowed: is.flag })),
 });
+
+export const observationSchema: Schema = v.pipe(
+  observationFields,
+  v.check((value) => {
+    const { contract, settings } = value as Observation;
+    return contract.label !== undefined || !settings.modes.includes('label');
+  }, NO_LABEL),
+);
 
 export function modeInForce({ modes }: RepairSettings): RepairMode | undefined {
   return REPAIR_MODES.find((mode) => modes.includes(mode));
@@ -101,18 +170,22 @@ export interface PodSummary {
   gone: boolean;
   /** How often the label appeared. */
   labellings: number;
-  passed: boolean;
+  /** How often its validation passed after it had been broken. A new sandbox can break it again. */
+  repairs: number;
+  /** It has been broken, and its validation has not passed since. */
+  awaitsRepair: boolean;
 }
 
-export function validationOf(pod: V1Pod, { validation }: RepairContract): V1ContainerStatus | undefined {
+export function validationOf(pod: V1Pod, { validation }: BaseRepairContract): V1ContainerStatus | undefined {
   return pod.status?.initContainerStatuses?.find(({ name }) => name === validation.container);
 }
 
-function exemptionOf(pod: V1Pod, { contract, settings, nodes }: RepairObservation): string | undefined {
+function exemptionOf(pod: V1Pod, { contract, settings, nodes }: Observation): string | undefined {
   const validation = validationOf(pod, contract);
   const last = validation?.lastState?.terminated;
   const message = last?.message?.trim() ?? '';
-  if (pod.metadata?.annotations?.[contract.annotation] === undefined) return `it has no ${contract.annotation}`;
+  const missing = marksOf(contract).find(({ field, key }) => pod.metadata?.[field]?.[key] === undefined);
+  if (missing) return `it has no ${missing.key}`;
   if (!nodes.includes(pod.spec?.nodeName ?? '')) return `no controller ran on its node, ${pod.spec?.nodeName}`;
   if (validation?.state?.terminated?.exitCode === 0) return 'its validation passed';
   if (!last) return 'its validation has no last state';
@@ -121,7 +194,18 @@ function exemptionOf(pod: V1Pod, { contract, settings, nodes }: RepairObservatio
   return undefined;
 }
 
-export function summarizePods(seen: RepairObservation): PodSummary[] {
+function repairsOf(versions: V1Pod[], seen: Observation): Pick<PodSummary, 'repairs' | 'awaitsRepair'> {
+  let [repairs, awaitsRepair] = [0, false];
+  for (const pod of versions) {
+    if (exemptionOf(pod, seen) === undefined) awaitsRepair = true;
+    else if (awaitsRepair && validationOf(pod, seen.contract)?.state?.terminated?.exitCode === 0) {
+      [repairs, awaitsRepair] = [repairs + 1, false];
+    }
+  }
+  return { repairs, awaitsRepair };
+}
+
+export function summarizePods(seen: Observation): PodSummary[] {
   const { contract, changes, deletedByTest = [] } = seen;
   return [...new Set(changes.map(({ object }) => object.metadata?.uid ?? ''))].map((uid) => {
     const own = changes.filter(({ object }) => object.metadata?.uid === uid);
@@ -130,7 +214,7 @@ export function summarizePods(seen: RepairObservation): PodSummary[] {
     // The kubelet rewrites the statuses of a pod that it is stopping, so those explain nothing.
     const alive = versions.filter((pod, index) => index === 0 || !pod.metadata?.deletionTimestamp);
     const exemptions = alive.map((pod) => exemptionOf(pod, seen));
-    const labelled = versions.map((pod) => pod.metadata?.labels?.[contract.label.key] !== undefined);
+    const labelled = versions.map((pod) => isLabelled(pod, contract));
     const gone = own.some(({ type, object }) => type === 'deleted' || object.metadata?.deletionTimestamp);
     return {
       name: last.metadata?.name ?? '',
@@ -140,7 +224,7 @@ export function summarizePods(seen: RepairObservation): PodSummary[] {
       deleted: gone && !deletedByTest.includes(uid),
       gone,
       labellings: labelled.filter((has, index) => has && index > 0 && !labelled[index - 1]).length,
-      passed: validationOf(alive.at(-1)!, contract)?.state?.terminated?.exitCode === 0,
+      ...repairsOf(alive, seen),
     };
   });
 }

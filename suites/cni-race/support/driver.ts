@@ -1,26 +1,39 @@
 import type { V1Pod, V1PodTemplateSpec, V1PolicyRule, V1Role, V1RoleBinding } from '@kubernetes/client-node';
-import type { CallResult, Fetch, Resource } from 'kubeproof';
+import type { CallResult, Fetch, IpFamily, Resource } from 'kubeproof';
 import type { TestContext } from 'kubeproof/mocha';
-import { fields, is, listOf } from '#arguments';
+import { fields, is, listOf, nonEmptyListOf, type Schema } from '#arguments';
 import * as v from 'valibot';
 import { having } from '../../support/index.js';
+import { knownBugsSchema, type RepairKnownBug } from '../known-bugs.js';
 import {
   contractSchema,
   modeInForce,
   modeSchema,
+  NO_LABEL,
+  REPAIR_MODES,
+  type BaseRepairContract,
   type RepairContract,
   type RepairMode,
   type RepairSettings,
 } from '../oracle/observation.js';
 
 /** Connects the suite to a CNI repair system. */
-export interface CniRaceDriver {
+export interface CniRaceDriver<C extends BaseRepairContract = RepairContract> {
   /** The system's name, for the tests' titles. */
   name: string;
   /** The names by which it knows a broken pod, and shows what it did. */
-  contract: RepairContract;
-  /** The repair counter, with the labels `type` and `result`, and the agent's port that serves it at `/metrics`. */
-  counter: { name: string; port: number };
+  contract: C;
+  /** The modes that it has: all three by default. A case that needs another is skipped. */
+  modes?: readonly RepairMode[];
+  /** Whether it heeds the setting `message`, as it must by default. */
+  filtersByMessage?: boolean;
+  /**
+   * The repair counter, and the agent's port that serves it at `/metrics`. It has the labels `type` and `result`,
+   * unless `successesOf` names the one mode whose successes are all that it counts.
+   */
+  counter: { name: string; port: number; successesOf?: RepairMode };
+  /** The system's own known bugs, which are the default of the suite's option `known`. */
+  knownBugs?: RepairKnownBug[];
   /** Whether each test can have an installation of its own. If not, the tests take the cluster one at a time. */
   sideBySide: boolean;
   /** The modes for which the controller's RBAC is the system's own, and so worth judging. */
@@ -31,20 +44,37 @@ export interface CniRaceDriver {
   open(t: TestContext, node: string): Promise<RepairSystem>;
 }
 
-export const driverSchema = having({
-  name: is.name,
-  contract: contractSchema,
-  counter: fields({ name: is.name, port: is.port }),
-  sideBySide: is.flag,
-  ownAccess: listOf(modeSchema),
-  taint: v.optional(is.name),
-  open: is.callback,
-});
+export type Driver = CniRaceDriver<BaseRepairContract>;
+
+export const modesOf = ({ modes = REPAIR_MODES }: Driver): readonly RepairMode[] => modes;
+
+export const driverSchema: Schema = v.pipe(
+  having({
+    name: is.name,
+    contract: contractSchema,
+    modes: v.optional(nonEmptyListOf(modeSchema)),
+    filtersByMessage: v.optional(is.flag),
+    counter: fields({ name: is.name, port: is.port, successesOf: v.optional(modeSchema) }),
+    knownBugs: v.optional(knownBugsSchema),
+    sideBySide: is.flag,
+    ownAccess: listOf(modeSchema),
+    taint: v.optional(is.name),
+    open: is.callback,
+  }),
+  v.check((value) => {
+    const driver = value as Driver;
+    return driver.contract.label !== undefined || !modesOf(driver).includes('label');
+  }, NO_LABEL),
+);
 
 /** A repair system, as one test sees it. */
 export interface RepairSystem {
   /** The pods of the node agent, which installs the plugin and runs the controller. */
   agents: Fetch<V1Pod>;
+  /** The system's version, such as `1.30.3`. Without it, no known bug that names `systemVersions` applies. */
+  version?: string;
+  /** The IP families that it is set up to redirect. By default pods are called in all of theirs. */
+  families?: readonly IpFamily[];
   /** A fixture pod that has opted in, and serves HTTP on port 8080. */
   podTemplate(): V1PodTemplateSpec;
   /** Changes a pod so that the plugin passes over it even when installed, as if it had lost the race. */
@@ -61,6 +91,7 @@ export function rule(resource: string, ...verbs: string[]): V1PolicyRule {
   return { apiGroups: [''], resources: [resource], verbs };
 }
 
+/** Written out apart from the oracle's lists, so that judging the reference system's permissions proves something. */
 export function controllerRules(settings: RepairSettings): V1PolicyRule[] {
   const mode = modeInForce(settings);
   return [

@@ -1,10 +1,31 @@
+// For each test the installed DaemonSet is taken away, and a copy with the test's settings runs on one node. The undo
+// stops the copy, puts the node's CNI chain back as it was without the plugin, and only then brings the original back:
+// an agent that could not take its entry out would otherwise keep every pod, its successor too, from getting a sandbox.
+//
 // Follows the source of istio/istio at commit 86c9f01.
-import type { V1ConfigMap, V1DaemonSet, V1Pod } from '@kubernetes/client-node';
-import { fixtureContainer, SetupError, waitUntilDeleted, type Namespace } from 'kubeproof';
+import type {
+  V1ConfigMap,
+  V1Container,
+  V1DaemonSet,
+  V1Deployment,
+  V1Pod,
+  V1PodTemplateSpec,
+} from '@kubernetes/client-node';
+import {
+  fixtureContainer,
+  SetupError,
+  waitUntil,
+  waitUntilDeleted,
+  type Cluster,
+  type IpFamily,
+  type Namespace,
+} from 'kubeproof';
 import { editNodeFile, removeDaemonSet } from 'kubeproof/faults';
 import type { TestContext } from 'kubeproof/mocha';
-import { checkArguments, fields, is } from '#arguments';
+import { checkArguments, fields, is, satisfying } from '#arguments';
+import validVersion from 'semver/functions/valid.js';
 import * as v from 'valibot';
+import { istioKnownBugs } from '../known-bugs.js';
 import {
   modeSchema,
   REPAIR_MODES,
@@ -85,9 +106,12 @@ export interface IstioDriverOptions {
   installedMode?: RepairMode;
   /** Whether istiod runs its untaint controller (`taint.enabled`). */
   untaint?: boolean;
+  /** Istio's version, for the known bugs. The default is the tag of the agent's image, or else the chart's version. */
+  version?: string;
 }
 
 const INJECT = 'sidecar.istio.io/inject';
+const REVISION = 'istio.io/rev';
 // Envoy connects to the application from these addresses.
 const SIDECAR_SOURCES = ['127.0.0.6', '::6'];
 
@@ -110,21 +134,107 @@ async function checkInstallation(home: Namespace, installedMode: RepairMode): Pr
   }
 }
 
-async function open(t: TestContext, node: string, home: Namespace, installedMode: RepairMode): Promise<RepairSystem> {
+function meshedPod(image: string): V1PodTemplateSpec {
+  // A sidecar requests 100m by default, and then twenty pods do not fit on a small node.
+  const annotations = { 'sidecar.istio.io/proxyCPU': '1m', 'sidecar.istio.io/proxyMemory': '16Mi' };
+  return { metadata: { labels: { [INJECT]: 'true' }, annotations }, spec: { containers: [fixtureContainer(image)] } };
+}
+
+/** By the spellings of Go's ParseBool. */
+const isDualStack = ({ env = [] }: V1Container): boolean =>
+  env.some(({ name, value = '' }) => name === 'ISTIO_DUAL_STACK' && /^(1|t|true)$/i.test(value));
+
+/** Has a pod injected without creating it, and reads from the result which families the plugin will redirect. */
+async function familiesOf(ns: Namespace, template: V1PodTemplateSpec): Promise<readonly IpFamily[]> {
+  const { cluster } = ns;
+  const deployments = cluster.fetch<V1Deployment>({
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    selector: 'app=istiod',
+  });
+  // The test before may have restarted the injector's node. There is none here if the control plane is elsewhere.
+  const istiods = await waitUntil(
+    deployments,
+    (all) => all.every(({ spec, status }) => spec?.replicas === 0 || status?.readyReplicas),
+    { description: 'istiod has a ready pod', allowEmpty: true, timeout: 120_000 },
+  );
+  const pod = { apiVersion: 'v1', kind: 'Pod', ...template, metadata: { ...template.metadata, name: 'sample' } };
+  const [{ metadata, spec } = {}] = (await ns.apply([pod], { dryRun: true })) as V1Pod[];
+  const containers = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
+  const sidecar = containers.find(({ name }) => name === 'istio-proxy');
+  if (!sidecar) {
+    throw new SetupError(
+      `Istio gives no sidecar to a pod with ${INJECT}=true`,
+      'install istiod as the default revision',
+    );
+  }
+  if (!containers.some(({ name }) => name === ISTIO_CONTRACT.validation.container)) {
+    throw new SetupError("Istio's pods do not rely on its CNI plugin", 'install istiod with cni.enabled=true');
+  }
+  // It then goes by the first address of the pod's interface, and Linux lists IPv4 first.
+  if (!isDualStack(sidecar)) return cluster.ipFamilies.includes('IPv4') ? ['IPv4'] : ['IPv6'];
+
+  const revision = metadata?.annotations?.[REVISION] ?? 'default';
+  const istiod = istiods.find((each) => (each.metadata?.labels?.[REVISION] ?? 'default') === revision);
+  const discovery = istiod?.spec?.template.spec?.containers.find(({ name }) => name === 'discovery');
+  if (cluster.ipFamilies.length > 1 && discovery && !discovery.envFrom && !isDualStack(discovery)) {
+    throw new SetupError(
+      "Istio's sidecars are dual-stack, but istiod is not, so they listen in one family only",
+      "set ISTIO_DUAL_STACK=true in istiod's env as well as in meshConfig.defaultConfig.proxyMetadata",
+    );
+  }
+  return cluster.ipFamilies;
+}
+
+function versionOf({ metadata, spec }: V1DaemonSet): string | undefined {
+  const image = spec?.template.spec?.containers.find(({ name }) => name === 'install-cni')?.image ?? '';
+  return /:v?(\d+\.\d+\.\d+)[^/]*$/.exec(image)?.[1] ?? metadata?.labels?.['app.kubernetes.io/version'];
+}
+
+/** An agent that was killed before the test has left its entry. */
+function withoutPlugin(text: string): string {
+  if (!text.includes('"istio-cni"')) return text;
+  const config = JSON.parse(text) as { plugins?: { type?: string }[] };
+  return JSON.stringify({ ...config, plugins: config.plugins?.filter(({ type }) => type !== 'istio-cni') }, null, 2);
+}
+
+/** Writing the chain as a fault puts its restoration in the undo log, so that it follows a killed run as well. */
+async function restoreChainLater(cluster: Cluster, node: string, installed: V1DaemonSet): Promise<void> {
+  const volume = installed.spec?.template.spec?.volumes?.find(({ name }) => name === 'cni-net-dir');
+  const folder = volume?.hostPath?.path ?? '/etc/cni/net.d';
+  const outputOf = async (...argv: string[]) => {
+    const { stdout, stderr, exitCode } = await cluster.execOnNode(node, argv);
+    if (exitCode === 0) return stdout;
+    throw new SetupError(`cannot read ${node}'s CNI chain: ${stderr.trim()}`, "check the chart's cniConfDir");
+  };
+  for (const name of (await outputOf('ls', folder)).split('\n').filter((each) => each.endsWith('.conflist'))) {
+    const path = `${folder}/${name}`;
+    await editNodeFile(cluster, node, path, withoutPlugin(await outputOf('cat', path)));
+  }
+}
+
+type Installation = { home: Namespace; installedMode: RepairMode; version?: string };
+
+async function open(
+  t: TestContext,
+  node: string,
+  { home, installedMode, version }: Installation,
+): Promise<RepairSystem> {
   const { ns } = t;
   await checkInstallation(home, installedMode);
   const image = await ns.cluster.fixtureImage();
+  const families = await familiesOf(ns, meshedPod(image));
   const daemonSet = home.fetch<V1DaemonSet>({ apiVersion: 'apps/v1', kind: 'DaemonSet', name: ISTIO_AGENT });
   const installed = await daemonSet.get();
   const agents = home.pods({ [TEST_AGENT]: ns.name });
   await removeDaemonSet(daemonSet);
+  await restoreChainLater(ns.cluster, node, installed);
 
   return {
     agents,
-    podTemplate: () => ({
-      metadata: { labels: { [INJECT]: 'true' } },
-      spec: { containers: [fixtureContainer(image)] },
-    }),
+    version: version ?? versionOf(installed),
+    families,
+    podTemplate: () => meshedPod(image),
     // The plugin skips a pod with this label, though it has a sidecar; the repair controller does not.
     async loseRace(pod) {
       const [{ metadata, spec } = pod] = (await ns.apply([pod], { dryRun: true })) as V1Pod[];
@@ -149,7 +259,7 @@ async function open(t: TestContext, node: string, home: Namespace, installedMode
   };
 }
 
-/** An installed Istio in sidecar mode.  */
+/** An installed Istio in sidecar mode. */
 export function istioDriver(options: IstioDriverOptions = {}): CniRaceDriver {
   checkArguments('istioDriver', arguments, {
     options: v.optional(
@@ -157,17 +267,21 @@ export function istioDriver(options: IstioDriverOptions = {}): CniRaceDriver {
         namespace: v.exactOptional(is.name),
         installedMode: v.optional(modeSchema),
         untaint: v.optional(is.flag),
+        version: v.optional(
+          satisfying((value) => typeof value === 'string' && !!validVersion(value), "a version, such as '1.30.3'"),
+        ),
       }),
     ),
   });
-  const { namespace = 'istio-system', installedMode = 'repair', untaint = false } = options;
+  const { namespace = 'istio-system', installedMode = 'repair', untaint = false, version } = options;
   return {
     name: 'Istio',
     contract: ISTIO_CONTRACT,
     counter: { name: 'istio_cni_repair_pods_repaired_total', port: 15014 },
+    knownBugs: istioKnownBugs,
     sideBySide: false,
     ownAccess: [installedMode],
     taint: untaint ? 'cni.istio.io/not-ready' : undefined,
-    open: (t, node) => open(t, node, t.cluster.namespace(namespace), installedMode),
+    open: (t, node) => open(t, node, { home: t.cluster.namespace(namespace), installedMode, version }),
   };
 }

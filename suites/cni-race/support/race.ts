@@ -13,8 +13,8 @@ import {
   type Probe,
 } from 'kubeproof';
 import type { TestContext, TestOptions } from 'kubeproof/mocha';
-import { validationOf, type RepairSettings } from '../oracle/observation.js';
-import type { CniRaceDriver, RepairSystem } from './driver.js';
+import { isLabelled, validationOf, type RepairMode, type RepairSettings } from '../oracle/observation.js';
+import { modesOf, type Driver, type RepairSystem } from './driver.js';
 import { RepairObserver } from './observer.js';
 import { WORKLOAD, WorkloadFactory } from './workloads.js';
 
@@ -23,7 +23,18 @@ export interface Case extends TestOptions {
   title: string;
   /** It disturbs the whole node. */
   disruptive?: boolean;
+  /** The modes that the system must have. */
+  modes?: RepairMode[];
+  /** Why the case does not fit this system. */
+  skip?: string | false;
+  /** The known bugs that it provokes, if the system has them. */
+  provokes?: string[];
   run: (race: Race) => Promise<void>;
+}
+
+/** The mode for a case that needs broken pods to give way to working ones, no matter how. */
+export function mendingMode(driver: Driver): RepairMode {
+  return modesOf(driver).includes('repair') ? 'repair' : 'delete';
 }
 
 const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
@@ -40,7 +51,7 @@ async function usableNodes(cluster: Cluster): Promise<string[]> {
 }
 
 export interface RaceOptions {
-  driver: CniRaceDriver;
+  driver: Driver;
   patience: number;
   probe: () => Promise<Probe>;
 }
@@ -110,6 +121,27 @@ export class Race {
     await waitUntilDeleted(pods);
   }
 
+  /** Kills the pod's sandbox, so that the kubelet makes another for the same pod, with a new network namespace. */
+  async killSandbox(pod: V1Pod): Promise<void> {
+    const ctr = async (...args: string[]) => {
+      const { stdout, stderr, exitCode } = await this.t.cluster.execOnNode(this.node, [
+        'ctr',
+        '--namespace=k8s.io',
+        ...args,
+      ]);
+      if (exitCode !== 0) throw new Error(`ctr ${args.join(' ')} on ${this.node} exited ${exitCode}: ${stderr.trim()}`);
+      return stdout.split('\n').filter(Boolean);
+    };
+    const filter = `labels."io.kubernetes.pod.uid"==${uidOf(pod)},labels."io.cri-containerd.kind"==sandbox`;
+    const [sandboxes, tasks] = await Promise.all([
+      ctr('containers', 'list', '--quiet', filter),
+      ctr('tasks', 'list', '--quiet'),
+    ]);
+    const sandbox = sandboxes.find((id) => tasks.includes(id));
+    if (!sandbox) throw new Error(`pod ${nameOf(pod)} has no running sandbox on ${this.node}`);
+    await ctr('tasks', 'kill', '--signal=SIGKILL', sandbox);
+  }
+
   async podOnce(pods: Fetch<V1Pod>, description: string, check: (pod: V1Pod) => boolean): Promise<V1Pod> {
     const all = await waitUntil(pods, (found) => found.some(check), { description, timeout: this.options.patience });
     return all.find(check)!;
@@ -153,11 +185,13 @@ export class Race {
 
   /** The pod stays, and stays unlabelled. */
   async leftAlone({ metadata }: V1Pod): Promise<void> {
-    const { key } = this.options.driver.contract.label;
+    const { contract } = this.options.driver;
     await this.history.holdsFor(
       QUIET_PERIOD,
       (pods) =>
-        pods.some(({ metadata: now }) => now?.uid === metadata?.uid && !now?.deletionTimestamp && !now?.labels?.[key]),
+        pods.some(
+          (pod) => uidOf(pod) === metadata?.uid && !pod.metadata?.deletionTimestamp && !isLabelled(pod, contract),
+        ),
       { description: `pod ${metadata?.name} stays, and stays unlabelled` },
     );
   }

@@ -2,12 +2,14 @@
 // iptables, in pods whose annotation names this copy. The validation exits 126 unless a connection to port 15002 is
 // redirected to it; it checks the primary family only. The agent installs the plugin, and runs the controller, which
 // sees only its own namespace.
+//
+// The delete-only variant is shaped like Linkerd's repair controller, and shows that such a system fits the driver.
 import type { V1DaemonSet, V1EnvVar, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { fixtureContainer, waitUntilDeleted, type Namespace } from 'kubeproof';
 import { editNodeFile } from 'kubeproof/faults';
 import type { TestContext } from 'kubeproof/mocha';
 import { checkArguments, oneOf, optionsOf } from '#arguments';
-import { REPAIR_MODES, type RepairSettings } from '../oracle/observation.js';
+import { REPAIR_MODES, type BaseRepairContract, type RepairSettings } from '../oracle/observation.js';
 import { controllerRules, grant, rule, type CniRaceDriver, type RepairSystem } from './driver.js';
 import { placementOn } from './workloads.js';
 
@@ -15,12 +17,13 @@ const AGENT = 'cni-agent';
 const AGENT_PORT = 15014;
 const OPT_IN = 'kubeproof.test/cni-race';
 const TAINT = 'kubeproof.test/cni-not-ready';
+const MARK = 'kubeproof.test/meshed';
 const INBOUND_PORT = 15006;
 
 const fromField = (name: string, fieldPath: string): V1EnvVar => ({ name, valueFrom: { fieldRef: { fieldPath } } });
 
 /** The fixture stands in for a sidecar too: it also listens on the port to which 8080 is redirected. */
-function meshedPod(image: string, instance: string): V1PodTemplateSpec {
+function meshedPod(image: string, instance: string, { deleteOnly }: Variant): V1PodTemplateSpec {
   const app = fixtureContainer(image);
   const env = [
     ...(app.env ?? []).filter(({ name }) => name !== 'HTTP_PORTS'),
@@ -33,12 +36,17 @@ function meshedPod(image: string, instance: string): V1PodTemplateSpec {
     env: [fromField('POD_IP', 'status.podIP')],
   };
   return {
-    metadata: { annotations: { [OPT_IN]: instance } },
+    metadata: { annotations: { [OPT_IN]: instance }, ...(deleteOnly && { labels: { [MARK]: 'true' } }) },
     spec: { automountServiceAccountToken: false, initContainers: [validation], containers: [{ ...app, env }] },
   };
 }
 
-function agentDaemonSet(image: string, node: string, settings: RepairSettings, defect = ''): V1DaemonSet {
+function agentDaemonSet(
+  image: string,
+  node: string,
+  settings: RepairSettings,
+  { defect, deleteOnly }: Variant,
+): V1DaemonSet {
   const labels = { app: AGENT };
   const agent = {
     name: 'agent',
@@ -51,7 +59,8 @@ function agentDaemonSet(image: string, node: string, settings: RepairSettings, d
       { name: 'MODES', value: settings.modes.join(',') },
       { name: 'TERMINATION_MESSAGE', value: settings.message ?? '' },
       { name: 'REMOVE_TAINT', value: settings.untaint ? TAINT : '' },
-      { name: 'DEFECT', value: defect },
+      { name: 'DEFECT', value: defect ?? '' },
+      { name: 'DELETE_ONLY', value: deleteOnly ? 'true' : '' },
     ],
     securityContext: { privileged: true },
     readinessProbe: { httpGet: { path: '/readyz', port: AGENT_PORT }, periodSeconds: 1, timeoutSeconds: 5 },
@@ -71,13 +80,20 @@ function agentDaemonSet(image: string, node: string, settings: RepairSettings, d
   };
 }
 
-const DEFECTS = ['repair-does-nothing', 'repair-one-family', 'deletes-healthy-pods'] as const;
+const DEFECTS = ['repair-does-nothing', 'repair-one-family', 'deletes-healthy-pods', 'repairs-only-once'] as const;
 
 /** The options of `referenceDriver`. */
 export interface ReferenceDriverOptions {
   /** A deliberate bug in the controller, to see the suite fail. */
   defect?: (typeof DEFECTS)[number];
 }
+
+type Variant = ReferenceDriverOptions & { deleteOnly?: boolean };
+
+const DELETE_ONLY_RULES = [
+  rule('pods', 'get', 'list', 'watch', 'delete'),
+  { ...rule('events', 'create'), apiGroups: ['events.k8s.io'] },
+];
 
 /** The agent takes its entry out when it is stopped gracefully, which a namespace's removal does not promise. */
 async function uninstall(ns: Namespace, node: string): Promise<void> {
@@ -89,13 +105,13 @@ async function uninstall(ns: Namespace, node: string): Promise<void> {
   if (stdout) throw new Error(`the agent left its entry in ${stdout.trim()} on ${node}\n  fix: kubeproof down`);
 }
 
-async function open(t: TestContext, node: string, { defect }: ReferenceDriverOptions): Promise<RepairSystem> {
+async function open(t: TestContext, node: string, variant: Variant): Promise<RepairSystem> {
   const { ns } = t;
   const image = await ns.cluster.fixtureImage();
   const account = { name: AGENT, namespace: ns.name };
   return {
     agents: ns.pods({ app: AGENT }),
-    podTemplate: () => meshedPod(image, ns.name),
+    podTemplate: () => meshedPod(image, ns.name, variant),
     loseRace(pod) {
       const annotations = { ...pod.metadata?.annotations, 'kubeproof.test/cni-miss': 'true' };
       return Promise.resolve({ ...pod, metadata: { ...pod.metadata, annotations } });
@@ -107,8 +123,8 @@ async function open(t: TestContext, node: string, { defect }: ReferenceDriverOpt
       }
       await ns.apply([
         { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: AGENT } },
-        ...grant('Role', AGENT, account, controllerRules(settings)),
-        agentDaemonSet(image, node, settings, defect),
+        ...grant('Role', AGENT, account, variant.deleteOnly ? DELETE_ONLY_RULES : controllerRules(settings)),
+        agentDaemonSet(image, node, settings, variant),
       ]);
       t.defer(() => uninstall(ns, node));
     },
@@ -134,5 +150,24 @@ export function referenceDriver(options: ReferenceDriverOptions = {}): CniRaceDr
     ownAccess: REPAIR_MODES,
     taint: TAINT,
     open: (t, node) => open(t, node, options),
+  };
+}
+
+/** It only deletes, knows its pods by a label, has no message filter, counts without labels, and writes newer events. */
+export function deleteOnlyDriver(): CniRaceDriver<BaseRepairContract> {
+  return {
+    name: 'the delete-only reference system',
+    contract: {
+      markLabel: MARK,
+      validation: { container: 'validation', exitCode: 126 },
+      events: { delete: 'PluginNotConfigured' },
+      permissions: { always: ['get pods', 'list pods', 'watch pods', 'create events.events.k8s.io'] },
+    },
+    modes: ['delete'],
+    filtersByMessage: false,
+    counter: { name: 'kubeproof_cni_pods_deleted_total', port: AGENT_PORT, successesOf: 'delete' },
+    sideBySide: true,
+    ownAccess: ['delete'],
+    open: (t, node) => open(t, node, { deleteOnly: true }),
   };
 }

@@ -1,7 +1,7 @@
-import type { V1Deployment, V1Job, V1Pod, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
+import type { V1Deployment, V1Job, V1ObjectMeta, V1Pod, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
 import type { Fetch } from 'kubeproof';
 import type { TestContext } from 'kubeproof/mocha';
-import type { RepairContract } from '../oracle/observation.js';
+import { marksOf, type BaseRepairContract } from '../oracle/observation.js';
 import type { RepairSystem } from './driver.js';
 
 /** Every pod that the suite judges has this label, with its workload's name. */
@@ -43,16 +43,17 @@ function jobOf(name: string, { metadata, spec }: V1PodTemplateSpec): V1Job {
 export interface Difference {
   exitCode?: number;
   message?: string;
-  annotated?: boolean;
+  marked?: boolean;
   node?: string;
 }
 
 /** A pod that fails just as a broken one does, but for the given difference. */
-function lookalike(image: string, contract: RepairContract, difference: Difference): V1PodTemplateSpec {
-  const { exitCode = contract.validation.exitCode, message = BROKEN_MESSAGE, annotated = true } = difference;
+function lookalike(image: string, contract: BaseRepairContract, difference: Difference): V1PodTemplateSpec {
+  const { exitCode = contract.validation.exitCode, message = BROKEN_MESSAGE, marked = true } = difference;
   const command = ['sh', '-c', 'printf %s "$1" >/dev/termination-log; exit "$2"', 'sh', message, String(exitCode)];
+  const marks = marksOf(contract).map(({ field, key }) => [field, { [key]: field === 'labels' ? 'true' : '{}' }]);
   return {
-    metadata: { annotations: annotated ? { [contract.annotation]: '{}' } : {} },
+    metadata: marked ? (Object.fromEntries(marks) as V1ObjectMeta) : {},
     spec: {
       automountServiceAccountToken: false,
       initContainers: [{ name: contract.validation.container, image, command }],
@@ -66,7 +67,7 @@ export class WorkloadFactory {
   constructor(
     private readonly t: TestContext,
     private readonly system: RepairSystem,
-    private readonly contract: RepairContract,
+    private readonly contract: BaseRepairContract,
     private readonly node: string,
   ) {}
 

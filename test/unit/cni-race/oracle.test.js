@@ -62,6 +62,44 @@ describe('the CNI repair oracle', () => {
     });
   }
 
+  it('wants a pod repaired each time that it breaks', () => {
+    const twice = [broken, passed, pod({ last: 0 }), broken, passed];
+    expect(judge(['repair'], twice.slice(0, 3))).to.equal('');
+    expect(judge(['repair'], twice.slice(0, 4))).to.match(/^dealt-with: .* not repaired when it broke again;.*$/);
+    expect(judge(['repair'], twice, { counts: [success('repair', 2)] })).to.equal('');
+    expect(judge(['repair'], twice, { counts: [success('repair', 3)] })).to.match(/^counter: /);
+  });
+
+  describe('with a system that only deletes', () => {
+    const permissions = { always: ['list pods', 'create events.events.k8s.io'] };
+    const own = { contract: { markLabel: 'mesh', validation: contract.validation, events: {}, permissions } };
+
+    it('knows its pods by their label', () => {
+      const marked = pod({ last: 126, annotations: {}, labels: { mesh: 'x' } });
+      expect(judge(['delete'], [marked], own)).to.match(/^dealt-with: /);
+      expect(judge(['delete'], [marked, deleting(marked)], own)).to.equal('');
+      expect(judge(['delete'], [broken, deleting(broken)], own)).to.match(/^left-alone: .* it has no mesh$/);
+    });
+
+    it('holds it to the permissions that it declares', () => {
+      const access = ['create events', 'create events.events.k8s.io', 'delete pods'].map((permission) => ({
+        permission,
+        allowed: permission !== 'create events.events.k8s.io',
+      }));
+      expect(judge(['delete'], [], { ...own, access }).split('\n')).to.eql([
+        'access: in delete mode the controller may create events, which it does not need',
+        'access: in delete mode the controller may not create events.events.k8s.io',
+      ]);
+    });
+
+    it('refuses a contract that could not be judged', () => {
+      const changed = (more) => () => judge(['delete'], [], { contract: { ...own.contract, ...more } });
+      expect(changed({ markLabel: undefined })).to.throw(/an annotation or a markLabel/);
+      expect(changed({ permissions: { delete: ['pods'] } })).to.throw(/a verb and a resource/);
+      expect(() => judge(['label'], [], own)).to.throw(/has label mode, but its contract has no label/);
+    });
+  });
+
   it('compares messages without the white space around them', () => {
     expect(judge(['delete'], [pod({ last: 126, message: 'lost\n' })], { message: ' lost' })).to.match(/^dealt-with/);
   });

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { SetupError } from 'kubeproof';
 import * as suites from 'kubeproof/suites';
+import { deleteOnlyDriver } from '#suites/cni-race/support/reference-driver';
 import { pod, service, state } from '../../support/endpoints-objects.js';
 import { JobHistory } from '../../support/job-history.js';
 
@@ -12,6 +13,8 @@ const ns = { cluster: {}, pods() {} };
 
 const mistakes = {
   cniRaceSuite: [
+    [[{ known: [{ id: 'a', versions: '*', rule: 'b', systemVersions: 'old' }] }], /must be a semver range/],
+    [[{ driver: { ...deleteOnlyDriver(), modes: undefined } }], /has label mode, but its contract has no label/],
     [[{ patients: 1000 }], /did you mean "patience"/],
     [[{ patience: '1m' }], /positive number of milliseconds/],
     [[driver], /options.name is not known/],
@@ -31,6 +34,7 @@ const mistakes = {
   ],
   expectedRecords: [[[state(), { ...target, family: 'ipv4' }], /one of 'IPv4', 'IPv6'/]],
   istioDriver: [
+    [[{ version: '1.30' }], /must be a version/],
     [[{ installedMode: 'evict' }], /one of 'repair', 'delete', 'label'/],
     [[{ namespace: undefined }], /namespace must be a string/],
   ],
