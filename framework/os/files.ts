@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { isError } from '../text/index.js';
 
 /** A reader, or a crash, sees the old file or the new one, never half of either. */
 export async function writeFileAtomically(path: string, text: string, mode = 0o644): Promise<void> {
@@ -24,5 +25,5 @@ export async function readText(path: string): Promise<string> {
 }
 
 export function hasErrorCode(error: unknown, ...codes: string[]): boolean {
-  return error instanceof Error && 'code' in error && codes.includes(String(error.code));
+  return isError(error) && 'code' in error && codes.includes(String(error.code));
 }

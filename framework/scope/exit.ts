@@ -1,4 +1,5 @@
 import { constants } from 'node:os';
+import { runInThisContext } from 'node:vm';
 import { isMainThread } from 'node:worker_threads';
 import { messageOf, progress } from '../text/index.js';
 import type { Scope } from './scope.js';
@@ -23,6 +24,10 @@ function findRunner(): number | undefined {
 /** The main process of the test runner, if this is one of its workers. */
 export const runnerPid: number | undefined = findRunner();
 
+// Jest gives each test file fresh modules and a copy of `process`, which gets no signal and no unhandled rejection.
+const realProcess = runInThisContext('process') as NodeJS.Process;
+const NEXT_FILE = 'kubeproof:next-file';
+
 let installed = false;
 let interruptedAt: number | undefined;
 
@@ -46,7 +51,7 @@ async function close(scope: Scope): Promise<void> {
 function interrupt(signal: (typeof SIGNALS)[number], scope: Scope): void {
   const exit = (): void => {
     try {
-      process.exit(128 + constants.signals[signal]);
+      realProcess.exit(128 + constants.signals[signal]);
     } catch {
       // Vitest makes exit() throw while tests run.
       process.kill(process.pid, 'SIGKILL');
@@ -71,7 +76,12 @@ export function closeAtExit(scope: () => Scope): void {
   if (installed) return;
   installed = true;
   process.on('beforeExit', () => void close(scope()));
-  for (const signal of SIGNALS) process.on(signal, () => interrupt(signal, scope()));
+  // An earlier file has nothing left to undo, and would exit before this one has cleaned up.
+  if (realProcess !== process) realProcess.emit(NEXT_FILE as never);
+  for (const signal of SIGNALS) {
+    const listener = (): void => interrupt(signal, scope());
+    realProcess.on(signal, listener).once(NEXT_FILE, () => realProcess.off(signal, listener));
+  }
   if (runnerPid !== process.ppid) return;
   // A worker exits at once when it loses the channel to its runner.
   interceptProcessEvents((event) => {
@@ -90,11 +100,11 @@ const passing = new Set<unknown>();
 
 function intercepting(emit: Emit): Emit {
   return (event, ...values) => {
-    if (passing.has(event)) return emit.call(process, event, ...values);
+    if (passing.has(event)) return emit.call(realProcess, event, ...values);
     const pass = (): boolean => {
       passing.add(event);
       try {
-        return emit.call(process, event, ...values);
+        return emit.call(realProcess, event, ...values);
       } finally {
         passing.delete(event);
       }
@@ -109,8 +119,8 @@ function intercepting(emit: Emit): Emit {
  */
 export function interceptProcessEvents(take: Taker): void {
   if (takers.unshift(take) > 1) return;
-  let emit = intercepting(Reflect.get(process, 'emit') as Emit);
+  let emit = intercepting(Reflect.get(realProcess, 'emit') as Emit);
   // Libraries such as execa's signal-exit put back the `emit` that they first saw, which would end this unnoticed.
   const set = (other: Emit): void => void (emit = intercepting(other));
-  Object.defineProperty(process, 'emit', { configurable: true, get: () => emit, set });
+  Object.defineProperty(realProcess, 'emit', { configurable: true, get: () => emit, set });
 }
