@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { parseShard } from '../harness/index.js';
 import { type CommandOptions, openCommandRunner } from '../launch/index.js';
-import { hasErrorCode, packagePath, variables } from '../os/index.js';
+import { packagePath, variables } from '../os/index.js';
 import { artifactsFolder, clearReports, exitStatusOf, reportSetupError } from '../report/index.js';
 import { wasInterrupted } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
@@ -26,15 +26,6 @@ function specsOf(suites: string[]): string[] {
   );
 }
 
-function findMocha(): string {
-  try {
-    return join(dirname(createRequire(import.meta.url).resolve('mocha/package.json')), 'bin', 'mocha.js');
-  } catch (error) {
-    if (!hasErrorCode(error, 'MODULE_NOT_FOUND')) throw error;
-    throw new SetupError('the suites need mocha and chai', 'npm install --save-dev mocha chai');
-  }
-}
-
 /** Runs the bundled suites on one cluster, and resolves with the exit status. */
 export async function runSuites(suites: string[], flags: RunFlags): Promise<number> {
   const artifacts = resolve(flags.artifacts ?? artifactsFolder());
@@ -42,7 +33,8 @@ export async function runSuites(suites: string[], flags: RunFlags): Promise<numb
   parseShard(shard);
   const reporter = packagePath('dist/framework/mocha/reporter.js');
   const options = ['--no-config', '--no-package', '--reporter', reporter, ...(grep ? [`--grep=${grep}`] : [])];
-  const argv = [process.execPath, findMocha(), ...options, ...specsOf(suites)];
+  const mocha = join(dirname(createRequire(import.meta.url).resolve('mocha/package.json')), 'bin', 'mocha.js');
+  const argv = [process.execPath, mocha, ...options, ...specsOf(suites)];
   const settings = { SLOW: slow ? '1' : undefined, SHARD: shard, SEED: seed };
 
   clearReports(artifacts);
