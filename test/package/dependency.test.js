@@ -16,10 +16,14 @@ const passedTitles = (folder) =>
     .tests.filter(({ status }) => status === 'passed')
     .map(({ fullTitle }) => fullTitle);
 
-function itRunsTheBundledSuites(project) {
+/** The test that docs/getting-started.md shows for a runner. */
+const firstTest = (runner) =>
+  snippets().find(({ name, code }) => name.includes('getting-started') && code.includes(`kubeproof/${runner}`)).code;
+
+function itRunsTheBundledSuites(project, subfolder = 'others') {
   it('runs a bundled suite from any working directory, and writes nothing into node_modules', async () => {
     const before = fingerprint(project());
-    const cwd = join(project(), 'others');
+    const cwd = join(project(), subfolder);
     await run(cwd, 'npx', ['kubeproof', 'run', '--grep', ONE_CASE]);
     expect(passedTitles(cwd)).to.have.length(1);
     expect(fingerprint(project())).to.eql(before);
@@ -85,6 +89,7 @@ describe('the tarball', function () {
   itRunsTheBundledSuites(() => folder);
 
   it("runs a repo's own tests and an imported suite on mocha 10 and chai 4, in parallel", async () => {
+    writeFileSync(join(folder, 'mocha/web.test.mjs'), firstTest('mocha'));
     await exec(
       'npx',
       'mocha',
@@ -95,18 +100,41 @@ describe('the tarball', function () {
       '--reporter',
       'kubeproof/mocha/reporter',
       '--grep',
-      `consumer|${ONE_CASE}`,
+      `consumer|^web answers|${ONE_CASE}`,
     );
-    expect(passedTitles(folder)).to.have.length(2);
+    expect(passedTitles(folder)).to.have.length(3);
+    // A second copy would mean that the suites ran on other versions than the repo's.
+    const copies = await run(folder, 'npm', ['query', '#kubeproof > :is(#mocha, #chai)']);
+    expect(JSON.parse(copies.stdout).map(({ version }) => parseInt(version))).to.have.members([10, 4]);
   });
 
-  it('works under vitest', async () => {
-    expect((await exec('npx', 'vitest', 'run', '--no-color', 'core.vitest')).all).to.match(/Tests\s+1 passed/);
+  it('works under vitest 3, with the adapter and without', async () => {
+    writeFileSync(join(folder, 'others/web.vitest.test.mjs'), firstTest('vitest'));
+    expect((await exec('npx', 'vitest', 'run', '--no-color', '.vitest.test')).all).to.match(/Tests\s+2 passed/);
   });
 
   it('works under node:test', async () => {
     expect((await exec('node', '--test', 'others/core.node.mjs')).all).to.match(/pass 1\b/);
   });
+});
+
+describe('a repo with vitest alone, and no peers installed', function () {
+  this.timeout(600_000);
+  let folder;
+  before(async () => (folder = await installed('operator')));
+
+  it("compiles without mocha's types", async () => {
+    expect(readdirSync(join(folder, 'node_modules/@types'))).not.to.include('mocha');
+    // skipLibCheck would turn a missing type in our declarations into `any`, and say nothing.
+    const tsc = join(root, 'node_modules/.bin/tsc');
+    const { stdout } = await run(folder, tsc, ['--skipLibCheck', 'false', '--listFiles'], { reject: false });
+    expect(stdout).to.include('kubeproof/dist/framework/vitest/index.d.ts').and.include('greeting.test.ts');
+    const ours = stdout.match(/^(?!node_modules\/(?!kubeproof\/)).*error TS.*/gm) ?? [];
+    // No public type uses those of ws, which client-node's declarations lack too.
+    expect(ours.filter((error) => !error.includes("for module 'ws'"))).to.eql([]);
+  });
+
+  itRunsTheBundledSuites(() => folder, 'test');
 });
 
 describe('a git URL', function () {

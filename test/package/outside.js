@@ -35,13 +35,15 @@ const PROJECTS = {
   'from-tarball': { from: 'test/package/consumer' },
   'from-git': { from: 'test/package/consumer', source: `git+${pathToFileURL(root).href}` },
   app: { from: 'examples/app' },
-  operator: { from: 'examples/operator' },
+  // As under a package manager that installs no peers.
+  operator: { from: 'examples/operator', flags: ['--legacy-peer-deps'] },
+  runners: { from: 'examples/runners' },
   'two-clusters': { from: 'examples/two-clusters' },
 };
 
 /** Copies a project out of the checkout, points its dependency on kubeproof at its source, and installs it. */
 async function install(name) {
-  const { from, source } = PROJECTS[name];
+  const { from, source, flags = [] } = PROJECTS[name];
   const folder = join(outside, name);
   cpSync(join(root, from), folder, {
     recursive: true,
@@ -50,7 +52,7 @@ async function install(name) {
   const manifest = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
   manifest.devDependencies.kubeproof = source ?? `file:${await tarball()}`;
   writeFileSync(join(folder, 'package.json'), JSON.stringify(manifest));
-  await run(folder, 'nice', ['npm', 'install', '--prefer-offline', '--no-audit', '--no-fund']);
+  await run(folder, 'nice', ['npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', ...flags]);
   return folder;
 }
 
@@ -67,7 +69,8 @@ let installing;
 before('start installing', () => {
   installing = (async () => {
     // A failure is reported by the test that asks for that project.
-    for (const name of ['from-git', 'app', 'operator', 'two-clusters']) await installed(name).catch(() => undefined);
+    for (const name of ['from-git', 'app', 'operator', 'two-clusters', 'runners'])
+      await installed(name).catch(() => undefined);
   })();
 });
 
