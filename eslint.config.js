@@ -36,6 +36,9 @@ export default defineConfig(
   js.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error' } },
   { files: ['test/**', 'examples/**', 'scripts/{bench,soak}/**'], languageOptions: { globals: globals.mocha } },
+  { files: ['examples/runners/jest-commonjs/**'], languageOptions: { globals: globals.jest } },
+  // Playwright reads a fixture's needs from this pattern.
+  { files: ['examples/runners/playwright/**'], rules: { 'no-empty-pattern': 'off' } },
   { files: ['**/*.{ts,mts,cts}'], extends: [tseslint.configs.recommended] },
   {
     files: ['{framework,suites,images}/**/*.ts'],
