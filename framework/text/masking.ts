@@ -28,6 +28,9 @@ const spellings = new Set<string>();
 const names = new Set<string>();
 const phrases = new Set<string>();
 
+/** Lets output.ts guard the process once there is something to hide, so that an import installs no handler. */
+export const masking = { onFirstSecret: (): void => undefined };
+
 /** From now on `redact` masks this value: as it is, line by line, and in base64, JSON and URL spelling. */
 export function rememberSecret(value: string): void {
   const trimmed = value.trim();
@@ -40,6 +43,7 @@ export function rememberSecret(value: string): void {
     JSON.stringify(trimmed).slice(1, -1),
     encodeURIComponent(Buffer.from(trimmed).toString()),
   ];
+  if (spellings.size === 0) masking.onFirstSecret();
   for (const spelling of found) spellings.add(spelling);
 }
 

@@ -1,7 +1,7 @@
 // The ways out of the process. Whatever is printed, written or handed to a test runner passes through one of these.
 import { types } from 'node:util';
 import { asError, isError } from './errors.js';
-import { redact } from './masking.js';
+import { masking, redact } from './masking.js';
 import { terminalText } from './terminal.js';
 
 // A failed assertion may hold a client, and through it sockets and the rest of the process.
@@ -104,6 +104,7 @@ export function safeError(thrown: unknown): Error {
 }
 
 // With no handler, Node is about to print the error and exit. A monitor changes nothing else about that.
-process.on('uncaughtExceptionMonitor', (error) => {
-  if (process.listenerCount('uncaughtException') === 0 && isError(error)) safeError(error);
-});
+masking.onFirstSecret = () =>
+  void process.on('uncaughtExceptionMonitor', (error) => {
+    if (process.listenerCount('uncaughtException') === 0 && isError(error)) safeError(error);
+  });
