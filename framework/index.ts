@@ -61,11 +61,12 @@ export {
   connectCluster,
   type ClusterOptions,
   type ConnectOptions,
+  type ImageHook,
   type KubeproofConfig,
   startCluster,
 } from './launch/index.js';
 export type { HelmOptions, ManifestInput } from './manifests/index.js';
-export type { AttachedContainer } from './nodes/index.js';
+export type { AttachedContainer, Offers } from './nodes/index.js';
 export {
   type Condition,
   conditionOf,

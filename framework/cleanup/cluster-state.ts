@@ -2,7 +2,7 @@
 // both to a scope and to a group, and runs when the first of the two is closed. `made` tells clean-up which objects are
 // about to be deleted anyway, so that it neither restores them nor waits out their pods' grace periods.
 import type { ApiClient, Identity } from '../api/index.js';
-import type { NodeProvider, Tool } from '../nodes/index.js';
+import type { ImageLoader, NodeProvider, Tool } from '../nodes/index.js';
 import { currentScope, type Resource, type Scope } from '../scope/index.js';
 import { throwAll } from '../text/index.js';
 import { keyOf, namespaceRef, type Ref } from './stored-object.js';
@@ -21,6 +21,10 @@ export interface ClusterState {
   /** The kubeconfig's own identity, which does all clean-up. */
   admin: ApiClient;
   provider?: NodeProvider;
+  images?: ImageLoader;
+  /** The text of a Docker config file, for the namespaces that the run makes. */
+  pullSecret?: string;
+  allowDisruption?: boolean;
   tool(name: Tool): Promise<string>;
   /** Who is to delete each object that this run made, by `keyOf`. */
   made: Map<string, { scope: Scope; undos: UndoGroup }>;

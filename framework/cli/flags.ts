@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import * as v from 'valibot';
 import { defaultKubernetes } from '../host/index.js';
 import { startOptionFields } from '../kind/index.js';
+import { usageFields } from '../launch/index.js';
 import { findMistake, is, messageOf, type Schema } from '../text/index.js';
 
 /** Checks a flag's text, and gives it back. */
@@ -15,6 +16,17 @@ const checkedBy =
 
 /** An unset shell variable gives an empty value, which must not quietly mean the default. */
 export const nonEmpty = checkedBy(is.name);
+
+export const parseRegistry = checkedBy(usageFields.registry);
+
+export const parseArchitectures = (text: string): string[] =>
+  [
+    ...new Set(
+      checkedBy(v.pipe(v.string(), v.regex(/^[a-z\d]+(,[a-z\d]+)*$/, 'must be a list such as amd64,arm64')))(
+        text,
+      ).split(','),
+    ),
+  ].sort();
 
 export const parseCount = (text: string): number =>
   Number(checkedBy(v.pipe(v.string(), v.regex(/^[1-9]\d{0,5}$/, 'must be a whole number of at least 1')))(text));
@@ -32,11 +44,21 @@ export function withStartFlags(command: Command): Command {
 }
 
 export function withCommandFlags(command: Command): Command {
-  const existing = (flags: string, help: string): Option =>
-    new Option(flags, help).argParser(nonEmpty).conflicts(Object.keys(startOptionFields));
+  const existing = (flags: string, help: string, parse = nonEmpty): Option =>
+    new Option(flags, help).argParser(parse).conflicts(Object.keys(startOptionFields));
   return withStartFlags(command)
     .addOption(existing('--kubeconfig <file>', 'use an existing cluster'))
     .addOption(existing('--context <name>', "its context; required if the cluster is not kind's"))
+    .addOption(existing('--registry <prefix>', 'push images there for its nodes to pull', parseRegistry))
+    .addOption(
+      existing(
+        '--fixture-image <image>',
+        'a fixture that its nodes can get already',
+        checkedBy(usageFields.fixtureImage),
+      ),
+    )
+    .addOption(existing('--pull-secret <file>', "a Docker config file with its nodes' login to the registry"))
+    .option('--allow-disruption', 'also run the tests that disturb all of it')
     .option('--artifacts <dir>', 'where reports and evidence go (default: artifacts)', nonEmpty)
     .option('--keep', "leave a failed test's namespace and the setup in place until the next run");
 }

@@ -10,10 +10,12 @@ import {
   keepCluster,
   kubeconfigOfChosen,
   loadIntoChosen,
+  publishFixture,
 } from '../launch/index.js';
 import { type RunFlags, runSuites, SUITES } from '../matrix/index.js';
 import { packagePath } from '../os/index.js';
-import { nonEmpty, parseCount, parsePattern, parseSeed, withCommandFlags, withStartFlags } from './flags.js';
+import { nonEmpty, parseArchitectures, parseCount, parsePattern, parseRegistry, parseSeed } from './flags.js';
+import { withCommandFlags, withStartFlags } from './flags.js';
 import { registerMatrix } from './matrix.js';
 
 async function exitWith(status: Promise<number>): Promise<void> {
@@ -57,6 +59,18 @@ export function createProgram(): Command {
     .argument('<image>', 'an image that Docker has', nonEmpty)
     .option(...choice)
     .action(async (image: string, flags: ChoiceFlags) => console.log(await loadIntoChosen(image, flags)));
+  program
+    .command('fixture')
+    .description('build the fixture image, and print its reference for --fixture-image')
+    .option('--registry <prefix>', 'push it there', parseRegistry)
+    .option(
+      '--arch <list>',
+      "the nodes' architectures, such as amd64,arm64 (default: the engine's)",
+      parseArchitectures,
+    )
+    .action(async ({ registry, arch = [] }: { registry?: string; arch?: string[] }) =>
+      console.log(await publishFixture({ registry }, arch)),
+    );
   program
     .command('kubeconfig')
     .description("print the path of the cluster's kubeconfig")

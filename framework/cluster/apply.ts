@@ -37,6 +37,8 @@ import { isKind, NAMESPACE } from '../objects/index.js';
 import { type Resource, type WaitOptions, within } from '../scope/index.js';
 import { messageOf, plural } from '../text/index.js';
 import { registerContents } from '../wait/index.js';
+import { warnOfIgnoredPolicies } from './policy-warning.js';
+import { addPullSecret } from './pull-secret.js';
 
 /** The options of `create`. */
 export interface CreateOptions extends WaitOptions {
@@ -104,6 +106,8 @@ export async function applyManifests<T>(
       const work = options.dryRun ? apply : () => despiteLag(manifest, batch, signal, apply, onLag);
       stored.set(manifest, revive(JSON.parse(await withOrigin(manifest, work))));
     }
+    const sent = options.dryRun ? [] : batch.map(({ object }) => object);
+    warnings.push(...(await warnOfIgnoredPolicies(access.state, sent, signal)));
     return batch.map((manifest) => stored.get(manifest) as T);
   };
   if (!options.dryRun) await prepareForChanges(access.state);
@@ -168,6 +172,7 @@ async function applyOne(
     ? applyRestorably(access, { ref, seen: before, body, signal }, send)
     : create(access, ref, send));
   await waitUntilUsable(state.admin, body, signal);
+  if (!before && isKind(ref, NAMESPACE)) await addPullSecret(state, ref.name, signal);
   return answer;
 }
 
@@ -220,6 +225,7 @@ export async function createNamespace(access: Access, options: NamespaceOptions)
         throw error;
       }
       await waitUntilUsable(access.state.admin, body, signal);
+      await addPullSecret(access.state, name, signal);
       return name;
     }
   });

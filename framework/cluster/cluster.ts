@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import type { ApiClient } from '../api/index.js';
 import { type Access, UndoGroup, type IpFamily, RestoringFetch } from '../cleanup/index.js';
 import { aPath, type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
-import type { AttachedContainer, NodeProvider } from '../nodes/index.js';
+import type { AttachedContainer, ImageLoader, NodeProvider, Offers } from '../nodes/index.js';
 import { aSelector, ipsOf, POD, type Selector } from '../objects/index.js';
 import {
   anInput,
@@ -70,6 +70,8 @@ export class Cluster {
   readonly client: ApiClient;
   /** Reaches the nodes, on a kind cluster of this machine. */
   readonly provider: NodeProvider | undefined;
+  /** What tests can do here beyond using the API. */
+  readonly offers: Readonly<Offers>;
   readonly #access: Access;
   readonly #close: () => Promise<void>;
   readonly #root: Cluster;
@@ -84,6 +86,13 @@ export class Cluster {
     this.kubeconfigPath = state.kubeconfigPath;
     this.stateDir = state.stateDir;
     this.provider = state.provider;
+    const isKind = state.provider !== undefined;
+    this.offers = {
+      images: state.images !== undefined,
+      nodeShell: isKind,
+      containers: isKind,
+      disruption: state.allowDisruption ?? isKind,
+    };
     this.client = access.client;
     this.#access = access;
     this.#close = close;
@@ -193,20 +202,20 @@ export class Cluster {
     if (this.provider) return this.provider;
     throw new SetupError(
       `this needs access to the nodes, and ${this.name} is not a kind cluster on this machine`,
-      'use startCluster()',
+      'use startCluster(), or skip the test there with needs: { nodeShell: true } or { containers: true }',
     );
   }
 
-  /** Loads a local image unless the nodes have it. Resolves with a reference that changes with the content. */
+  /** Loads or pushes a local image for the nodes. Resolves with a reference that changes with the content. */
   async loadImage(image: string): Promise<string> {
     checkArguments('cluster.loadImage', arguments, { image: is.name });
-    return this.nodeProvider().loadImage(image);
+    return this.#images().loadImage(image);
   }
 
   /** The image for `fixtureContainer`. */
   async fixtureImage(): Promise<string> {
     checkArguments('cluster.fixtureImage', arguments, {});
-    return this.nodeProvider().fixtureImage();
+    return this.#images().fixtureImage();
   }
 
   /** Runs a program on a node, with no shell in between. A non-zero exit is a result, not an error. */
@@ -251,6 +260,15 @@ export class Cluster {
   /** The same as `close()`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #images(): ImageLoader {
+    const { images } = this.#access.state;
+    if (images) return images;
+    throw new SetupError(
+      `no image can reach ${this.name}, which is not a kind cluster on this machine`,
+      "give --registry or --fixture-image, or images.push in kubeproof's config file",
+    );
   }
 
   #branch(name: string): Access {

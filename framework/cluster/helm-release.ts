@@ -39,6 +39,7 @@ import { checkArguments, is, listOf, mapOf, optionsOf, SetupError, unless, waitO
 import { registerContents, waitUntilSettled } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
 import type { Destination } from './apply.js';
+import { warnOfIgnoredPolicies } from './policy-warning.js';
 
 /** An installed chart. It is uninstalled when its test ends, or on `close()`. */
 export interface HelmRelease extends Resource {
@@ -138,6 +139,7 @@ class Release {
       this.destination.onNamespace(helm.namespace);
       const { crds, templates } = await helm.preview(verb, chart, signal);
       hooks = templates?.filter((object) => isHook(object)) ?? [];
+      await warnOfIgnoredPolicies(state, templates ?? [], signal);
       for (const object of crds) await this.track(object, signal, { isFromCrds: true });
       for (const object of [...hooks, ...(templates?.filter(isKept) ?? [])]) await this.track(object, signal);
 

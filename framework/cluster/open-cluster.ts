@@ -10,17 +10,19 @@ import {
   RUN_LABEL,
   UndoGroup,
 } from '../cleanup/index.js';
-import type { NodeProvider, Tool } from '../nodes/index.js';
+import type { ImageLoader, NodeProvider, Tool } from '../nodes/index.js';
 import { cachePath } from '../os/index.js';
 import { resourceOf, type WaitOptions } from '../scope/index.js';
 import { throwAll } from '../text/index.js';
 import { Cluster, clusterOf } from './cluster.js';
 
-export interface OpenClusterOptions {
+export interface OpenClusterOptions extends Pick<ClusterState, 'pullSecret' | 'allowDisruption'> {
   name: string;
   kubeconfigPath: string;
   context?: string;
   provider?: NodeProvider;
+  /** How images reach nodes of these architectures. By default the provider loads them. */
+  images?: (architectures: string[]) => ImageLoader | undefined;
   /** Finds kubectl and helm. By default the provider does, or else PATH. */
   tool?: (name: Tool) => Promise<string>;
   /** Runs last, once everything has been undone. */
@@ -53,6 +55,9 @@ export async function openCluster(options: OpenClusterOptions): Promise<Cluster>
     stateDir,
     admin,
     provider,
+    images: options.images ? options.images(architecturesOf(nodes)) : provider,
+    pullSecret: options.pullSecret,
+    allowDisruption: options.allowDisruption,
     tool: options.tool ?? ((tool) => provider?.tool(tool) ?? Promise.resolve(tool)),
     made: new Map(),
     deleting: new Set(),
@@ -101,6 +106,11 @@ async function stateDirOf(api: ApiClient): Promise<string> {
   const uid = (await readIfAllowed<V1Namespace>(api, '/api/v1/namespaces/kube-system'))?.metadata?.uid;
   const identity = uid ?? api.login.server;
   return cachePath('connected', createHash('sha256').update(identity).digest('hex').slice(0, 16));
+}
+
+function architecturesOf(nodes: V1Node[]): string[] {
+  const linux = nodes.flatMap(({ status }) => (status?.nodeInfo?.operatingSystem === 'linux' ? status.nodeInfo : []));
+  return [...new Set(linux.map(({ architecture }) => architecture))].sort();
 }
 
 function familiesOf(service: V1Service | undefined, nodes: V1Node[]): IpFamily[] {

@@ -4,7 +4,7 @@ import type { Cluster, Namespace } from '../cluster/index.js';
 import { currentScope, type Resource, resourceOf, type Scope, step } from '../scope/index.js';
 import { checkArguments, fields, is, listOf, optionsOf } from '../text/index.js';
 import { type Annotations, Attempt, type TestFacts } from './attempt.js';
-import { type Needs, needsSchema, unmetNeed } from './selection.js';
+import { findUnmetNeed, type Needs, needsSchema, unmetNeed } from './selection.js';
 
 /** What `useCluster` returns. Its members are for use inside tests and hooks. */
 export interface ClusterContext {
@@ -21,6 +21,8 @@ export interface ClusterContext {
   step<T>(title: string, fn: () => T | Promise<T>): Promise<T>;
   /** Ends the test as skipped, with this reason in the reports. */
   skip(reason: string): never;
+  /** As for other needs, but this one has to be tried, so a test must await it. */
+  skipUnless(needs: Needs & { networkPolicy: true }): Promise<void>;
   /** Skips the test, saying why, unless the cluster meets the needs. Directly in a `describe`: skips all of it. */
   skipUnless(needs: Needs): void;
   /** Adds to the test's entry in the reports. */
@@ -114,12 +116,15 @@ export function clusterContext(source: ContextSource): ClusterContext {
       checkArguments('t.skip', arguments, { reason: is.name });
       return runningAttempt('skip()').skip(reason);
     },
-    skipUnless(needs) {
+    skipUnless: function (needs: Needs) {
       checkArguments('t.skipUnless', arguments, { needs: needsSchema });
       if (source.skipSuiteUnless && !Attempt.of(currentScope())) return source.skipSuiteUnless(needs);
-      const reason = unmetNeed(needs, source.cluster());
-      if (reason) runningAttempt('skipUnless()').skip(reason);
-    },
+      const skipFor = (reason?: string): void => void (reason && runningAttempt('skipUnless()').skip(reason));
+      skipFor(unmetNeed(needs, source.cluster()));
+      if (!needs.networkPolicy) return undefined;
+      // As a step, it fails a test that forgets to await it.
+      return step('try a NetworkPolicy', () => findUnmetNeed(needs, source.cluster())).then(skipFor);
+    } as ClusterContext['skipUnless'],
     annotate(annotations) {
       checkArguments('t.annotate', arguments, { annotations: annotationsSchema });
       addAnnotations(runningAttempt('annotate()').facts, annotations);

@@ -4,7 +4,7 @@ export { testContext, type TestContext } from './context.js';
 export { appendToMessage, notingOverload, skipOrThrow } from './health.js';
 export { TestRun } from './run.js';
 export { isSlowRun, type Needs, parseShard, type Shard, shareOf, SLOW_REASON } from './selection.js';
-export { testOptions, unmetNeed } from './selection.js';
+export { findUnmetNeed, testOptions } from './selection.js';
 export { type Adapter, addUse, declareCluster, declareNamespace, labelsSchema } from './suite.js';
 export { type NamespaceOptions, type Outcome, type TestOptions, TestSuite } from './suite.js';
 export { concurrencyCap } from './turns.js';

@@ -58,7 +58,9 @@ export class TestRun {
     const config = await (this.config ??= loadConfig());
     const options = given ?? (insideExec() ? {} : (config.cluster ?? {}));
     const opened = await this.clustersScope
-      .run(() => (namesExistingCluster(options) ? connectCluster(options) : startCluster(options)))
+      .run(() =>
+        namesExistingCluster(options) ? connectCluster({ ...options, images: config.images }) : startCluster(options),
+      )
       .catch((cause: unknown) => {
         if (!isTransient(cause)) throw cause;
         throw new ClusterDownError(`the cluster does not answer: ${messageOf(cause)}`, 'check that it is running', {

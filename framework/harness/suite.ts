@@ -13,7 +13,7 @@ import { clusterContext, type ClusterContext, type ContextSource } from './conte
 import { createNamespaceFor, testContext, type TestContext } from './context.js';
 import { knownOutage, notingOverload, skipOrThrow } from './health.js';
 import { TestRun } from './run.js';
-import { isSlowRun, type Needs, SLOW_REASON, testOptions, unmetNeed } from './selection.js';
+import { findUnmetNeed, isSlowRun, type Needs, SLOW_REASON, testOptions } from './selection.js';
 import { takeTurn, type TurnOptions } from './turns.js';
 import type { WithTestOptions } from './with-test.js';
 
@@ -153,7 +153,7 @@ export class TestSuite {
   }
 
   async runTest(test: WholeTest, source: ContextSource): Promise<Outcome> {
-    const facts: TestFacts = { skipReason: unmetNeed(test.needs ?? {}, source.cluster()) };
+    const facts: TestFacts = { skipReason: await findUnmetNeed(test.needs ?? {}, source.cluster()) };
     if (facts.skipReason) return { facts };
     const attempt = await this.beginTest(test.title, facts, test, source.cluster());
     const { signal = attempt.scope.signal } = test;

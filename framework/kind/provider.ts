@@ -29,7 +29,7 @@ async function attach(cluster: ClusterAddress, definition: GenericContainer): Re
 }
 
 /** Remembers a success. The work belongs to the run, so that a test that ends early does not cut it off for others. */
-function shared<T>(work: () => Promise<T>): () => Promise<T> {
+export function shared<T>(work: () => Promise<T>): () => Promise<T> {
   let result: Promise<T> | undefined;
   return () =>
     (result ??= runScope()

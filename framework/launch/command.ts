@@ -9,8 +9,10 @@ import { acquireCluster, type ClusterRecord, kubeconfigOf, projectFolder, readRe
 import { variables } from '../os/index.js';
 import { runScope } from '../scope/index.js';
 import { progress, SetupError } from '../text/index.js';
-import { type ClusterOptions, clusterOptionsOf, mergeClusterOptions, namesExistingCluster } from './config.js';
-import { type ConnectOptions, identifyCluster } from './connect.js';
+import { checkUsageFlags, type ClusterOptions, type ConnectOptions, loadConfig } from './config.js';
+import { mergeClusterOptions, namesExistingCluster, usageFields } from './config.js';
+import { identifyCluster } from './connect.js';
+import { readPullSecret } from './images.js';
 import { inheritanceEnv, inheritedCluster } from './inherited.js';
 
 export interface CommandOptions extends ClusterOptions {
@@ -36,7 +38,9 @@ function kindTarget({ name, engine }: ClusterRecord): Target {
 }
 
 /** The command gets a copy with only the chosen context, so it can neither reach another nor change the original. */
-async function existingTarget(options: ConnectOptions): Promise<Target> {
+async function existingTarget(options: ConnectOptions, hookFolder?: string): Promise<Target> {
+  const pullSecret = options.pullSecret && resolve(options.pullSecret);
+  if (pullSecret) await readPullSecret(pullSecret);
   const {
     kubeconfig: { context, alone },
     engine,
@@ -46,22 +50,30 @@ async function existingTarget(options: ConnectOptions): Promise<Target> {
   runScope().defer('remove the copy of the kubeconfig', () => rm(folder, { recursive: true, force: true }));
   const kubeconfig = join(folder, 'kubeconfig');
   await writeFile(kubeconfig, JSON.stringify(alone), { mode: 0o600 });
-  const env = { KUBECONFIG: kubeconfig, ...inheritanceEnv({ kubeconfig, context }) };
+  const env = {
+    KUBECONFIG: kubeconfig,
+    ...inheritanceEnv({ ...options, kubeconfig, context, pullSecret, hookFolder }),
+  };
   return { engine, isKind: kind !== undefined, env };
 }
 
 /** A nested command with no cluster flag gets the outer one's cluster, which has taken the config file into account. */
 async function inheritedTarget(flags: ClusterOptions): Promise<Target | undefined> {
   const inherited = inheritedCluster();
-  if (!inherited || Object.keys(mergeClusterOptions({}, flags)).length > 0) return undefined;
-  if ('context' in inherited) return existingTarget(inherited);
+  const given = mergeClusterOptions({}, flags);
+  if (!inherited || Object.keys(given).some((key) => !(key in usageFields))) return undefined;
+  if ('context' in inherited) return existingTarget({ ...inherited, ...given }, inherited.hookFolder);
+  checkUsageFlags(given);
   const record = await readRecord(inherited.name);
   return record?.project === projectFolder() ? kindTarget(record) : undefined;
 }
 
 async function ownTarget(flags: ClusterOptions): Promise<Target> {
-  const options = await clusterOptionsOf(flags);
-  return namesExistingCluster(options) ? existingTarget(options) : kindTarget((await acquireCluster(options)).record);
+  const { cluster = {}, images, path } = await loadConfig();
+  const options = mergeClusterOptions(cluster, flags);
+  checkUsageFlags(options);
+  if (namesExistingCluster(options)) return existingTarget(options, images && path && dirname(path));
+  return kindTarget((await acquireCluster(options)).record);
 }
 
 export async function openCommandRunner(flags: CommandOptions): Promise<CommandRunner> {

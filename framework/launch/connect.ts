@@ -7,18 +7,11 @@ import { type Engine, findEngine, isAnswering, toolsOf } from '../host/index.js'
 import { type ClusterAddress, kindProvider, listNodes, readRecord, runOnNode } from '../kind/index.js';
 import type { NodeProvider } from '../nodes/index.js';
 import { cachePath } from '../os/index.js';
-import { checkArguments, checkSettings, is, optionsOf, SetupError } from '../text/index.js';
+import { checkArguments, checkSettings, optionsOf, SetupError } from '../text/index.js';
+import { connectOptionFields, type ConnectOptions, type ImageHook, imageHookSchema, loadConfig } from './config.js';
+import { namesExistingCluster, withoutUndefined } from './config.js';
+import { imageLoaderFor, readPullSecret } from './images.js';
 import { inheritedCluster } from './inherited.js';
-
-/** Names a cluster that exists already. */
-export interface ConnectOptions {
-  /** By default `KUBECONFIG`, then `~/.kube/config`. */
-  kubeconfig?: string;
-  /** Required for a cluster that is not kind's. */
-  context?: string;
-}
-
-export const connectOptionFields = { kubeconfig: is.name, context: is.name };
 
 export interface ExistingCluster {
   kubeconfig: Kubeconfig;
@@ -40,7 +33,7 @@ async function findKindCluster(kubeconfig: Kubeconfig, engine: Engine): Promise<
 
 /** Refuses, without sending it a request, a cluster that is not kind's and was not asked for by name. */
 export async function identifyCluster(options: ConnectOptions): Promise<ExistingCluster> {
-  const kubeconfig = readKubeconfig(options);
+  const kubeconfig = readKubeconfig({ kubeconfig: options.kubeconfig, context: options.context });
   const engine = await findEngine().catch((error: unknown) => {
     // A cluster that is named needs no Docker, so a broken Docker context does not stand in its way.
     if (options.context && error instanceof SetupError) return undefined;
@@ -66,19 +59,26 @@ async function providerFor(cluster: ClusterAddress, kubeconfig: Kubeconfig): Pro
 }
 
 /** A cluster that exists already. It is never deleted. One that is not kind's must be named by its context. */
-export async function connectCluster(options: ConnectOptions = {}): Promise<Cluster> {
+export async function connectCluster(options: ConnectOptions & { images?: ImageHook } = {}): Promise<Cluster> {
   checkArguments('connectCluster', arguments, { options: v.unknown() });
-  checkSettings('connectCluster()', options, optionsOf(connectOptionFields), 'options');
-  const inherited = inheritedCluster();
-  const isBare = options.kubeconfig === undefined && options.context === undefined;
-  const source = isBare && inherited && 'context' in inherited ? inherited : options;
+  checkSettings('connectCluster()', options, optionsOf({ ...connectOptionFields, images: imageHookSchema }), 'options');
+  const outer = inheritedCluster();
+  const inherited = !namesExistingCluster(options) && outer && 'context' in outer ? outer : undefined;
+  const source = { ...inherited, ...withoutUndefined(options) };
+  const { registry, fixtureImage, allowDisruption, hookFolder } = source;
+  const pullSecret = source.pullSecret && (await readPullSecret(source.pullSecret));
   const { kubeconfig, engine, kind } = await identifyCluster(source);
   kind?.engine.assertReachable?.();
+  const provider = kind && (await providerFor(kind, kubeconfig));
+  const hook = options.images ?? (hookFolder ? (await loadConfig(hookFolder)).images : undefined);
   return openCluster({
     name: kind?.name ?? kubeconfig.context,
     kubeconfigPath: kubeconfig.path,
     context: kubeconfig.context,
-    provider: kind && (await providerFor(kind, kubeconfig)),
+    provider,
+    images: (architectures) => imageLoaderFor({ registry, hook, fixtureImage }, architectures, provider),
+    pullSecret,
+    allowDisruption,
     tool: (name) => toolsOf(engine).ensure(name),
   });
 }

@@ -2,12 +2,16 @@ export {
   checkClusterOptions,
   type ClusterOptions,
   clusterOptionsSchema,
+  type ConnectOptions,
+  type ImageHook,
   type KubeproofConfig,
   loadConfig,
   namesExistingCluster,
+  usageFields,
 } from './config.js';
 export { type CommandOptions, execCommand, openCommandRunner } from './command.js';
-export { connectCluster, type ConnectOptions } from './connect.js';
+export { connectCluster } from './connect.js';
+export { publishFixture } from './images.js';
 export { inheritedCluster, insideExec } from './inherited.js';
 export { type ChoiceFlags, doctor, keepCluster, kubeconfigOfChosen, loadIntoChosen } from './kept-clusters.js';
 export { startCluster } from './start.js';

@@ -1,7 +1,11 @@
 import { variable, variables } from '../os/index.js';
+import type { ConnectOptions } from './config.js';
+
+/** A function cannot be handed on, so `hookFolder` says where the config file with the `images` hook is. */
+export type InheritedExisting = ConnectOptions & { kubeconfig: string; context: string; hookFolder?: string };
 
 /** The cluster of the surrounding `kubeproof exec` or `run`: one that it started, or one that it was pointed at. */
-export type Inherited = { name: string } | { kubeconfig: string; context: string };
+export type Inherited = { name: string } | InheritedExisting;
 
 export function inheritanceEnv(cluster: Inherited): Record<string, string> {
   return variables({ CLUSTER: JSON.stringify(cluster) });

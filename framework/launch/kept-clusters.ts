@@ -4,7 +4,6 @@ import { examineHost, examineNodeImage, isAnswering, type Observation, requireEn
 import {
   acquireCluster,
   checkRequest,
-  type ClusterAddress,
   type ClusterRecord,
   kubeconfigOf,
   listRecords,
@@ -14,9 +13,9 @@ import {
 } from '../kind/index.js';
 import { cachePath } from '../os/index.js';
 import { progress, SetupError } from '../text/index.js';
-import { type ClusterOptions, clusterOptionsOf, namesExistingCluster } from './config.js';
-import { type ConnectOptions, identifyCluster } from './connect.js';
-import { inheritedCluster } from './inherited.js';
+import { type ClusterOptions, clusterOptionsOf, type ConnectOptions, namesExistingCluster } from './config.js';
+import { connectCluster, identifyCluster } from './connect.js';
+import { inheritedCluster, type InheritedExisting } from './inherited.js';
 
 export interface ChoiceFlags {
   cluster?: string;
@@ -38,23 +37,24 @@ async function chooseCluster({ cluster }: ChoiceFlags): Promise<ClusterRecord> {
 }
 
 /** The existing cluster of the surrounding `exec`, unless another is named. It has no record to be chosen by. */
-function inheritedExisting({ cluster }: ChoiceFlags): Required<ConnectOptions> | undefined {
+function inheritedExisting({ cluster }: ChoiceFlags): InheritedExisting | undefined {
   const inherited = inheritedCluster();
   return cluster === undefined && inherited && 'context' in inherited ? inherited : undefined;
 }
 
-async function kindClusterOf(existing: Required<ConnectOptions>): Promise<ClusterAddress> {
-  const { kind } = await identifyCluster(existing);
-  if (kind) return kind;
-  throw new SetupError(
-    `the context "${existing.context}" is not a kind cluster on this machine, so no image can be loaded into it`,
-    'push the image to a registry that the cluster can reach',
-  );
-}
-
 export async function loadIntoChosen(image: string, flags: ChoiceFlags): Promise<string> {
   const existing = inheritedExisting(flags);
-  return loadImage(await (existing ? kindClusterOf(existing) : chooseCluster(flags)), image);
+  if (!existing) return loadImage(await chooseCluster(flags), image);
+  if (existing.registry || existing.hookFolder) {
+    const cluster = await connectCluster();
+    return cluster.loadImage(image).finally(() => cluster.close());
+  }
+  const { kind } = await identifyCluster(existing);
+  if (kind) return loadImage(kind, image);
+  throw new SetupError(
+    `the context "${existing.context}" is not a kind cluster on this machine, so no image can be loaded into it`,
+    "give exec --registry, or images.push in kubeproof's config file",
+  );
 }
 
 export async function kubeconfigOfChosen(flags: ChoiceFlags): Promise<string> {

@@ -39,7 +39,7 @@ export async function startCluster(options: StartOptions = {}): Promise<Cluster>
   checkSettings('startCluster()', options, optionsOf(startOptionFields), 'options');
   const inherited = inheritedCluster();
   if (inherited && Object.values(options).every((value) => value === undefined)) {
-    return 'name' in inherited ? openInherited(inherited.name) : connectCluster(inherited);
+    return 'name' in inherited ? openInherited(inherited.name) : connectCluster();
   }
   await readRequest(options);
   (await findEngine())?.assertReachable?.();

@@ -74,7 +74,8 @@ function defineTest(title: string, options: TestOptions, fn: TestFunction): Moch
   const { needs, timeout } = options;
   const t = needs && clusterContext(addUse(adapter));
   const test = addTestUnlessSlow(title, options, async function () {
-    if (needs) t?.skipUnless(needs);
+    // It is a promise where a need has to be tried.
+    if (needs) await Promise.resolve(t?.skipUnless(needs));
     await fn.call(this);
   });
   return timeout === undefined ? test : test.timeout(timeout);

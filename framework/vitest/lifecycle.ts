@@ -12,7 +12,7 @@ import {
   type TestOptions,
   TestRun,
   TestSuite,
-  unmetNeed,
+  findUnmetNeed,
 } from '../harness/index.js';
 import { variable } from '../os/index.js';
 import { runScope } from '../scope/index.js';
@@ -186,7 +186,7 @@ async function beginTest(test: Test): Promise<Running> {
     (await TestRun.current()
       .cluster()
       .catch((error: unknown) => skip(test, skipOrThrow(error, titles))));
-  const unmet = unmetNeed(needs, cluster);
+  const unmet = await findUnmetNeed(needs, cluster);
   if (unmet) skip(test, unmet);
   attempt = await suite.beginTest(test.name, factsOf(test), { disruptive }, cluster);
   if (attempt.facts.skipReason) skip(test, attempt.facts.skipReason);

@@ -1,6 +1,6 @@
 import { concurrently, useNamespace } from 'kubeproof/mocha';
 import { checkArguments, is, optionsOf, wholeNumber } from '#arguments';
-import { schemas } from '../support/index.js';
+import { enforceRestricted as labels, schemas } from '../support/index.js';
 import { generatedCases } from './cases/generated.js';
 import { lifecycleCases } from './cases/lifecycle.js';
 import { mirroringCases } from './cases/mirroring.js';
@@ -36,11 +36,10 @@ export function endpointsSuite(options: EndpointsSuiteOptions = {}): void {
   const chosen = withDefaults(options);
 
   describe('endpoints', () => {
-    const clients = useNamespace({ scope: 'suite' });
+    const clients = useNamespace({ scope: 'suite', labels });
     const settings = { ...chosen, clients };
-    clients.skipUnless({ kind: true });
 
-    concurrently('a Service', (scenario) => {
+    concurrently('a Service', { labels }, (scenario) => {
       // The cases that wait longest come first.
       const groups = [
         readinessCases,
@@ -54,6 +53,6 @@ export function endpointsSuite(options: EndpointsSuiteOptions = {}): void {
       ];
       for (const addCases of groups) addCases(scenario, settings);
     });
-    describe('a large Service', () => scaleCase(useNamespace(), settings));
+    describe('a large Service', () => scaleCase(useNamespace({ labels }), settings));
   });
 }

@@ -1,6 +1,6 @@
-import { concurrently, useCluster } from 'kubeproof/mocha';
+import { concurrently } from 'kubeproof/mocha';
 import { checkArguments, optionsOf, wholeNumber } from '#arguments';
-import { generatedScenarios, schemas } from '../support/index.js';
+import { enforceRestricted, generatedScenarios, schemas } from '../support/index.js';
 import { apiScenarios } from './cases/api.js';
 import { counterScenarios } from './cases/counters.js';
 import { endingScenarios } from './cases/endings.js';
@@ -35,17 +35,17 @@ export function jobReplacementSuite(options: JobReplacementSuiteOptions = {}): v
   });
   const { lag = defaultLag, concurrency = 12, seeds = [3, 5, 7] } = options;
   describe('job-replacement', () => {
-    useCluster().skipUnless({ kind: true });
-
-    concurrently('a Job', { limit: concurrency }, (scenario) => {
+    concurrently('a Job', { limit: concurrency, labels: enforceRestricted }, (scenario) => {
       const jobScenario: JobScenario = (title, { needs, ...setting }, script) =>
-        scenario(title, { needs, timeout: 240_000 }, (t) => runJudged(t, setting, lag, script));
+        scenario(title, { needs: { images: true, ...needs }, timeout: 240_000 }, (t) =>
+          runJudged(t, setting, lag, script),
+        );
 
       // The longest come first.
       generatedScenarios(
         scenario,
         'follows generated operations',
-        { arbitrary: plans, seeds, describe: (plan) => JSON.stringify(plan) },
+        { arbitrary: plans, seeds, needs: { images: true }, describe: (plan) => JSON.stringify(plan) },
         (t, plan) => runJudged(t, plan.spec, lag, (job) => play(job, plan.operations)),
       );
       failurePolicyScenarios(jobScenario);

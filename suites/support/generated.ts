@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import type { Arbitrary } from 'fast-check';
 import { InconclusiveError, overloadDuring } from 'kubeproof';
-import type { DefineScenario, Sandbox, TestContext } from 'kubeproof/mocha';
+import type { DefineScenario, Sandbox, TestContext, TestOptions } from 'kubeproof/mocha';
 import { checkSettings, satisfying } from '#arguments';
 import { FindingsError } from './findings.js';
 
@@ -74,7 +74,7 @@ export async function findCounterexample<T>(
   return found;
 }
 
-interface GeneratedOptions<T> {
+interface GeneratedOptions<T> extends Pick<TestOptions, 'needs'> {
   /** Gets fast-check, which is loaded only if one of these tests runs. */
   arbitrary(fc: FastCheck): Arbitrary<T>;
   /** The seeds of the default run. */
@@ -149,14 +149,14 @@ export function generatedScenarios<T>(
   options: GeneratedOptions<T>,
   play: Play<T>,
 ): void {
-  const { seeds, slowRuns = 20 } = options;
+  const { seeds, needs, slowRuns = 20 } = options;
   const replay = seedToReplay();
   for (const seed of replay === undefined ? seeds : [replay]) {
-    scenario(`${title}, seed ${seed}`, { timeout: TIMEOUT }, (t) => playSeed(t, seed, options, play));
+    scenario(`${title}, seed ${seed}`, { needs, timeout: TIMEOUT }, (t) => playSeed(t, seed, options, play));
   }
   // Titles are the same in every run and shard, so the seed is printed instead.
   for (let run = 1; replay === undefined && run <= slowRuns; run++) {
-    scenario(`${title}, random seed ${run} of ${slowRuns}`, { timeout: TIMEOUT, slow: true }, (t) => {
+    scenario(`${title}, random seed ${run} of ${slowRuns}`, { needs, timeout: TIMEOUT, slow: true }, (t) => {
       const seed = randomInt(2 ** 31);
       process.stderr.write(`kubeproof: ${title}: random seed ${run} is ${seed}\n`);
       return playSeed(t, seed, options, play);

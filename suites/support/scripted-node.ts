@@ -1,6 +1,7 @@
 import type { V1ContainerPort, V1Pod } from '@kubernetes/client-node';
 import type { Namespace } from 'kubeproof';
 import type { TestContext } from 'kubeproof/mocha';
+import { restricted } from './restricted.js';
 
 export const scriptedZone = 'scripted-zone';
 
@@ -12,8 +13,10 @@ const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 /**
  * A Node object with no kubelet, whose pods' statuses the test writes. Resolves with its name.
  * It has no address, which the pod network would try to route to, and no OS label, which would draw DaemonSets.
+ * Autoscalers and cloud controllers still see it, so the test is skipped on a cluster that may not be disturbed.
  */
 export async function addScriptedNode(t: TestContext): Promise<string> {
+  t.skipUnless({ disruption: true });
   const name = `scripted-${t.ns.name}`;
   const node = { apiVersion: 'v1', kind: 'Node' };
   const labels = { 'kubeproof.test/scripted': 'true', 'topology.kubernetes.io/zone': scriptedZone };
@@ -77,13 +80,13 @@ export class ScriptedPods {
   async create(name: string, pod: ScriptedPod = {}): Promise<void> {
     const { labels = { app: 'web' }, ports, subdomain, families = this.ns.cluster.ipFamilies } = pod;
     const { client } = this.ns.cluster;
-    const spec = {
+    const spec = restricted({
       nodeName: this.nodeName,
       hostname: name,
       subdomain,
       automountServiceAccountToken: false,
       containers: [{ name: 'main', image: 'never-run', ports }],
-    };
+    });
     const path = await client.pathOf({ apiVersion: 'v1', kind: 'Pod', namespace: this.ns.name });
     await client.request({ method: 'POST', path, body: { metadata: { name, labels }, spec } });
     const number = ++this.made;

@@ -81,7 +81,7 @@ const answers = {
   'docker version': () => (state.engineError ? fail(state.engineError) : '28.0.0'),
   'docker image inspect': () =>
     state.images.includes(args.at(-1))
-      ? [{ Id: `sha256:${args.at(-1)}`, Architecture: 'amd64', Config: {} }]
+      ? [{ Id: `sha256:${state.imageId ?? args.at(-1)}`, Architecture: 'amd64', Config: {} }]
       : fail('No such image'),
   'docker pull': () => (state.pullError ? fail(state.pullError) : save({ images: [...state.images, args.at(-1)] })),
   '/kind/version': () => /v\d+\.\d+\.\d+/.exec(line)?.[0],

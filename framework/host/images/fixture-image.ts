@@ -6,12 +6,36 @@ import { endOf, indent, messageOf, progress, SetupError } from '../../text/index
 import { docker, type Engine, pointTestcontainersAt } from '../engine/docker.js';
 import { contentTag, ensureImage } from './store.js';
 
-/** Builds the fixture image unless the engine has one of the same programs. */
-export async function ensureFixtureImage(engine: Engine): Promise<string> {
+/** The Dockerfile runs nothing, so this needs no emulator, only a base image of that architecture. */
+async function buildForeign(engine: Engine, image: string, architecture: string): Promise<string> {
+  const refuse = (why: string): never => {
+    const fix = `on a machine that can, run \`kubeproof fixture --arch ${architecture} --registry PREFIX\`, and give --fixture-image`;
+    throw new SetupError(`the fixture image could not be built for ${architecture}:\n${indent(why)}`, fix);
+  };
+  const { Architecture: built } = await ensureImage(
+    engine,
+    image,
+    `building the fixture image for ${architecture}`,
+    async () => {
+      const args = ['build', '--platform', `linux/${architecture}`, '--build-arg', `BASE=${engine.images.base()}`];
+      const source = ['--file', packagePath('images/fixture/Dockerfile'), packagePath('dist/fixture')];
+      // With an attestation the image is a list, which cannot go into the list for a cluster of mixed nodes.
+      const options = { check: false, env: { BUILDX_NO_DEFAULT_ATTESTATIONS: '1' } };
+      const { exitCode, stderr } = await docker(engine, [...args, '--tag', image, ...source], options);
+      if (exitCode !== 0) refuse(endOf(stderr.trim(), 2_000));
+    },
+  );
+  return built === architecture ? image : refuse(`Docker built ${image} for ${built}`);
+}
+
+/** Builds the fixture image unless the engine has one of the same programs. It is for the engine's own architecture by default. */
+export async function ensureFixtureImage(engine: Engine, architecture?: string): Promise<string> {
   const programs = packagePath('dist/fixture');
   const dockerfile = packagePath('images/fixture/Dockerfile');
   const base = engine.images.base();
   const image = `kubeproof/fixture:${contentTag([programs], base + (await readFile(dockerfile, 'utf8')))}`;
+  const own = architecture && (await docker(engine, ['version', '--format', '{{.Server.Arch}}'])).stdout.trim();
+  if (architecture && architecture !== own) return buildForeign(engine, `${image}-${architecture}`, architecture);
   await ensureImage(engine, image, 'building the fixture image', async () => {
     await engine.images.ensureBase(engine);
     const context = await mkdtemp(join(tmpdir(), 'kubeproof-fixture-'));

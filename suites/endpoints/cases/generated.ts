@@ -115,7 +115,12 @@ async function performOnPod(operation: Operation & { pod: string }, service: Jud
 }
 
 export function generatedCases(scenario: DefineScenario, settings: Settings): void {
-  const options = { arbitrary: operationSequences, describe: describeOperations, seeds: settings.seeds };
+  const options = {
+    arbitrary: operationSequences,
+    describe: describeOperations,
+    seeds: settings.seeds,
+    needs: { disruption: true },
+  };
 
   generatedScenarios(scenario, 'follows generated operations on a scripted node', options, async (t, operations) => {
     const pods = new ScriptedPods(t, await addScriptedNode(t));

@@ -3,11 +3,11 @@ import { ipsOf, isFinished, waitUntil, waitUntilDeleted } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
 import { ScriptedPods, withoutKubeProxy } from '../../support/index.js';
 import { JudgedService } from '../support/judged-service.js';
-import { createPods, podNamed, startPods } from '../support/pods.js';
+import { createPods, podNamed, startPods, withPods } from '../support/pods.js';
 import type { Settings } from '../support/settings.js';
 
 export function lifecycleCases(scenario: DefineScenario, settings: Settings): void {
-  scenario('drops pods evicted by the kubelet or through the API', async (t) => {
+  scenario('drops pods evicted by the kubelet or through the API', withPods, async (t) => {
     const web = await JudgedService.create(t, settings);
     // An evicted pod that exits 0 ends as Succeeded, so this one has to be killed.
     const stubborn = { hold: true, spec: { terminationGracePeriodSeconds: 1 } };
@@ -27,7 +27,7 @@ export function lifecycleCases(scenario: DefineScenario, settings: Settings): vo
     await web.lists({});
   });
 
-  scenario('drops pods that have succeeded or failed, even with publishNotReadyAddresses', async (t) => {
+  scenario('drops pods that have succeeded or failed, even with publishNotReadyAddresses', withPods, async (t) => {
     const web = await JudgedService.create(t, settings, { publishNotReadyAddresses: true });
     const spec = { restartPolicy: 'Never' };
     await startPods(t.ns, { good: { spec }, bad: { spec } });
@@ -43,7 +43,7 @@ export function lifecycleCases(scenario: DefineScenario, settings: Settings): vo
     await web.lists({});
   });
 
-  scenario('lists a Pending pod that has an IP, and none without', async (t) => {
+  scenario('lists a Pending pod that has an IP, and none without', withPods, async (t) => {
     const web = await JudgedService.create(t, settings);
     await createPods(t.ns, {
       initializing: { as: 'init' },

@@ -14,7 +14,8 @@ const handWritten = (ips: string[], labels = {}) => ({
 });
 
 export function mirroringCases(scenario: DefineScenario, settings: Settings): void {
-  scenario('mirrors hand-written Endpoints, and routes to a container outside the cluster', async (t) => {
+  const needs = { images: true, containers: true };
+  scenario('mirrors hand-written Endpoints, and routes to a container outside the cluster', { needs }, async (t) => {
     const web = await JudgedService.create(t, settings, { selector: undefined });
     const ips = await startOutsideBackend(t.cluster, 'outside');
 

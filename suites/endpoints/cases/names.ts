@@ -2,11 +2,11 @@ import { ipsOf } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
 import { resolvesTo } from '../support/data-plane.js';
 import { JudgedService } from '../support/judged-service.js';
-import { setReady, startPods } from '../support/pods.js';
+import { setReady, startPods, withPods } from '../support/pods.js';
 import type { Settings } from '../support/settings.js';
 
 export function nameCases(scenario: DefineScenario, settings: Settings): void {
-  scenario("answers a headless Service's name with its ready addresses", async (t) => {
+  scenario("answers a headless Service's name with its ready addresses", withPods, async (t) => {
     const web = await JudgedService.create(t, settings, { clusterIP: 'None' });
     const portless = { name: 'all', clusterIP: 'None', ports: [], publishNotReadyAddresses: true };
     const all = await JudgedService.create(t, settings, portless);
@@ -22,7 +22,7 @@ export function nameCases(scenario: DefineScenario, settings: Settings): void {
     await resolvesTo(web, ipsOf(sick));
   });
 
-  scenario("gives a pod a hostname and a DNS name only under the Service's subdomain", async (t) => {
+  scenario("gives a pod a hostname and a DNS name only under the Service's subdomain", withPods, async (t) => {
     const web = await JudgedService.create(t, settings, { clusterIP: 'None' });
     const { member } = await startPods(t.ns, {
       member: { spec: { hostname: 'one', subdomain: 'web' } },

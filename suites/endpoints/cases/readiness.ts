@@ -4,13 +4,13 @@ import type { DefineScenario } from 'kubeproof/mocha';
 import { unlessOverloaded } from '../../support/index.js';
 import { callsReach, proxiedCallsReach, urlOf } from '../support/data-plane.js';
 import { JudgedService } from '../support/judged-service.js';
-import { deploy, podNamed, setReady, startPods } from '../support/pods.js';
+import { deploy, podNamed, setReady, startPods, withPods } from '../support/pods.js';
 import type { Settings } from '../support/settings.js';
 
 const allReady = (names: string[]) => Object.fromEntries(names.map((name) => [name, 'ready']));
 
 export function readinessCases(scenario: DefineScenario, settings: Settings): void {
-  scenario('follows a Deployment as it scales and a pod goes unready', async (t) => {
+  scenario('follows a Deployment as it scales and a pod goes unready', withPods, async (t) => {
     const web = await JudgedService.create(t, settings);
     const deployment = await deploy(t.ns, { replicas: 1 });
     let names: string[] = [];
@@ -31,7 +31,7 @@ export function readinessCases(scenario: DefineScenario, settings: Settings): vo
     await callsReach(web, healthy);
   });
 
-  scenario('drops no call in a rolling update with a preStop drain', async (t) => {
+  scenario('drops no call in a rolling update with a preStop drain', withPods, async (t) => {
     const web = await JudgedService.create(t, settings);
     const deployment = await deploy(t.ns, { replicas: 2, drainSeconds: Math.ceil(settings.lag / 1000) });
     const before = (await waitUntilPodsAreReady(t.ns.pods('app=web'), { count: 2 })).map(nameOf);
@@ -54,7 +54,7 @@ export function readinessCases(scenario: DefineScenario, settings: Settings): vo
     }
   });
 
-  scenario('sends calls to a draining pod only while no pod is ready, then refuses them', async (t) => {
+  scenario('sends calls to a draining pod only while no pod is ready, then refuses them', withPods, async (t) => {
     const web = await JudgedService.create(t, settings);
     await startPods(t.ns, { old: { hold: true }, new: {} });
 
@@ -71,7 +71,7 @@ export function readinessCases(scenario: DefineScenario, settings: Settings): vo
     await callsReach(web, []);
   });
 
-  scenario('treats unready and terminating pods as ready with publishNotReadyAddresses', async (t) => {
+  scenario('treats unready and terminating pods as ready with publishNotReadyAddresses', withPods, async (t) => {
     const web = await JudgedService.create(t, settings, { publishNotReadyAddresses: true });
     await startPods(t.ns, { sick: { ready: false }, leaving: { hold: true } });
 
@@ -90,7 +90,7 @@ export function readinessCases(scenario: DefineScenario, settings: Settings): vo
     await callsReach(web, ['leaving']);
   });
 
-  scenario("reaches only ready pods through the API server's Service proxy", async (t) => {
+  scenario("reaches only ready pods through the API server's Service proxy", withPods, async (t) => {
     const web = await JudgedService.create(t, settings);
     await startPods(t.ns, { a: {}, b: {} });
     await web.lists({ a: 'ready', b: 'ready' });

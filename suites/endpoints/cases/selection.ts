@@ -5,7 +5,7 @@ import { addScriptedNode, ScriptedPods, withoutKubeProxy } from '../../support/i
 import { sliceOutlivesSelector } from '../known-bugs.js';
 import { callsReach } from '../support/data-plane.js';
 import { JudgedService } from '../support/judged-service.js';
-import { podNamed, startPods } from '../support/pods.js';
+import { podNamed, startPods, withPods } from '../support/pods.js';
 import type { Settings } from '../support/settings.js';
 
 /** Resolves with a Service that listed the pod `a`, then had this change, and then saw the pod deleted. */
@@ -26,7 +26,7 @@ async function losePodAfter(t: TestContext, settings: Settings, change: object):
 }
 
 export function selectionCases(scenario: DefineScenario, settings: Settings): void {
-  scenario('follows relabelled pods and a changed selector', async (t) => {
+  scenario('follows relabelled pods and a changed selector', withPods, async (t) => {
     const web = await JudgedService.create(t, settings);
     await startPods(t.ns, { a: {}, b: { labels: { app: 'next' } } });
     await web.lists({ a: 'ready' });
@@ -41,22 +41,26 @@ export function selectionCases(scenario: DefineScenario, settings: Settings): vo
     await callsReach(web, ['a']);
   });
 
-  scenario('matches nothing in another namespace: one empty slice per family, and calls are refused', async (t) => {
-    const web = await JudgedService.create(t, settings);
-    const elsewhere = await t.sandbox();
-    await elsewhere.run(async (other) => {
-      const twin = await JudgedService.create(other, settings);
-      await startPods(other.ns, { stranger: {} });
-      await twin.lists({ stranger: 'ready' });
-    });
+  scenario(
+    'matches nothing in another namespace: one empty slice per family, and calls are refused',
+    withPods,
+    async (t) => {
+      const web = await JudgedService.create(t, settings);
+      const elsewhere = await t.sandbox();
+      await elsewhere.run(async (other) => {
+        const twin = await JudgedService.create(other, settings);
+        await startPods(other.ns, { stranger: {} });
+        await twin.lists({ stranger: 'ready' });
+      });
 
-    await web.resync();
-    await web.lists({});
-    expect(web.state.slices.map(({ addressType }) => addressType)).to.have.members(t.cluster.ipFamilies);
-    await callsReach(web, []);
-  });
+      await web.resync();
+      await web.lists({});
+      expect(web.state.slices.map(({ addressType }) => addressType)).to.have.members(t.cluster.ipFamilies);
+      await callsReach(web, []);
+    },
+  );
 
-  scenario('points at the new pod when one is recreated under its name', async (t) => {
+  scenario('points at the new pod when one is recreated under its name', withPods, async (t) => {
     const web = await JudgedService.create(t, settings);
     const first = await startPods(t.ns, { a: {} });
     await web.lists({ a: uidOf(first.a) }, { by: 'uid' });
@@ -85,7 +89,7 @@ export function selectionCases(scenario: DefineScenario, settings: Settings): vo
     expect(bare.endpoints()).to.deep.equal({ a: 'ready' });
   });
 
-  scenario('puts back a slice that was edited or deleted by hand', async (t) => {
+  scenario('puts back a slice that was edited or deleted by hand', withPods, async (t) => {
     const web = await JudgedService.create(t, settings);
     await startPods(t.ns, { a: {} });
     await web.lists({ a: 'ready' });

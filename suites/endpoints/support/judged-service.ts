@@ -6,6 +6,7 @@ import type { TestContext } from 'kubeproof/mocha';
 import {
   assertNoFindings,
   overloadThroughout,
+  restricted,
   unlessOverloaded,
   WAIT_FOR_CALM,
   type Finding,
@@ -91,7 +92,10 @@ export class JudgedService {
       apiVersion: 'v1',
       kind: 'Pod',
       metadata: { generateName: 'passer-by-', labels: spec?.selector },
-      spec: { schedulingGates: [{ name: 'kubeproof.test/never' }], containers: [{ name: 'main', image: 'never-run' }] },
+      spec: restricted({
+        schedulingGates: [{ name: 'kubeproof.test/never' }],
+        containers: [{ name: 'main', image: 'never-run' }],
+      }),
     });
     await passerBy.close();
   }

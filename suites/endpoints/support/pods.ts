@@ -10,6 +10,10 @@ import {
   type FixtureOptions,
   type Namespace,
 } from 'kubeproof';
+import { restricted } from '../../support/index.js';
+
+/** The options of a case that runs fixture pods. */
+export const withPods = { needs: { images: true } };
 
 export interface PodOptions extends FixtureOptions {
   /** The default is `app=web`. */
@@ -31,13 +35,13 @@ function podSpec(image: string, { as, storageLimit, spec, ...options }: PodOptio
   if (storageLimit) fixture.resources = { limits: { 'ephemeral-storage': storageLimit } };
   const idle: V1Container = { name: 'idle', image, imagePullPolicy: 'IfNotPresent', command: ['sleep', 'infinity'] };
   const init = as === 'sidecar' ? { ...fixture, restartPolicy: 'Always' } : { ...fixture, readinessProbe: undefined };
-  return {
+  return restricted({
     ...(as ? { initContainers: [init], containers: [idle] } : { containers: [fixture] }),
     automountServiceAccountToken: false,
     // A held pod must outlast the test, however slow the machine.
     terminationGracePeriodSeconds: options.hold ? 600 : undefined,
     ...spec,
-  };
+  });
 }
 
 /** Creates fixture pods, by name, without waiting for them. */

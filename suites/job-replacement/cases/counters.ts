@@ -1,9 +1,19 @@
 import { expect } from 'chai';
-import { retry } from 'kubeproof';
+import { isApiError, retry, SetupError } from 'kubeproof';
+import type { TestContext } from 'kubeproof/mocha';
 import { noneActiveInBackOff } from '../known-bugs.js';
 import type { JobScenario } from '../support/driven-job.js';
 
 const creations = { TerminatingOrFailed: 'recreate_terminating_or_failed', Failed: 'recreate_failed' };
+
+/** A hosted control plane does not show them. kind's must. */
+async function skipWithoutMetrics(t: TestContext): Promise<void> {
+  if (t.cluster.provider) return;
+  await t.cluster.metrics('kube-controller-manager').catch((error: unknown) => {
+    if (!(error instanceof SetupError) && !isApiError(error, 401, 403)) throw error;
+    t.skip(`needs the controller manager's metrics: ${error.message}`);
+  });
+}
 
 export function counterScenarios(scenario: JobScenario): void {
   scenario(
@@ -32,7 +42,7 @@ export function counterScenarios(scenario: JobScenario): void {
   for (const [podReplacementPolicy, reason] of Object.entries(creations)) {
     scenario(
       `${podReplacementPolicy}: the metrics count a replacement as ${reason}, and every kind of sync`,
-      { podReplacementPolicy, backoffLimit: 1, suspend: true, needs: { kind: true } },
+      { podReplacementPolicy, backoffLimit: 1, suspend: true, before: skipWithoutMetrics },
       async (job, t) => {
         const before = await t.cluster.metrics('kube-controller-manager');
         await job.change({ suspend: false });

@@ -15,7 +15,7 @@ import {
   type View,
 } from 'kubeproof';
 import type { TestContext, TestOptions } from 'kubeproof/mocha';
-import { addScriptedNode, assertNoFindings, matchKnownBugs } from '../../support/index.js';
+import { addScriptedNode, assertNoFindings, matchKnownBugs, restricted } from '../../support/index.js';
 import { knownBugs } from '../known-bugs.js';
 import { backOffAfter } from '../oracle/expected.js';
 import { indexOf, isActive, isLive, trueCondition } from '../oracle/facts.js';
@@ -29,14 +29,14 @@ export const completionModes = ['NonIndexed', 'Indexed'] as const;
 
 /** A Job whose pods run, SIGTERM or not, until they are told an exit code. */
 export function jobManifest(name: string, image: string, spec: JobSpec, nodeName?: string): V1Job {
-  const podSpec = {
+  const podSpec = restricted({
     nodeName,
     restartPolicy: 'Never',
     // Longer than any scenario holds a pod, so that the kubelet never ends one for it.
     terminationGracePeriodSeconds: 600,
     automountServiceAccountToken: false,
     containers: [fixtureContainer(image, { name: 'worker', hold: true })],
-  };
+  });
   return { apiVersion: 'batch/v1', kind: 'Job', metadata: { name }, spec: { ...spec, template: { spec: podSpec } } };
 }
 
@@ -260,13 +260,16 @@ export interface JobSetting extends JobSpec {
   provokes?: string;
   /** Whether the pods go to a node with no kubelet. */
   scripted?: boolean;
+  /** Runs before the Job is made. */
+  before?: (t: TestContext) => Promise<void>;
 }
 
 export type JobScenario = (title: string, setting: JobSetting & Pick<TestOptions, 'needs'>, script: JobScript) => void;
 
 /** Makes a Job, runs `script` on it, deletes it, and has the oracle judge all of that. */
 export async function runJudged(t: TestContext, setting: JobSetting, lag: number, script: JobScript): Promise<void> {
-  const { provokes, scripted, ...spec } = setting;
+  const { provokes, scripted, before, ...spec } = setting;
+  await before?.(t);
   const job = await DrivenJob.start(t.ns, spec, lag, scripted ? await addScriptedNode(t) : undefined);
   const removal = t.defer(() => job.remove());
   try {

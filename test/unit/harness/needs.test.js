@@ -3,7 +3,7 @@ import { withTest } from 'kubeproof';
 import { unmetNeed } from '#framework/harness/selection';
 import { rejectionOf } from '../../support/rejection.js';
 
-const cluster = { version: '1.31.4-eks-2d5f260', ipFamilies: ['IPv4'], nodeNames: ['a', 'b'] };
+const cluster = { version: '1.31.4-eks-2d5f260', ipFamilies: ['IPv4'], nodeNames: ['a', 'b'], offers: {} };
 
 describe('needs', () => {
   it('are met by a cluster that has enough', () => {
@@ -17,6 +17,15 @@ describe('needs', () => {
     );
     expect(unmetNeed({ nodes: 3 }, cluster)).to.equal('needs 3 nodes; the cluster has 2');
     expect(unmetNeed({ kind: true }, cluster)).to.include('needs access to the nodes');
+  });
+
+  it('name the flag that would meet them', () => {
+    const reasonFor = (needs, offers = {}) => unmetNeed(needs, { ...cluster, offers });
+    expect(reasonFor({ images: true })).to.include('--registry');
+    expect(reasonFor({ networkPolicy: true })).to.include('--registry');
+    expect(reasonFor({ images: true, disruption: true }, { images: true })).to.include('--allow-disruption');
+    expect(reasonFor({ nodeShell: true, disruption: true })).to.include('a shell on the nodes');
+    expect(reasonFor({ images: true, containers: false }, { images: true })).to.equal(undefined);
   });
 
   it('are refused when misspelt, since the test would be skipped for ever', async () => {
