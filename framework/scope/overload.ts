@@ -20,7 +20,8 @@ const TICK = 250;
 const LONGEST_STALL = 1_000;
 /** A burst of starting pods fills the run queue too, so it is averaged over five seconds. */
 const TICKS_AVERAGED = 20;
-const MOST_RUNNABLE_PER_CORE = 4;
+/** The bundled suites alone keep four or five threads waiting for each of two cores, and nothing is late. */
+const MOST_RUNNABLE_PER_CORE = 6;
 const MOST_KEPT = 10_000;
 
 const strains: Strain[] = [];
