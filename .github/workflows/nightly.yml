@@ -63,6 +63,7 @@ jobs:
         with: { persist-credentials: false }
       - uses: ./.github/actions/build
       - uses: ./.github/actions/prepare-host
+      - run: node dist/framework/cli/main.js exec -- npx mocha test/variants/cni-race-delete-only.js
       - run: npm run soak
 
   versions:

@@ -20,7 +20,9 @@ const NOT_WALKED = [
   // It answers about any value.
   /^isApiError$/,
   // The user writes these, and kubeproof calls them.
-  /^(CniRaceDriver|RepairSystem|KnownBug|NodeProvider|JobOracleOptions)\./,
+  /^(CniRaceDriver|RepairSystem|KnownBug|ImageHook|JobOracleOptions)\./,
+  // A backend's own parts. They are not exported, and the methods of Cluster that lead to them are walked.
+  /^(NodeProvider|NodeShell|ImageLoader|ContainerHost)\./,
   // chai calls the plugin, whose assertions have such a test of their own.
   /^(kubeproofChai|FetchAssertion\.|HistoryAssertion\.)/,
 ];
