@@ -178,14 +178,14 @@ concurrently('waits that pass only when it is so', { limit: 4 }, (scenario) => {
 
 concurrently('waits that say why', { limit: 4 }, (scenario) => {
   scenario('end within 2 s of ErrImageNeverPull, with the fix and the line', async (t) => {
-    const pods = await applyPod(t, { image: 'shop/web:dev', imagePullPolicy: 'Never' });
+    const pods = await applyPod(t, { image: 'shop/never-loaded:dev', imagePullPolicy: 'Never' });
     const shown = waitUntil(pods, ([pod]) => JSON.stringify(pod.status).includes('ErrImageNeverPull')).then(() =>
       performance.now(),
     );
     const error = await rejectionOf(waitUntilPodsAreReady(pods));
     expect(performance.now() - (await shown)).to.be.below(2_000);
     expect(error.message).to.match(
-      /cannot become ready.*0 ready, 1 stuck.*fix: await cluster.loadImage\('shop\/web:dev'\)/s,
+      /cannot become ready.*0 ready, 1 stuck.*fix: await cluster.loadImage\('shop\/never-loaded:dev'\)/s,
     );
     expect(error.stack.split('\n').find((line) => line.startsWith('    at '))).to.include('waits.test.js');
     expect(await messageOf(waitUntilPodsAreReady(pods, { failFast: false, timeout: 500 }))).to.include(
