@@ -4,8 +4,9 @@ import { type ApiClient, ConnectionError, isApiError, isTransient, UnknownKindEr
 const FIRST_PAUSE = 50;
 const LONGEST_PAUSE = 1_000;
 const DENIAL_PAUSE = 250;
-// How long a 401 or 403 must last. A new binding takes a moment to count, and a starting server denies everybody.
-const CONFIRMATION = { serverReady: 500, serverUnknown: 1_400, afterOutage: 15_000 };
+// How long a 401 or 403 must last. A new binding takes a moment to count, and a starting server denies everybody,
+// on a starved machine for more than 15 s.
+const CONFIRMATION = { serverReady: 500, serverUnknown: 1_400, afterOutage: 60_000 };
 const RECENT_OUTAGE = 30_000;
 
 function mayHeal(error: unknown): boolean {
@@ -49,14 +50,16 @@ export class ReconnectPolicy {
 
   private async isDenialConfirmed(signal: AbortSignal): Promise<boolean> {
     const now = performance.now();
-    const lasted = now - (this.deniedSince ??= now);
+    const since = (this.deniedSince ??= now);
+    const lasted = now - since;
     const health = await this.api.text({ path: '/readyz', signal, timeout: 2_000 }).catch((error: unknown) => error);
     if (isTransient(health)) {
       this.lastOutage = performance.now();
       this.deniedSince = undefined;
       return false;
     }
-    if (now - this.lastOutage < RECENT_OUTAGE && typeof health !== 'string') return lasted >= CONFIRMATION.afterOutage;
+    if (since - this.lastOutage < RECENT_OUTAGE && typeof health !== 'string')
+      return lasted >= CONFIRMATION.afterOutage;
     return lasted >= (typeof health === 'string' ? CONFIRMATION.serverReady : CONFIRMATION.serverUnknown);
   }
 }
