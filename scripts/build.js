@@ -9,6 +9,7 @@ const root = join(import.meta.dirname, '..');
 const dist = join(root, 'dist');
 const stamp = join(dist, '.stamp');
 const fixture = join(root, 'images/fixture/src');
+const command = join(root, 'framework/cli/main.ts');
 const viewer = join(root, 'framework/report/viewer');
 
 const filesIn = (folder) =>
@@ -21,17 +22,15 @@ const filesIn = (folder) =>
 function compile(sources) {
   const { buildSync } = createRequire(import.meta.url)('esbuild');
   const shared = { absWorkingDir: root, platform: 'node', write: false };
+  const asModules = { ...shared, outbase: root, outdir: dist, format: 'esm', target: 'node20.19', sourcemap: true };
   const modules = buildSync({
-    ...shared,
+    ...asModules,
     entryPoints: sources.filter(
-      (file) => file.endsWith('.ts') && !file.startsWith(fixture) && !file.startsWith(viewer),
+      (file) => file.endsWith('.ts') && !file.startsWith(fixture) && !file.startsWith(viewer) && file !== command,
     ),
-    outbase: root,
-    outdir: dist,
-    format: 'esm',
-    target: 'node20.19',
-    sourcemap: true,
   });
+  // Through the folders' indexes the command reaches nearly every module, and one file loads faster than two hundred.
+  const bundle = buildSync({ ...asModules, entryPoints: [command], bundle: true, packages: 'external' });
   // Each file at the top of the fixture's source is a program. Bundling them spares the image an npm install.
   const programs = buildSync({
     ...shared,
@@ -57,7 +56,7 @@ function compile(sources) {
     banner: { js: `/*\n${licences.join('\n').replaceAll('\r', '')}*/` },
   });
   const table = { path: join(dist, 'model-fields.json'), text: JSON.stringify(modelFields()) };
-  return [...modules.outputFiles, ...programs.outputFiles, ...pages.outputFiles, table];
+  return [...modules.outputFiles, ...bundle.outputFiles, ...programs.outputFiles, ...pages.outputFiles, table];
 }
 
 // By rename, so that a command started at the same time never reads half a file.
