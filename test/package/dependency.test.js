@@ -79,7 +79,7 @@ describe('the tarball', function () {
     const script = `
       const handlers = () => process.eventNames().map(String).sort().join();
       const before = handlers();
-      for (const entry of ['', '/chai', '/faults', '/mocha', '/mocha/reporter', '/suites']) require('kubeproof' + entry);
+      for (const entry of ['', '/chai', '/faults', '/mocha', '/mocha/reporter', '/races', '/suites']) require('kubeproof' + entry);
       console.log(handlers() === before, process.getActiveResourcesInfo().filter((name) => name !== 'PipeWrap'));`;
     const cache = join(folder, 'unused-cache');
     expect((await run(folder, 'node', ['-e', script], { env: { KUBEPROOF_CACHE: cache } })).stdout).to.equal('true []');
