@@ -20,11 +20,14 @@ export const patchReleases: Record<string, string> = {
   '1.37': '1.37.0',
 };
 
-/** Of `kindest/node`, as pinned in kind's own source. Any other version is pulled by its tag. */
+/** Of `kindest/node`, as kind has published them. Any other version is pulled by its tag. */
 export const nodeImageDigests: Record<string, string> = {
   '1.34.3': 'sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48',
   '1.35.0': 'sha256:452d707d4862f52530247495d180205e029056831160e22870e37e3f6c1ac31f',
+  '1.35.8': 'sha256:07b2536e30b803ed61d1677a79df6115f798ce64c80f9e22f6ed45afd09323c0',
   '1.36.1': 'sha256:3489c7674813ba5d8b1a9977baea8a6e553784dab7b84759d1014dbd78f7ebd5',
+  '1.36.4': 'sha256:099e049362a1526b2db71494e1947aae99bd16290d7c895f2b7ea312e3cbfaed',
+  '1.37.0': 'sha256:a1ed56cfb0e7b93589bdf97c8cd566405a265939e3620fc4f5de89adff580ae5',
 };
 
 export const minorOf = (version: string): number => Number(version.split('.')[1]);

@@ -2,7 +2,14 @@ import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { checkCanStart } from '#framework/host/index';
-import { defaultKubernetes, newerKind, patchReleases, toolVersions } from '#framework/host/versions';
+import {
+  defaultKubernetes,
+  isOlder,
+  newerKind,
+  nodeImageDigests,
+  patchReleases,
+  toolVersions,
+} from '#framework/host/versions';
 import { readMatrix } from '#framework/matrix/file';
 import { packagePath, runProgram } from '#framework/os/index';
 import { rejectionOf } from '../../support/rejection.js';
@@ -24,6 +31,11 @@ describe('the table of versions', () => {
   it('has a cell of the matrix for each of its releases, and no other', async () => {
     const { cells } = await readMatrix(packagePath('kind-config/matrix.yaml'));
     expect([...new Set(cells.map(({ kubernetes }) => kubernetes))]).to.have.members(Object.values(patchReleases));
+  });
+
+  it('has a digest for the default and for each newer release', () => {
+    const releases = Object.values(patchReleases).filter((version) => !isOlder(version, defaultKubernetes));
+    expect(nodeImageDigests).to.include.keys(releases);
   });
 
   it('refuses a Kubernetes for which there is no newer kind to fetch', async () => {
