@@ -6,7 +6,7 @@ import tseslint from 'typescript-eslint';
 
 // A folder imports only from those before it, and only through their index.
 const layers = `text scope os retry api objects watch history wait manifests pods nodes cleanup cluster host kind launch
-  faults races report harness mocha vitest chai matrix cli`.split(/\s+/);
+  faults races report harness mocha vitest chai project matrix cli`.split(/\s+/);
 const adapters = ['mocha', 'vitest', 'chai'];
 
 function layerRule(layer, index) {

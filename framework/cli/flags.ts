@@ -28,10 +28,10 @@ export const parseArchitectures = (text: string): string[] =>
     ),
   ].sort();
 
-export const parseCount = (text: string): number =>
+const parseCount = (text: string): number =>
   Number(checkedBy(v.pipe(v.string(), v.regex(/^[1-9]\d{0,5}$/, 'must be a whole number of at least 1')))(text));
 
-export const parseSeed = checkedBy(v.pipe(v.string(), v.regex(/^-?\d{1,15}$/, 'must be a whole number')));
+const parseSeed = checkedBy(v.pipe(v.string(), v.regex(/^-?\d{1,15}$/, 'must be a whole number')));
 
 export function withStartFlags(command: Command): Command {
   return command
@@ -63,7 +63,17 @@ export function withCommandFlags(command: Command): Command {
     .option('--keep', "leave a failed test's namespace and the setup in place until the next run");
 }
 
-export function parsePattern(text: string): string {
+export function withRunFlags(command: Command): Command {
+  command
+    .option('--grep <pattern>', 'only the tests whose full title matches', parsePattern)
+    .option('--slow', 'include the slow tests')
+    .option('--repeat <n>', 'run everything n times', parseCount, 1)
+    .option('--shard <i/n>', 'only the i-th of n shares of the tests', nonEmpty)
+    .option('--seed <n>', 'repeat the random choices of an earlier run', parseSeed);
+  return withCommandFlags(command);
+}
+
+function parsePattern(text: string): string {
   try {
     new RegExp(nonEmpty(text));
     return text;

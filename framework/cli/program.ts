@@ -12,11 +12,13 @@ import {
   loadIntoChosen,
   publishFixture,
 } from '../launch/index.js';
-import { type RunFlags, runSuites, SUITES } from '../matrix/index.js';
+import { runSuites, SUITES } from '../matrix/index.js';
 import { packagePath } from '../os/index.js';
-import { nonEmpty, parseArchitectures, parseCount, parsePattern, parseRegistry, parseSeed } from './flags.js';
-import { withCommandFlags, withStartFlags } from './flags.js';
+import type { RunFlags } from '../project/index.js';
+import { nonEmpty, parseArchitectures, parseRegistry } from './flags.js';
+import { withCommandFlags, withRunFlags, withStartFlags } from './flags.js';
 import { registerMatrix } from './matrix.js';
+import { registerProjectCommands } from './project.js';
 
 async function exitWith(status: Promise<number>): Promise<void> {
   process.exitCode = await status;
@@ -34,16 +36,12 @@ export function createProgram(): Command {
       '\nExit status: 0 passed, 1 a test failed, 2 bad usage or the environment could not be set up.',
     )
     .exitOverride();
+  registerProjectCommands(program);
   const run = program
     .command('run')
     .description('set up what is missing and run the bundled suites')
-    .argument('[suite...]', `any of ${SUITES.join(', ')} (default: the first three)`)
-    .option('--grep <pattern>', 'only the tests whose full title matches', parsePattern)
-    .option('--slow', 'include the slow tests')
-    .option('--repeat <n>', 'run everything n times', parseCount, 1)
-    .option('--shard <i/n>', 'only the i-th of n shares of the tests', nonEmpty)
-    .option('--seed <n>', 'repeat the random choices of an earlier run', parseSeed);
-  withCommandFlags(run).action((suites: string[], flags: RunFlags) => exitWith(runSuites(suites, flags)));
+    .argument('[suite...]', `any of ${SUITES.join(', ')} (default: the first three)`);
+  withRunFlags(run).action((suites: string[], flags: RunFlags) => exitWith(runSuites(suites, flags)));
   withCommandFlags(program.command('exec'))
     .description('run a command with KUBECONFIG naming the cluster, and kind, kubectl and helm on PATH')
     .usage('[options] -- <command...>')

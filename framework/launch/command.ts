@@ -115,9 +115,43 @@ async function runInForeground(file: string, args: string[], env: Record<string,
 }
 
 /**
- * Resolves with the exit status of the program, which finds kind, kubectl and helm on its PATH. `afterExit` waits for
- * what the program left to be undone, while the cluster is still held, and a failure that it gives makes the run red.
+ * The same, for programs that find kind, kubectl and helm on their PATH. `afterExit` waits for what one left to be
+ * undone, while the cluster is still held, and a failure that it gives makes the run red.
  */
+export async function withTools(
+  runner: CommandRunner,
+  afterExit: () => Promise<Error | undefined>,
+  needed?: string,
+): Promise<CommandRunner> {
+  const folders = new Set<string>();
+  for (const name of toolNames.filter((tool) => runner.isKind || tool !== 'kind')) {
+    const tool = await toolsOf(runner.engine)
+      .ensure(name)
+      .catch((error: unknown) => {
+        if (!(error instanceof SetupError) || name === needed) throw error;
+        // The program may well not need it.
+        progress(`going on without ${name}: ${error.problem}`);
+        return undefined;
+      });
+    if (tool && findOnPath(name) !== tool) folders.add(dirname(tool));
+  }
+  return {
+    ...runner,
+    async run(argv, env) {
+      let failure: Error | undefined;
+      // As an undo, so that it also happens after Ctrl-C.
+      const finished = runScope().defer('wait for the setup to be undone', async () => {
+        failure = await afterExit();
+        if (failure) progress(failure.message);
+      });
+      const status = await runner.run(argv, { PATH: [...folders, process.env.PATH].join(delimiter), ...env });
+      await finished.close();
+      return status || (failure ? 1 : 0);
+    },
+  };
+}
+
+/** Resolves with the exit status of the program. */
 export async function execCommand(
   argv: string[],
   flags: CommandOptions,
@@ -128,26 +162,5 @@ export async function execCommand(
   if (![...toolNames, 'docker'].includes(program) && !findOnPath(program)) {
     throw new SetupError(`"${program}" is not a program on PATH`, "check its name; for a package's, put npx before it");
   }
-  const runner = await openCommandRunner(flags);
-  const folders = new Set<string>();
-  for (const name of toolNames.filter((tool) => runner.isKind || tool !== 'kind')) {
-    const tool = await toolsOf(runner.engine)
-      .ensure(name)
-      .catch((error: unknown) => {
-        if (!(error instanceof SetupError) || name === program) throw error;
-        // The program may well not need it.
-        progress(`going on without ${name}: ${error.problem}`);
-        return undefined;
-      });
-    if (tool && findOnPath(name) !== tool) folders.add(dirname(tool));
-  }
-  let failure: Error | undefined;
-  // As an undo, so that it also happens after Ctrl-C.
-  const finished = runScope().defer('wait for the setup to be undone', async () => {
-    failure = await afterExit();
-    if (failure) progress(failure.message);
-  });
-  const status = await runner.run(argv, { PATH: [...folders, process.env.PATH].join(delimiter) });
-  await finished.close();
-  return status || (failure ? 1 : 0);
+  return (await withTools(await openCommandRunner(flags), afterExit, program)).run(argv);
 }

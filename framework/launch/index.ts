@@ -9,7 +9,7 @@ export {
   namesExistingCluster,
   usageFields,
 } from './config.js';
-export { type CommandOptions, execCommand, openCommandRunner } from './command.js';
+export { type CommandOptions, type CommandRunner, execCommand, openCommandRunner, withTools } from './command.js';
 export { connectCluster } from './connect.js';
 export { publishFixture } from './images.js';
 export { inheritedCluster, insideExec } from './inherited.js';
