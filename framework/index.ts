@@ -5,6 +5,7 @@ export {
   type Applied,
   type ApplyFileOptions,
   type ApplyOptions,
+  type BuildOptions,
   attachToPod,
   type BuiltInKinds,
   type CallResult,

@@ -30,6 +30,7 @@ import {
   type NamespaceOptions,
   readingOf,
 } from './apply.js';
+import { type BuildOptions, buildOptions, buildWith } from './build-image.js';
 import { Namespace } from './namespace.js';
 import {
   aCluster,
@@ -210,6 +211,12 @@ export class Cluster {
   async loadImage(image: string): Promise<string> {
     checkArguments('cluster.loadImage', arguments, { image: is.name });
     return this.#images().loadImage(image);
+  }
+
+  /** Builds an image from a folder and loads or pushes it. Resolves with a reference that changes with the content. */
+  async buildImage(folder: string | URL, options: BuildOptions): Promise<string> {
+    checkArguments('cluster.buildImage', arguments, { folder: aPath, options: buildOptions });
+    return buildWith(this.#images(), folder, options);
   }
 
   /** The image for `fixtureContainer`. */

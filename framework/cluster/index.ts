@@ -1,4 +1,5 @@
 export type { Applied, ApplyFileOptions, ApplyOptions, CreateOptions, NamespaceOptions } from './apply.js';
+export type { BuildOptions } from './build-image.js';
 export { type Actor, Cluster, clusterOf, podIPsFor } from './cluster.js';
 export * from './containers.js';
 export * from './fixture/fixture.js';

@@ -2,9 +2,10 @@ export { findEngine, requireEngine, restoreEngine, type StoredEngine, storeEngin
 export { docker, type Engine, isAnswering, listContainers, type NodeImage } from './engine/docker.js';
 export { pointTestcontainersAt, removeContainers } from './engine/docker.js';
 export { checkCanStart, ensureKindFor, examineHost, examineNodeImage, type Observation } from './examine.js';
+export { buildImage } from './images/build.js';
 export { ensureFixtureImage } from './images/fixture-image.js';
 export { ensureNodeImage, kubernetesVersionOf, type NodeImageOptions } from './images/node-image.js';
-export { contentIdOf, type ImageFacts, inspectImage } from './images/store.js';
+export { contentIdOf, type ImageFacts, inspectImage, repositoryOf, withTag } from './images/store.js';
 export { toolsOf } from './tools/downloads.js';
 export { findOnPath } from './tools/path-lookup.js';
 export { defaultKubernetes, minorOf, parseKubernetesVersion, toolNames } from './versions.js';

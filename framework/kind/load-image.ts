@@ -1,7 +1,15 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { contentIdOf, docker, type Engine, type ImageFacts, inspectImage } from '../host/index.js';
+import {
+  contentIdOf,
+  docker,
+  type Engine,
+  type ImageFacts,
+  inspectImage,
+  repositoryOf,
+  withTag,
+} from '../host/index.js';
 import { cachePath, holdLock } from '../os/index.js';
 import { currentScope } from '../scope/index.js';
 import { progress, SetupError } from '../text/index.js';
@@ -22,12 +30,13 @@ export function qualify(image: string): string {
 export function contentReference(image: string, id: string, content = id): string {
   const hex = id.replace('sha256:', '');
   const isId = hex.startsWith(image.replace('sha256:', ''));
-  const repository = isId ? 'kubeproof/unnamed' : image.replace(/@.*/, '').replace(/:[^/]*$/, '');
+  const repository = isId ? 'kubeproof/unnamed' : repositoryOf(image);
   return `${repository}:kubeproof-${content.replace('sha256:', '').slice(0, 12)}`;
 }
 
-async function digestsOn(engine: Engine, node: string): Promise<Map<string, string | undefined>> {
-  const rows = (await runOnNode(engine, node, [...IMAGES, 'list'])).stdout.split('\n').map((row) => row.split(/\s+/));
+async function digestsOn(engine: Engine, node: string, names: string[]): Promise<Map<string, string | undefined>> {
+  const { stdout } = await runOnNode(engine, node, [...IMAGES, 'list', ...names.map((name) => `name=="${name}"`)]);
+  const rows = stdout.split('\n').map((row) => row.split(/\s+/));
   return new Map(rows.map(([name = '', , digest]) => [name, digest]));
 }
 
@@ -42,14 +51,10 @@ async function importInto(engine: Engine, node: string, archive: string): Promis
 
 async function transfer(engine: Engine, image: ImageFacts, reference: string, nodes: string[]): Promise<void> {
   const tags = image.RepoTags ?? [];
-  const isTemporary = tags.length > 0 && !tags.includes(reference);
   const folder = await mkdtemp(join(tmpdir(), 'kubeproof-image-'));
   try {
     const archive = join(folder, 'image.tar');
-    await docker(engine, ['tag', image.Id, reference]);
-    await docker(engine, ['save', '--output', archive, reference]);
-    // Left in Docker, the tag would keep every old build from being pruned. Removing the last would remove the image.
-    if (isTemporary) await docker(engine, ['rmi', '--no-prune', reference], { check: false });
+    await withTag(engine, image.Id, reference, () => docker(engine, ['save', '--output', archive, reference]));
     await Promise.all(nodes.map((node) => importInto(engine, node, archive)));
   } catch (cause) {
     const own = (await docker(engine, ['version', '--format', '{{.Server.Arch}}'], { check: false })).stdout.trim();
@@ -62,24 +67,34 @@ async function transfer(engine: Engine, image: ImageFacts, reference: string, no
 }
 
 /** Puts a local image on every node that lacks it, under its own tag and under one made from its content. */
-export async function loadImage(cluster: ClusterAddress, image: string): Promise<string> {
+export async function loadImage(
+  cluster: ClusterAddress,
+  image: string,
+  known: { facts?: ImageFacts; nodes?: { name: string }[] } = {},
+): Promise<string> {
   const { engine } = cluster;
-  const [facts, containers] = await Promise.all([inspectImage(engine, image), listNodes(cluster)]);
+  const [facts, containers] = await Promise.all([
+    known.facts ?? inspectImage(engine, image),
+    known.nodes ?? listNodes(cluster),
+  ]);
   if (!facts) throw new SetupError(`Docker has no image "${image}"`, 'build or pull it first');
   const nodes = containers.map(({ name }) => name);
   if (nodes.length === 0) throw new SetupError(`${cluster.name} has no nodes`, 'start it again with `kubeproof up`');
   const reference = contentReference(image, facts.Id, contentIdOf(facts));
   const [stored, ownTag] = [qualify(reference), qualify(image)];
 
-  const lock = await holdLock(cachePath('locks', 'load'), 'exclusive', { waitingFor: 'another image to be loaded' });
+  const lock = await holdLock(cachePath('locks', `load-${cluster.name}`), 'exclusive', {
+    waitingFor: `another image to be loaded into ${cluster.name}`,
+  });
   try {
-    const present = await Promise.all(nodes.map((node) => digestsOn(engine, node)));
+    const present = await Promise.all(nodes.map((node) => digestsOn(engine, node, [stored, ownTag])));
     const lacking = nodes.filter((_, index) => !present[index]?.has(stored));
     if (lacking.length > 0) {
       progress(`loading ${image} into ${cluster.name}`);
       await transfer(engine, facts, reference, lacking);
     }
-    if (ownTag === stored || !facts.RepoTags?.some((tag) => qualify(tag) === ownTag)) return reference;
+    const isTag = known.facts !== undefined || facts.RepoTags?.some((tag) => qualify(tag) === ownTag);
+    if (ownTag === stored || !isTag) return reference;
     const stale = nodes.filter(
       (node, index) => lacking.includes(node) || present[index]?.get(ownTag) !== present[index]?.get(stored),
     );

@@ -1,5 +1,5 @@
 import type { GenericContainer } from 'testcontainers';
-import { docker, ensureFixtureImage, pointTestcontainersAt } from '../host/index.js';
+import { buildImage, docker, ensureFixtureImage, pointTestcontainersAt } from '../host/index.js';
 import type { NodeProvider } from '../nodes/index.js';
 import { resourceOf, runScope } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
@@ -74,6 +74,10 @@ export function kindProvider(cluster: ClusterAddress, stateDir = stateDirOf(clus
       await docker(engine, action === 'restart' ? ['restart', '-t', '0', node] : [action, node]);
     },
     loadImage: (image) => loadImage(cluster, image),
+    async buildImage(build) {
+      const [{ facts }, all] = await Promise.all([buildImage(engine, build), nodes()]);
+      return loadImage(cluster, build.name, { facts, nodes: all });
+    },
     fixtureImage: shared(async () => {
       const built = await ensureFixtureImage(engine);
       const reference = await loadImage(cluster, built);

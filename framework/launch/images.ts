@@ -3,10 +3,10 @@
 // is looked for until an image has to be built or sent, so a run with --fixture-image needs none.
 import * as v from 'valibot';
 import { contentIdOf, docker, type Engine, ensureFixtureImage, findEngine, inspectImage } from '../host/index.js';
-import { isAnswering, requireEngine } from '../host/index.js';
+import { buildImage, type ImageFacts, isAnswering, requireEngine, withTag } from '../host/index.js';
 import { contentReference, shared } from '../kind/index.js';
 import type { ImageLoader } from '../nodes/index.js';
-import { cachePath, holdLock, readText } from '../os/index.js';
+import { readText } from '../os/index.js';
 import { endOf, indent, mapOf, messageOf, progress, SetupError } from '../text/index.js';
 import type { ImageHook } from './config.js';
 
@@ -54,10 +54,11 @@ async function deliver(
   { registry, hook }: ImageRoute,
   image: string,
   architectures: string[],
+  known?: ImageFacts,
 ): Promise<string> {
-  const facts = await inspectImage(engine, image);
+  const facts = known ?? (await inspectImage(engine, image));
   if (!facts) throw new SetupError(`Docker has no image "${image}"`, 'build or pull it first');
-  const { Architecture: own, Id: id, RepoTags: tags } = facts;
+  const { Architecture: own, Id: id } = facts;
   const others = own ? architectures.filter((architecture) => architecture !== own) : [];
   if (others.length > 0 && others.length === architectures.length) {
     const problem = `${image} is built for ${own}, and the nodes are ${others.join(' and ')}`;
@@ -67,20 +68,12 @@ async function deliver(
 
   const local = contentReference(image, id, contentIdOf(facts));
   const reference = registry ? referenceIn(registry, local) : local;
-  // Another process would take the tag away under this one.
-  const lock = await holdLock(cachePath('locks', 'load'), 'exclusive', { waitingFor: 'another image to be sent' });
-  try {
+  return withTag(engine, id, reference, async () => {
     progress(`sending ${image} to ${registry ?? 'images.push'}`);
-    await docker(engine, ['tag', id, reference]);
-    if (!registry) return await callHook(hook as ImageHook, reference);
+    if (!registry) return callHook(hook as ImageHook, reference);
     await send(engine, ['push', reference]);
     return reference;
-  } finally {
-    // Left in Docker, the tag would keep every old build from being pruned. Removing the last would remove the image.
-    const isTemporary = tags?.length && !tags.includes(reference);
-    await Promise.allSettled([isTemporary && docker(engine, ['rmi', '--no-prune', reference], { check: false })]);
-    await lock.close();
-  }
+  });
 }
 
 /** Builds the fixture for these architectures, or else the engine's, and sends it if there is a route. */
@@ -118,6 +111,12 @@ export function imageLoaderFor(route: ImageRoute, architectures: string[], own?:
       if (hook && !registry) return callHook(hook, image);
       throw new SetupError(`no Docker engine answers, so ${image} cannot be pushed`, 'start one, or push it yourself');
     },
+    async buildImage(build) {
+      const engine = await requireEngine();
+      await engine.start();
+      const { facts } = await buildImage(engine, build, architectures.length === 1 ? architectures[0] : undefined);
+      return deliver(engine, route, build.name, architectures, facts);
+    },
     fixtureImage: shared(() => publishFixture(route, architectures.length > 0 ? architectures : [USUAL_ARCHITECTURE])),
   };
   const loader = registry ? pushing : (own ?? (hook && pushing));
@@ -128,6 +127,7 @@ export function imageLoaderFor(route: ImageRoute, architectures: string[], own?:
   };
   return {
     loadImage: (image) => loader?.loadImage(image) ?? refuse(image),
+    buildImage: (build) => loader?.buildImage?.(build) ?? refuse(build.name),
     fixtureImage: () => Promise.resolve(fixtureImage),
   };
 }

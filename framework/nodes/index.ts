@@ -7,7 +7,7 @@ export {
   runComponent,
   waitUntilControlPlaneServes,
 } from './control-plane.js';
-export type { AttachedContainer, ImageLoader, NodeProvider, Offers, Tool } from './node-provider.js';
+export type { AttachedContainer, ImageBuild, ImageLoader, NodeProvider, Offers, Tool } from './node-provider.js';
 export {
   controlPlaneNodes,
   isRunning,

@@ -13,10 +13,24 @@ export interface AttachedContainer extends Resource {
   ips: string[];
 }
 
+/** An image to build, with absolute paths. */
+export interface ImageBuild {
+  /** The build's context. */
+  folder: string;
+  /** The Dockerfile's path. */
+  dockerfile: string;
+  /** The image's name, with or without a tag. */
+  name: string;
+  /** The values of the Dockerfile's `ARG`s. */
+  args: Record<string, string>;
+}
+
 /** Brings images to the nodes. A registry or a hook can, on any cluster. */
 export interface ImageLoader {
   /** Loads a local image onto the nodes, and resolves with the reference to use for it. */
   loadImage(image: string): Promise<string>;
+  /** Builds an image unless nothing has changed, and loads it. */
+  buildImage?(build: ImageBuild): Promise<string>;
   /** Builds and loads it if need be. */
   fixtureImage(): Promise<string>;
 }

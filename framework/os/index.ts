@@ -1,4 +1,5 @@
 export { decodeText, hasErrorCode, readText, writeFileAtomically } from './files.js';
+export { fingerprintOf } from './fingerprint.js';
 export { holdLock, type LockMode, withLock } from './lock.js';
 export { cachePath, packagePath } from './paths.js';
 export { isAlive, type ProcessId, processOf, signalGroup, thisProcess } from './process-id.js';

@@ -52,6 +52,36 @@ describe('a kind cluster', () => {
     }
   });
 
+  it('builds an image only when something that it is made from has changed', async () => {
+    const [name, base] = ['app', 'base'].map((part) => `kubeproof-test/${part}-${randomUUID()}`);
+    const context = mkdtempSync(join(tmpdir(), 'image-'));
+    const write = (file, text) => writeFileSync(join(context, file), text);
+    const makeBase = (edition) =>
+      runProgram('docker', ['build', '--tag', base, '-'], { input: `FROM scratch\nENV BASE=${edition}` });
+    const onNode = (...args) =>
+      t.cluster.execOnNode(t.cluster.nodeNames.at(-1), ['ctr', '-n', 'k8s.io', 'images', ...args]);
+    t.defer(() => rmSync(context, { recursive: true }));
+    t.defer(() => runProgram('docker', ['rmi', '--force', name, base]));
+    write('Dockerfile', 'ARG BASE\nFROM ${BASE}\nCOPY . /');
+    write('.dockerignore', '*.log');
+    await makeBase('first');
+    const build = () => t.cluster.buildImage(context, { name, args: { BASE: base } });
+    const first = await build();
+
+    write('ignored.log', 'text');
+    expect((await onNode('remove', `docker.io/${first}`)).stdout).to.include(first);
+    expect(await build()).to.equal(first);
+    expect((await onNode('list', '--quiet')).stdout).to.include(first);
+
+    await makeBase('second');
+    expect(await build())
+      .to.match(new RegExp(`^${name}:kubeproof-`))
+      .and.not.to.equal(first);
+
+    write('Dockerfile', 'FROM scratch\nCOPY absent.txt /');
+    expect((await build().catch((error) => error)).message).to.match(/could not be built[^]*absent\.txt/);
+  });
+
   it('lets pods call an attached container, which is gone once closed', async () => {
     const definition = new GenericContainer(await t.cluster.fixtureImage())
       .withEnvironment({ POD_NAME: 'beside' })

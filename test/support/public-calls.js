@@ -121,6 +121,7 @@ export function publicCalls({ cluster, ns, history, view, probe, traffic, releas
         applyFile: ['deploy', { ...apply, recursive: true }],
         as: [{ user: 'alice', groups: ['shop'] }],
         attach: [new GenericContainer('redis')],
+        buildImage: ['.', { ...wait, name: 'shop/web', dockerfile: 'Dockerfile', args: data({ VERSION: '1' }) }],
         createNamespace: [{ ...wait, labels: data({ team: 'shop' }) }],
         execOnNode: ['worker', data(['true']), wait],
         fetch: [{ ...query, namespace: 'shop' }],

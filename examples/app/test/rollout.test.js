@@ -1,5 +1,3 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
 import { expect, use } from 'chai';
 import { isServing, record, retry, waitUntilRolledOut } from 'kubeproof';
 import { kubeproofChai } from 'kubeproof/chai';
@@ -7,26 +5,13 @@ import { useNamespace } from 'kubeproof/mocha';
 
 use(kubeproofChai);
 
-async function buildImage(version) {
-  // Where there is no registry, `kubeproof exec` names a base image that it has built.
-  const base = process.env.KUBEPROOF_BASE_IMAGE ? ['--build-arg', `BASE=${process.env.KUBEPROOF_BASE_IMAGE}`] : [];
-  await promisify(execFile)('docker', [
-    'build',
-    ...base,
-    '--build-arg',
-    `VERSION=${version}`,
-    '--tag',
-    'shop/web:dev',
-    '.',
-  ]);
-  return 'shop/web:dev';
-}
-
 describe('web', () => {
   const t = useNamespace();
 
   async function deploy(version) {
-    const image = await t.cluster.loadImage(await buildImage(version));
+    // Where there is no registry, kubeproof names a base image that it has built.
+    const args = { BASE: process.env.KUBEPROOF_BASE_IMAGE, VERSION: version };
+    const image = await t.cluster.buildImage('.', { name: 'shop/web', args });
     await t.ns.applyFile('deploy', { images: { 'shop/web': image } });
     await waitUntilRolledOut(t.ns.fetch({ apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' }));
   }

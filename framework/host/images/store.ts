@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { cachePath, holdLock, withLock } from '../../os/index.js';
 import { indent, SetupError } from '../../text/index.js';
 import { docker, type Engine } from '../engine/docker.js';
 import { once } from '../once.js';
@@ -18,6 +19,37 @@ export async function inspectImage(engine: Engine, image: string): Promise<Image
   if (exitCode === 0) return (JSON.parse(stdout) as ImageFacts[])[0];
   if (/no such image|image not known/i.test(stderr)) return undefined;
   throw new SetupError(`Docker cannot look up the image "${image}":\n${indent(stderr.trim())}`, 'check its name');
+}
+
+/** In their order, with one command. Undefined unless the engine has them all. */
+export async function inspectImages(engine: Engine, images: string[]): Promise<ImageFacts[] | undefined> {
+  const { stdout, exitCode } = await docker(engine, ['image', 'inspect', '--', ...images], { check: false });
+  return exitCode === 0 ? (JSON.parse(stdout) as ImageFacts[]) : undefined;
+}
+
+export const repositoryOf = (image: string): string => image.replace(/@.*/, '').replace(/:[^/]*$/, '');
+
+/** Gives the image this tag for as long as `work` takes. Left in Docker, it would keep an old build from being pruned. */
+export async function withTag<T>(engine: Engine, id: string, tag: string, work: () => Promise<T>): Promise<T> {
+  // Tags belong to the engine, so whoever sends the same image to another cluster would take this one away.
+  // Earlier releases hold the first lock alone for that.
+  const options = { waitingFor: `${tag} to be sent elsewhere` };
+  const anyTag = await holdLock(cachePath('locks', 'load'), 'shared', options);
+  try {
+    return await withLock(cachePath('locks', `tag-${tag.split(':').at(-1)}`), options, async () => {
+      const tags = (await inspectImage(engine, id))?.RepoTags ?? [];
+      try {
+        await docker(engine, ['tag', id, tag]);
+        return await work();
+      } finally {
+        // Removing the last tag would remove the image.
+        const isTemporary = tags.length > 0 && !tags.includes(tag);
+        await Promise.allSettled([isTemporary && docker(engine, ['rmi', '--no-prune', tag], { check: false })]);
+      }
+    });
+  } finally {
+    await anyTag.close();
+  }
 }
 
 /** With Docker's containerd store, an unchanged rebuild has a new ID, but the same layers and settings. */
