@@ -64,8 +64,10 @@ export {
   type ConnectOptions,
   type ImageHook,
   type KubeproofConfig,
+  type SetupContext,
   startCluster,
 } from './launch/index.js';
+export { type HostProcess, ProcessExitError, type SpawnOptions } from './os/index.js';
 export type { HelmOptions, ManifestInput } from './manifests/index.js';
 export type { AttachedContainer, Offers } from './nodes/index.js';
 export {

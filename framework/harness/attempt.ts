@@ -5,7 +5,7 @@
 import { relative } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Cluster, ClusterDownError } from '../cluster/index.js';
-import { isSwitchedOn } from '../os/index.js';
+import { earlierProcessFailure, followProcesses, isSwitchedOn, ProcessExitError } from '../os/index.js';
 import { watchTest } from '../report/index.js';
 import {
   abortable,
@@ -76,9 +76,7 @@ export async function haltIfInterrupted(): Promise<void> {
 }
 
 export class Attempt {
-  /** Ends the code that is running now with an error. */
-  fail: ((error: unknown) => void) | undefined;
-  /** Ends it as skipped. */
+  /** Ends the code that is running now as skipped. */
   skip: (reason: string) => never = (reason) => {
     throw new Error(`only a test or a before hook can be skipped (${reason})`);
   };
@@ -91,6 +89,9 @@ export class Attempt {
   private readonly olderSteps: Set<StepStart>;
   private readonly strays: unknown[] = [];
   private readonly parts: Scope[] = [];
+  private readonly processes: ReturnType<typeof followProcesses>;
+  private failRunningCode: ((error: unknown) => void) | undefined;
+  private processFailure: Error | undefined;
   private metOutage = false;
   private hasUnawaitedCalls = false;
   private state: 'running' | 'passed' | 'failed' = 'running';
@@ -105,6 +106,7 @@ export class Attempt {
     active.add(this);
     this.olderSteps = new Set(scope.openSteps);
     this.watcher = watchTest(scope, { title, clusters });
+    this.processes = followProcesses(scope, (message) => this.loseProcess(message));
     if (claimsStrays) return;
     claimsStrays = true;
     // A runner blames whichever test is current, which may be another one, or ignores unhandled rejections.
@@ -133,6 +135,32 @@ export class Attempt {
     else if (active.has(attempt)) attempt.strays.push(error);
     else return attempt.failed;
     return true;
+  }
+
+  /** Ends the code that is running now with an error. */
+  get fail(): ((error: unknown) => void) | undefined {
+    return this.failRunningCode;
+  }
+
+  set fail(fail: ((error: unknown) => void) | undefined) {
+    this.failRunningCode = fail;
+    // Or a test would wait out its time for a process that exited before it began.
+    if (fail && this.processFailure) setImmediate(() => this.state === 'running' && this.fail?.(this.processFailure));
+  }
+
+  /** For a test, which cannot pass without the processes of its suite and of `setup`. */
+  requireProcesses(): this {
+    const message = earlierProcessFailure(this.scope);
+    if (message) this.loseProcess(message);
+    return this;
+  }
+
+  private loseProcess(message: string): void {
+    if (this.processFailure) return;
+    this.processFailure = new ProcessExitError(message);
+    this.processFailure.stack = `${this.processFailure.name}: ${message}`;
+    this.strays.push(this.processFailure);
+    if (this.state === 'running') this.fail?.(this.processFailure);
   }
 
   get passed(): boolean {
@@ -198,6 +226,7 @@ export class Attempt {
   /** Stops recording, and leaves the scope open. */
   async detach(): Promise<void> {
     active.delete(this);
+    this.processes.stop();
     // A reporter in another process knows no secrets.
     Object.assign(this.facts, redactDeeply(this.facts), { evidence: this.facts.evidence });
     await this.watcher.close();

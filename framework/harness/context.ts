@@ -1,8 +1,10 @@
 // The `t` that tests are given. It holds no state: each member finds the running test by the current scope.
 import * as v from 'valibot';
 import type { Cluster, Namespace } from '../cluster/index.js';
+import { type HostProcess, type SpawnOptions, spawnOptions, startProcess } from '../os/index.js';
+import { aCommand } from '../pods/index.js';
 import { currentScope, type Resource, resourceOf, type Scope, step } from '../scope/index.js';
-import { checkArguments, fields, is, listOf, optionsOf } from '../text/index.js';
+import { checkArguments, fields, is, listOf, optionsOf, waitOptions } from '../text/index.js';
 import { type Annotations, Attempt, type TestFacts } from './attempt.js';
 import { findUnmetNeed, type Needs, needsSchema, unmetNeed } from './selection.js';
 
@@ -29,6 +31,8 @@ export interface ClusterContext {
   annotate(annotations: Annotations): void;
   /** A part of the test with a namespace and an undo stack of its own. */
   sandbox(): Promise<Sandbox>;
+  /** Starts a program on the host with `KUBECONFIG` set, until the test ends. If it exits earlier, the test fails. */
+  spawn(argv: readonly string[], options?: SpawnOptions): Promise<HostProcess>;
 }
 
 /** What `useNamespace` returns, and what a scenario, `withTest` and vitest's fixture `t` give. */
@@ -132,6 +136,11 @@ export function clusterContext(source: ContextSource): ClusterContext {
     async sandbox() {
       checkArguments('t.sandbox', arguments, {});
       return openSandbox(source, runningAttempt('sandbox()').addPart());
+    },
+    async spawn(argv, options = {}) {
+      checkArguments('t.spawn', arguments, { argv: aCommand, options: optionsOf({ ...waitOptions, ...spawnOptions }) });
+      runningAttempt('spawn()');
+      return startProcess(argv, { ...options, env: { KUBECONFIG: source.cluster().kubeconfigPath, ...options.env } });
     },
   };
 }

@@ -9,6 +9,7 @@ import { processOf } from '../os/index.js';
 import { runScope, type Scope } from '../scope/index.js';
 import { asError, messageOf } from '../text/index.js';
 import { Attempt } from './attempt.js';
+import { clusterContext } from './context.js';
 import { notingOverload } from './health.js';
 import { joinSetup, leaveMark, thisRun } from './workers.js';
 
@@ -99,13 +100,14 @@ export class TestRun {
     this.scope.defer("wait for the tests' namespaces to go", awaitDeletions);
   }
 
-  private async install(cluster: Cluster, setup: (cluster: Cluster) => unknown, timeout: number): Promise<void> {
+  private async install(cluster: Cluster, setup: NonNullable<Config['setup']>, timeout: number): Promise<void> {
     const lock = await this.scope.run(() => holdCluster(cluster, 'shared'));
     const attempt = new Attempt(this.scope, ['setup'], [cluster]);
     attempt.isReported = false;
     this.scope.deadlineName = 'setupTimeout';
     const fix = '  fix: if it needs longer, raise setupTimeout in the config file';
-    const thrown = await attempt.run('setup', timeout, () => setup(cluster), fix).then(() => undefined, asError);
+    const t = clusterContext({ cluster: () => cluster });
+    const thrown = await attempt.run('setup', timeout, () => setup(cluster, t), fix).then(() => undefined, asError);
     const verdict = await attempt.judge(thrown);
     await attempt.detach();
     await lock.close();

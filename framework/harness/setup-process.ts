@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { RUN_LABEL } from '../cleanup/index.js';
 import type { Cluster } from '../cluster/index.js';
 import { connectCluster } from '../launch/index.js';
-import { holdLock, isAlive, thisProcess, writeFileAtomically } from '../os/index.js';
+import { holdLock, isAlive, shareProcesses, thisProcess, writeFileAtomically } from '../os/index.js';
 import { runScope } from '../scope/index.js';
 import { safeError } from '../text/index.js';
 import { waitUntilDeleted } from '../wait/index.js';
@@ -29,6 +29,7 @@ async function awaitWorkersNamespaces(cluster: Cluster): Promise<void> {
 }
 
 async function install(): Promise<void> {
+  record.processes = await shareProcesses(run.scope);
   const cluster = await run.cluster(options);
   run.scope.defer("wait for the workers' namespaces to go", () => run.scope.kept || awaitWorkersNamespaces(cluster));
 }

@@ -149,7 +149,7 @@ export class TestSuite {
     } finally {
       await haltIfInterrupted();
     }
-    return new Attempt(scope, titles, clusters, facts);
+    return new Attempt(scope, titles, clusters, facts).requireProcesses();
   }
 
   async runTest(test: WholeTest, source: ContextSource): Promise<Outcome> {

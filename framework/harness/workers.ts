@@ -17,7 +17,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as v from 'valibot';
 import type { ClusterOptions } from '../launch/index.js';
 import { cachePath, hasErrorCode, holdLock, isAlive, packagePath, type ProcessId, processOf } from '../os/index.js';
-import { readStoredFile, thisProcess, variable, variables, writeFileAtomically } from '../os/index.js';
+import { joinProcesses, readStoredFile, thisProcess, variable, variables, writeFileAtomically } from '../os/index.js';
 import { currentScope, runId, runnerPid, WORKER_MARKS } from '../scope/index.js';
 import { progress, SetupError } from '../text/index.js';
 
@@ -27,6 +27,8 @@ export interface SetupRecord {
   cwd: string;
   /** Present once `setup` has ended. */
   namespaces?: string[];
+  /** Where the host processes of `setup` are served. */
+  processes?: string;
   error?: Pick<Error, 'name' | 'message' | 'stack'>;
   undoError?: string;
 }
@@ -109,7 +111,10 @@ export async function joinSetup(runner: number, key: string, options: ClusterOpt
   }
   const record = await follow(path, ({ namespaces }) => namespaces);
   if (record?.error) throw Object.assign(new SetupError(''), record.error);
-  if (record?.namespaces && isAlive(record.owner)) return record.namespaces;
+  if (record?.namespaces && isAlive(record.owner)) {
+    if (record.processes) await joinProcesses(currentScope(), record.processes);
+    return record.namespaces;
+  }
   throw new SetupError('the process that runs setup has exited before the tests', 'see what it printed above');
 }
 

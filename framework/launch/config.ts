@@ -3,7 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import * as v from 'valibot';
 import type { Cluster } from '../cluster/index.js';
 import { isBundledConfig, startOptionFields, type StartOptions } from '../kind/index.js';
-import { readText } from '../os/index.js';
+import { type HostProcess, readText, type SpawnOptions } from '../os/index.js';
 import {
   checkSettings,
   fields,
@@ -59,6 +59,12 @@ export const imageHookSchema: Schema = fields({ push: is.callback });
 /** The options of `startCluster`, or those of `connectCluster`. */
 export interface ClusterOptions extends StartOptions, ConnectOptions {}
 
+/** The second argument of `setup`. */
+export interface SetupContext {
+  /** Starts a program on the host with `KUBECONFIG` set, until the run ends. If it exits earlier, the tests fail. */
+  spawn(argv: readonly string[], options?: SpawnOptions): Promise<HostProcess>;
+}
+
 /** The default export of `kubeproof.config.ts`. */
 export interface KubeproofConfig {
   /** The cluster that the tests run on. Flags win over it. */
@@ -66,7 +72,7 @@ export interface KubeproofConfig {
   /** How images reach a cluster that is not kind's, where there is no `registry`. */
   images?: ImageHook;
   /** Installs the system under test, once per run. What it applies is undone after the last test's namespace is gone. */
-  setup?: (cluster: Cluster) => unknown;
+  setup?: (cluster: Cluster, t: SetupContext) => unknown;
   /** How long `setup` may take, in milliseconds: 10 minutes by default. */
   setupTimeout?: number;
 }

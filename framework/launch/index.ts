@@ -7,6 +7,7 @@ export {
   type KubeproofConfig,
   loadConfig,
   namesExistingCluster,
+  type SetupContext,
   usageFields,
 } from './config.js';
 export { type CommandOptions, type CommandRunner, execCommand, openCommandRunner, withTools } from './command.js';

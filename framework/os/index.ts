@@ -6,3 +6,6 @@ export { isAlive, type ProcessId, processOf, signalGroup, thisProcess } from './
 export { ProgramError, type ProgramOptions, type ProgramResult, runProgram } from './program.js';
 export { isSwitchedOn, variable, variables } from './environment.js';
 export { DamagedFileError, NewerFormatError, readStoredFile, type StoredFormat } from './stored-file.js';
+export { type HostProcess, type SpawnOptions, spawnOptions, startProcess } from './host-process.js';
+export * from './process-watch.js';
+export { joinProcesses, shareProcesses } from './shared-processes.js';

@@ -108,6 +108,7 @@ export function publicCalls({ cluster, ns, history, view, probe, traffic, releas
     skipUnless: [testOptions.needs],
     annotate: [{ staleKnownBugs: ['bug'] }],
     sandbox: [],
+    spawn: [['true'], { env: data({ A: 'b' }), cwd: '.', ready: 'up' }],
   };
 
   return {

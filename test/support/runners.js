@@ -166,7 +166,7 @@ export function projectFor({ prelude }, sources, setup, settings = '') {
   const files = sources.map((source, index) => [`test/${index}.test.js`, prelude + source]);
   const config = `${HELPERS}
     import { currentScope } from '../node_modules/kubeproof/dist/framework/scope/index.js';
-    export default { ${settings} async setup(cluster) { ${setup} } };`;
+    export default { ${settings} async setup(cluster, t) { ${setup} } };`;
   return makeProject({ ...Object.fromEntries(files), ...(setup && { 'kubeproof.config.mjs': config }) });
 }
 

@@ -1,7 +1,7 @@
 import { join, relative } from 'node:path';
-import { variable } from '../../os/index.js';
+import { type ProcessSource, variable } from '../../os/index.js';
 import { Scope } from '../../scope/index.js';
-import { formatDuration, isRecord, messageOf, printable } from '../../text/index.js';
+import { formatDuration, isRecord, messageOf, printable, redact } from '../../text/index.js';
 import { artifactsFolder } from '../artifacts.js';
 import { errorText } from '../results/model.js';
 import { anchorOf } from '../results/page.js';
@@ -10,9 +10,10 @@ import { buildTrace } from '../trace/build.js';
 import type { TracedFinding } from '../trace/highlights.js';
 import type { Step } from '../trace/model.js';
 import { mentionsOf } from '../trace/object-history.js';
+import { CUT_OUTPUT } from '../trace/process-lanes.js';
 import { tracePage } from '../trace/page.js';
 import { EvidenceFolder, writeFiles } from './folder.js';
-import { type ClusterEvidence, type Failure, gather } from './gather.js';
+import { gather } from './gather.js';
 import { type Gaps, limits } from './limits.js';
 import type { ClusterRecorder } from './recorder.js';
 
@@ -28,18 +29,19 @@ export interface FailedTest {
   failedAt: number;
   steps: Step[];
   recorders: ClusterRecorder[];
+  processes: ProcessSource;
   gaps: Gaps;
 }
 
 /** In a scope of its own: the test's has often run out of time, and its steps are not ours. */
-async function gatherInTime(recorders: ClusterRecorder[], failure: Failure): Promise<ClusterEvidence[]> {
+async function inTime<T>(read: () => Promise<T>): Promise<T> {
   const scope = new Scope('collecting evidence');
   const timer = setTimeout(
     () => scope.abort(new Error(`gave up after ${formatDuration(limits.readingMs)}`)),
     limits.readingMs,
   );
   try {
-    return await scope.run(() => Promise.all(recorders.map((recorder) => gather(recorder, failure))));
+    return await scope.run(read);
   } finally {
     clearTimeout(timer);
     await scope.close();
@@ -62,7 +64,12 @@ function reportAddress(folder: string): string | undefined {
 
 export async function collectEvidence({ recorders, gaps, ...test }: FailedTest): Promise<Evidence> {
   const mentions = mentionsOf(toReportedError(test.error).message);
-  const clusters = await gatherInTime(recorders, { start: test.start, mentions, gaps });
+  const [clusters, processes = []] = await inTime(() =>
+    Promise.all([
+      Promise.all(recorders.map((recorder) => gather(recorder, { start: test.start, mentions, gaps }))),
+      gaps.attempt('the output of the host processes', async () => test.processes.reports()),
+    ]),
+  );
   // Only now are all Secrets known.
   const error = errorText(toReportedError(test.error));
 
@@ -73,12 +80,16 @@ export async function collectEvidence({ recorders, gaps, ...test }: FailedTest):
     findings: findingsOf(test.error),
     namespaces: recorders.flatMap(({ namespaces }) => [...namespaces]),
     report: reportAddress(folder.path),
+    processes,
   };
   const objects = clusters.flatMap(({ histories }) => histories);
   await folder.writeAsItIs(
     'trace.html',
     tracePage(buildTrace({ ...test, ...more, error, objects, gaps: gaps.list() })),
   );
+
+  for (const { command, log, isCut } of processes)
+    await folder.write(['processes', redact(command)], 'log', isCut ? `(${CUT_OUTPUT})\n${log}` : log);
 
   const until = test.failedAt + limits.collectingMs;
   for (const cluster of clusters) {

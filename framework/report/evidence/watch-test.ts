@@ -1,3 +1,4 @@
+import { followProcesses } from '../../os/index.js';
 import type { Scope, ScopeEvent } from '../../scope/index.js';
 import { messageOf, progress, rememberName } from '../../text/index.js';
 import type { Step } from '../trace/model.js';
@@ -57,6 +58,7 @@ export function watchTest(scope: Scope, { title, clusters = [] }: WatchOptions):
   scope.namespaces().forEach(hear);
   // A fault made in a `before` hook is part of this test's story too.
   scope.parent?.openSteps.filter(({ kind }) => kind === 'fault').forEach(hear);
+  const processes = followProcesses(scope);
   const stopHearing = scope.on(hear);
 
   return {
@@ -71,6 +73,7 @@ export function watchTest(scope: Scope, { title, clusters = [] }: WatchOptions):
           start,
           failedAt,
           gaps,
+          processes,
           steps: [...steps.values()],
           recorders: [...recorders.values()],
         });
@@ -81,6 +84,7 @@ export function watchTest(scope: Scope, { title, clusters = [] }: WatchOptions):
     },
     close() {
       stopHearing();
+      processes.stop();
       for (const recorder of recorders.values()) recorder.stop();
       life.abort(new Error('the test has ended'));
       return Promise.resolve();

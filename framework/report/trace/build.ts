@@ -6,12 +6,15 @@ import { findingHighlights, highlightsOf, type TracedFinding } from './highlight
 import { type Lane, type Trace, traceVersion } from './model.js';
 import { type ObjectHistory, type DraftLane, mentionsOf, ownerOf } from './object-history.js';
 import { phaseOf } from './phases.js';
+import { processLane } from './process-lanes.js';
+import type { ProcessReport } from '../../os/index.js';
 import { ValueTable } from './value-table.js';
 import { CONFIG_MAP, ENDPOINTS, POD, SERVICE, SERVICE_ACCOUNT, isKind } from '../../objects/index.js';
 
 export type TraceInput = Omit<Trace, 'version' | 'lanes' | 'highlights' | 'values' | 'end'> & {
   objects: ObjectHistory[];
   findings?: TracedFinding[];
+  processes?: ProcessReport[];
 };
 
 // Up to here siblings stay in the order of their birth, which tells the story best.
@@ -60,8 +63,9 @@ function isInEveryNamespace(one: ObjectHistory): boolean {
 }
 
 /** Turns what was recorded into lanes, with what most likely explains the failure on top. */
-export function buildTrace({ objects, findings = [], ...facts }: TraceInput): Trace {
+export function buildTrace({ objects, findings = [], processes = [], ...facts }: TraceInput): Trace {
   const drafts = draftsOf(objects.filter((one) => !isInEveryNamespace(one)));
+  drafts.push(...processes.map((report, index) => processLane(report, index, facts.start)));
   const families = new Map<string | undefined, DraftLane[]>();
   for (const lane of drafts) families.set(lane.owner, families.get(lane.owner)?.concat(lane) ?? [lane]);
   const children = (lane: DraftLane) => families.get(lane.uid) ?? [];

@@ -1,5 +1,5 @@
 // What every adapter promises, from one source. Each runner is started once for each `describe`.
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { retry } from 'kubeproof';
@@ -7,6 +7,7 @@ import { INTERNALS, NEVER_SLOW_DOWN, projectFor, RUNNERS, runWith, startRun } fr
 import { useFakeClusters } from '../../support/runners.js';
 
 const SETUP = `
+  await t.spawn(['sh', '-c', 'echo serving; sleep 200'], { ready: 'serving' });
   note('setup ' + (await cluster.createNamespace({ prefix: 'system' })).name);
   currentScope().defer('look', async () => {
     const namespaces = await cluster.fetch({ apiVersion: 'v1', kind: 'Namespace' }).list();
@@ -33,6 +34,11 @@ const LIFE = `${NEVER_SLOW_DOWN}
   check('shows a secret', async (t) => {
     await t.ns.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 's' }, stringData: { k: 'hunter2-' + 'xyz' } });
     assert.deepEqual({ k: 'hunter2-' + 'xyz' }, {});
+  });
+  check('loses its process', async (t) => {
+    await t.ns.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 's' }, stringData: { k: 'hunter2-' + 'xyz' } });
+    await t.spawn(['sh', '-c', 'echo "$K in $KUBECONFIG"; exit 3'], { env: { K: 'hunter2-' + 'xyz' } });
+    await forever();
   });
   check('cannot clean up', (t) => void t.defer(() => { throw new Error('stuck'); }));
   check('fails twice', (t) => { t.defer(() => { throw new Error('stuck'); }); throw new Error('its own'); });
@@ -108,6 +114,16 @@ for (const [name, runner] of Object.entries(RUNNERS)) {
         ]);
       });
 
+      it("fails at once when its process exits, with that one's output and setup's in the evidence", () => {
+        expect(run.messageOf('loses its process')).to.match(/exited 3 while[^]*\[redacted\] in \/\S+/);
+        const folder = join(run.artifacts, 'contract/loses-its-process');
+        const logs = readdirSync(join(folder, 'processes')).map((name) => join(folder, 'processes', name));
+        for (const files of [logs, [join(folder, 'trace.html')]]) {
+          const text = files.map((file) => readFileSync(file, 'utf8')).join('');
+          expect(text).to.include('Z serving').and.include('Z [redacted] in /').and.not.include('hunter2-xyz');
+        }
+      });
+
       it('shows no secret', () => {
         expect(run.test('shows a secret').status).to.equal('failed');
         expect(run.output).not.to.include('hunter2-xyz');
@@ -148,7 +164,7 @@ for (const [name, runner] of Object.entries(RUNNERS)) {
       });
 
       it('has one result, in a run that exits by itself and warns of nothing', () => {
-        expect(run.tests, run.output).to.have.length(17);
+        expect(run.tests, run.output).to.have.length(18);
         expect(run.code).to.be.above(0);
         expect(run.output).not.to.match(/Warning|interrupted/);
       });
