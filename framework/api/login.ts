@@ -198,6 +198,16 @@ export class Login {
     return new Login({ context, cluster, user: { token } }, { get: () => Promise.resolve({ token }) });
   }
 
+  /** The same cluster, or the same one at another address, with this user's credentials and none of ours. */
+  withUser(user: UserEntry, cluster: ClusterEntry = this.source.cluster): Login {
+    return new Login({ context: this.context, cluster, user });
+  }
+
+  /** Whether it acts as somebody else. */
+  get impersonates(): boolean {
+    return Boolean(this.source.user.as);
+  }
+
   kubeConfig(): KubeConfig {
     return (this.config ??= this.makeKubeConfig());
   }

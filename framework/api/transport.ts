@@ -157,29 +157,33 @@ export class Transport {
     }
   }
 
-  /** Resolves when the headers of a successful answer arrive. */
-  async send(
-    { method, path, headers, body, signal }: Outgoing,
+  /** A request with the login's credentials. The caller ends it, and hears its errors and its answer. */
+  async open(
+    { method, path, headers, signal }: Omit<Outgoing, 'body' | 'signal'> & { signal?: AbortSignal },
     lane: Lane,
     credential?: Credential,
-  ): Promise<IncomingMessage> {
+  ): Promise<http.ClientRequest> {
     const { options, onRejected } = await this.authenticate(lane, credential);
-    signal.throwIfAborted();
+    signal?.throwIfAborted();
+    return (this.server.protocol === 'http:' ? http : https).request(
+      this.server,
+      {
+        ...options,
+        method,
+        path: this.server.pathname.replace(/\/$/, '') + path,
+        headers: { ...(options.headers as OutgoingHttpHeaders), ...headers },
+        signal,
+      },
+      ({ statusCode }) => statusCode === 401 && onRejected(),
+    );
+  }
+
+  /** Resolves when the headers of a successful answer arrive. */
+  async send(outgoing: Outgoing, lane: Lane, credential?: Credential): Promise<IncomingMessage> {
+    const request = await this.open(outgoing, lane, credential);
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const request = (this.server.protocol === 'http:' ? http : https).request(
-        this.server,
-        {
-          ...options,
-          method,
-          path: this.server.pathname.replace(/\/$/, '') + path,
-          headers: { ...(options.headers as OutgoingHttpHeaders), ...headers },
-          signal,
-        },
-        resolve,
-      );
-      request.on('error', reject).end(body);
+      request.on('response', resolve).on('error', reject).end(outgoing.body);
     });
-    if (response.statusCode === 401) onRejected();
     if ((response.statusCode ?? 500) >= 300) throw await refusalOf(response);
     return response;
   }

@@ -17,6 +17,8 @@ export interface Route {
    * caller that has proved to hold it. A token needs nothing here, since it is passed on as it came.
    */
   clientCertificate?: KeyPair;
+  /** A secret that was made for this controller alone. Whoever bears it acts with the cluster's own login. */
+  token?: string;
   /** By default the API server as the cluster's kubeconfig reaches it, with its CA, proxy and tls-server-name. */
   upstream?: { server: string; ca?: string; servername?: string };
 }

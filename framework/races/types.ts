@@ -161,6 +161,6 @@ export interface Interception extends Resource {
   requests(match?: RequestMatch): ControllerRequest[];
   /** The changes that the watches have carried so far, for objects that match. Those in CBOR are not read. */
   events(match?: RequestMatch): WatchedEvent[];
-  /** Resolves once no matching request is open, and none has come and no matching event has passed for a while. */
+  /** Resolves once the controller is up, waits for no answer but a held one, and has had no matching traffic for a while. */
   waitUntilQuiet(match?: RequestMatch, options?: QuietOptions): Promise<void>;
 }
