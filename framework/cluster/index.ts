@@ -9,6 +9,6 @@ export { Namespace } from './namespace.js';
 export { abandonCluster, awaitNamespaceDeletions, collectKept, openCluster } from './open-cluster.js';
 export { aCluster, aNamespace, aNamespaceName } from './parameters.js';
 export { createServiceAccount, type Grant, type ServiceAccount } from './service-account.js';
-export { createServingCertificate, type ServingCertificate } from './serving-certificate.js';
+export { createServingCertificate, selfSigned, type ServingCertificate } from './serving-certificate.js';
 export { assertAlive, ClusterDownError, watchHealth } from './health.js';
 export { type BuiltInKinds, defineKind, type Kind, type KindOrName, type ObjectOf } from './typed-kinds.js';

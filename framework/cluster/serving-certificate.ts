@@ -1,4 +1,5 @@
 import { KeyObject, webcrypto } from 'node:crypto';
+import { isIP } from 'node:net';
 import { checkArguments, is } from '../text/index.js';
 import type { Namespace } from './namespace.js';
 import { aNamespace } from './parameters.js';
@@ -25,7 +26,7 @@ export async function selfSigned(hosts: string[]): Promise<{ cert: string; key: 
     keys,
     signingAlgorithm: ALGORITHM,
     extensions: [
-      new x509.SubjectAlternativeNameExtension(hosts.map((value) => ({ type: 'dns', value }))),
+      new x509.SubjectAlternativeNameExtension(hosts.map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value }))),
       new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
     ],
   });

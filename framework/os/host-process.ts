@@ -11,7 +11,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { stripVTControlCharacters, types } from 'node:util';
 import * as v from 'valibot';
-import { currentScope, type Resource, type WaitOptions, within } from '../scope/index.js';
+import { currentScope, type Resource, type Scope, type WaitOptions, within } from '../scope/index.js';
 import { checkArguments, endOf, fields, indent, is, mapOf, messageOf, satisfying } from '../text/index.js';
 import { SetupError, startOf } from '../text/index.js';
 import { signalGroup } from './process-id.js';
@@ -160,8 +160,12 @@ async function stopGroup(child: ChildProcess, closed: Promise<unknown>, isGentle
   await Promise.race([closed, sleep(DRAIN)]);
 }
 
-/** Starts a program that ends with the current scope, and whose earlier exit fails the tests that run in that scope. */
-export async function startProcess(argv: readonly string[], options: SpawnOptions = {}): Promise<HostProcess> {
+/** Starts a program that ends with the current scope, and whose earlier exit fails the tests that run in `owner`. */
+export async function startProcess(
+  argv: readonly string[],
+  options: SpawnOptions = {},
+  owner: Scope = currentScope(),
+): Promise<HostProcess> {
   const [file = '', ...args] = argv;
   const { ready } = options;
   const command = startOf([basename(file), ...args].join(' ').replace(/\s+/g, ' '), 100);
@@ -194,7 +198,7 @@ export async function startProcess(argv: readonly string[], options: SpawnOption
 
   const facts: Omit<ProcessReport, 'log' | 'isCut'> = { command, pid, startedAt: Date.now(), endedEarly: false };
   const stamp = (time: number): string => `${new Date(time).toISOString()} `;
-  const announced = announceProcess(scope, {
+  const announced = announceProcess(owner, {
     reports: () => [{ ...facts, log: output.text(stamp), isCut: output.isCut }],
   });
 

@@ -1,5 +1,6 @@
 // Each kind of target has a driver, which points the controller at a proxy that already listens, and can kill it.
 // A driver registers its own undo in the current scope before it acts, as a fault does.
+import type { Login } from '../api/index.js';
 import type { Cluster } from '../cluster/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
 
@@ -17,8 +18,8 @@ export interface Route {
    * caller that has proved to hold it. A token needs nothing here, since it is passed on as it came.
    */
   clientCertificate?: KeyPair;
-  /** A secret that was made for this controller alone. Whoever bears it acts with the cluster's own login. */
-  token?: string;
+  /** A secret that was made for this controller alone. Whoever bears it acts with that login. */
+  standIn?: { token: string; login: Login };
   /** By default the API server as the cluster's kubeconfig reaches it, with its CA, proxy and tls-server-name. */
   upstream?: { server: string; ca?: string; servername?: string };
 }

@@ -2,7 +2,7 @@
 // the API server it has one pool of connections for each way to log in, so that no caller rides on another's identity:
 //
 // - a caller that has proved to hold the route's client certificate goes on with that certificate;
-// - one that bears the route's own token goes on with the cluster's login, which is what that token stands for;
+// - one that bears the route's stand-in token goes on with the login that the token stands for;
 // - any other bearer token goes on as it came, over a connection with no identity, for the server to judge;
 // - everybody else gets a 401 from the proxy, and is neither logged nor disturbed.
 import { timingSafeEqual, X509Certificate } from 'node:crypto';
@@ -26,13 +26,10 @@ const base64 = (text: string): string => Buffer.from(text).toString('base64');
 class Doorkeeper {
   private readonly anybody: Transport;
   private readonly certified: { certificate: Buffer; transport: Transport } | undefined;
-  private readonly own: { authorization: Buffer; transport: Transport } | undefined;
+  private readonly own: { authorization: Buffer; transport: Transport; login: Login } | undefined;
   private readonly isEncrypted: boolean;
 
-  constructor(
-    private readonly login: Login,
-    { clientCertificate, token, upstream }: Route,
-  ) {
+  constructor(login: Login, { clientCertificate, standIn, upstream }: Route) {
     const server = upstream && {
       server: upstream.server,
       'certificate-authority-data': upstream.ca && base64(upstream.ca),
@@ -41,7 +38,11 @@ class Doorkeeper {
     const bare = login.withUser({}, server);
     this.anybody = new Transport(bare);
     this.isEncrypted = bare.server.startsWith('https:');
-    if (token) this.own = { authorization: Buffer.from(`Bearer ${token}`), transport: new Transport(login) };
+    this.own = standIn && {
+      ...standIn,
+      authorization: Buffer.from(`Bearer ${standIn.token}`),
+      transport: new Transport(standIn.login),
+    };
     if (!clientCertificate) return;
     const { cert, key } = clientCertificate;
     const user = { 'client-certificate-data': base64(cert), 'client-key-data': base64(key) };
@@ -59,7 +60,7 @@ class Doorkeeper {
     const given = Buffer.from(authorization);
     if (own && given.length === own.authorization.length && timingSafeEqual(given, own.authorization)) {
       // These would replace the login's own, and so shed its limits.
-      if (this.login.impersonates && Object.keys(headers).some((name) => name.startsWith('impersonate-'))) {
+      if (own.login.impersonates && Object.keys(headers).some((name) => name.startsWith('impersonate-'))) {
         return { code: 403, message: 'the login acts as somebody else already, and cannot impersonate another' };
       }
       delete headers.authorization;
@@ -97,6 +98,8 @@ function headOf(code: number, rawHeaders: string[]): string {
 export class Proxy implements ListeningProxy {
   /** The requests that are not over, but for upgrades. */
   readonly open = new Set<Exchange>();
+  /** The selection of every watch so far. */
+  readonly watched = new Set<string>();
   /** Decides what becomes of a request that has arrived whole. */
   onRequest = (exchange: Exchange): void => exchange.send();
   /** While a crashed controller is not yet dead. What it would do through an upgrade cannot be seen, so none is made. */
@@ -189,12 +192,18 @@ export class Proxy implements ListeningProxy {
     this.open.add(exchange);
     exchange.read(() => {
       this.traffic.addRequest(exchange.request);
+      if (exchange.request.verb === 'watch') this.watched.add(exchange.selection);
       this.onRequest(exchange);
     });
   }
 
   /** WebSocket and SPDY alike: once the server has agreed, only bytes are copied. */
-  private async upgrade(doorkeeper: Doorkeeper, incoming: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
+  private async upgrade(
+    doorkeeper: Doorkeeper,
+    incoming: IncomingMessage,
+    socket: Duplex,
+    head: Buffer,
+  ): Promise<void> {
     socket.on('error', () => socket.destroy());
     const admission = this.admit(doorkeeper, incoming);
     if ('code' in admission) {
@@ -219,9 +228,9 @@ export class Proxy implements ListeningProxy {
       socket.write(headOf(101, answer.rawHeaders), 'latin1');
       socket.write(farHead);
       far.write(head);
-      pipeline(socket, far, () => undefined);
-      pipeline(far, socket, () => undefined);
-      socket.on('close', () => far.destroy());
+      socket.allowHalfOpen = true;
+      socket.on('close', () => far.destroy()).pipe(far);
+      far.on('error', () => socket.destroy()).pipe(socket);
     });
     // The connection ends with a refusal, or what followed on it would pass unseen.
     upstream.on('response', (answer) => {

@@ -70,7 +70,7 @@ function isName(wanted: string | RegExp, name: string | undefined): boolean {
   return name !== undefined && (typeof wanted === 'string' ? wanted === name : name.search(wanted) >= 0);
 }
 
-/** The fields of the match that the request does not meet. `nth` is for the caller to count. */
+/** The fields of the match that the request does not meet. It leaves out `nth` and `where`. */
 export function mismatches(match: RequestMatch, request: ControllerRequest): string[] {
   const { verb, resource, namespace, name } = match;
   const coversAny = (own: string | undefined): boolean => request.verb === 'watch' && own === undefined;
@@ -84,7 +84,7 @@ export function mismatches(match: RequestMatch, request: ControllerRequest): str
 }
 
 export const matches = (match: RequestMatch, request: ControllerRequest): boolean =>
-  mismatches(match, request).length === 0;
+  mismatches(match, request).length === 0 && (!match.where || match.where(request));
 
 /** As `matches`, but leases and events count only if the match names their resource. */
 export const concerns = (match: RequestMatch, request: ControllerRequest): boolean =>
@@ -105,7 +105,7 @@ export function describeMatch({ verb, resource, namespace, name, nth = 1 }: Requ
 const isVerbs = (value: unknown): boolean =>
   [value].flat().length > 0 && [value].flat().every((one) => VERB_NAMES.includes(one as string));
 
-export const textOrPattern: Schema = satisfying(
+const textOrPattern: Schema = satisfying(
   (value) => (typeof value === 'string' && value !== '') || Object.prototype.toString.call(value) === '[object RegExp]',
   'a string that is not empty, or a RegExp',
 );
@@ -117,6 +117,7 @@ const objectKeys = {
   ),
   namespace: is.name,
   name: textOrPattern,
+  where: is.callback,
 };
 const verbs = satisfying(isVerbs, `one of ${VERB_NAMES.join(', ')}, or a list of them`);
 

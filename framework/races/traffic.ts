@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { firstOf, indent } from '../text/index.js';
 import { isChatter, type LoggedRequest, matches, mismatches } from './requests.js';
-import type { ControllerRequest, RequestMatch, WatchedEvent } from './types.js';
+import type { ControllerRequest, Disturbance, RequestMatch, WatchedEvent } from './types.js';
 
 /** What one interception may keep. */
 export const limits = { requests: 100_000, events: 200_000, bytes: 64 << 20 };
@@ -13,8 +13,9 @@ export class InterceptionLimitError extends Error {
 }
 
 /** The event as a request for its object, so that one kind of match serves both. */
-export const matchesEvent = (match: RequestMatch, { watch, namespace = '', name = '' }: WatchedEvent): boolean =>
-  matches(match, { ...watch, namespace, name });
+export function asRequest({ watch, type, namespace = '', name = '' }: WatchedEvent): ControllerRequest {
+  return { ...watch, title: `${type} of ${watch.resource}/${name}`, namespace, name };
+}
 
 export const describeRequest = ({ title, namespace }: ControllerRequest): string =>
   namespace ? `${title} in ${namespace}` : title;
@@ -23,11 +24,12 @@ export const describeRequest = ({ title, namespace }: ControllerRequest): string
 export class Traffic extends EventEmitter<{ answer: [ControllerRequest] }> {
   readonly requests: ControllerRequest[] = [];
   readonly events: WatchedEvent[] = [];
+  readonly disturbances: Disturbance[] = [];
   /** Why the proxy last turned a caller away, or could not reach the server. */
   trouble: string | undefined;
   private readonly failing = new AbortController();
   /** Aborts when a bound is passed. */
-  readonly failure = this.failing.signal;
+  readonly failure: AbortSignal = this.failing.signal;
   private lastId = 0;
   private bytes = 0;
 
@@ -75,7 +77,9 @@ export class Traffic extends EventEmitter<{ answer: [ControllerRequest] }> {
       .sort((a, b) => a.distance - b.distance || b.id - a.id)
       .map(({ line }) => line);
     const seen = `the nearest requests of ${this.controller}:\n${indent(firstOf([...new Set(lines)], 6).join('\n'))}`;
-    return [lines.length > 0 ? seen : `${this.controller} has made no request`, this.trouble].filter(Boolean).join('\n');
+    return [lines.length > 0 ? seen : `${this.controller} has made no request`, this.trouble]
+      .filter(Boolean)
+      .join('\n');
   }
 
   private fail(problem: string, fix: string): void {

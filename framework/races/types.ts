@@ -1,4 +1,5 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
+import type { SpawnOptions } from '../os/index.js';
 import type { Resource, WaitOptions } from '../scope/index.js';
 import type { Fetch } from '../watch/index.js';
 
@@ -20,12 +21,12 @@ export interface WorkloadTarget {
 export interface CommandTarget {
   /** The program and its arguments. No shell reads them. */
   command: readonly string[];
-  /** Added to this process's variables. */
-  env?: Record<string, string>;
+  /** Added to this process's variables. A `KUBECONFIG` here names the login that it is to act with. */
+  env?: SpawnOptions['env'];
   /** The folder to run it in. */
-  cwd?: string;
-  /** Text in its output that says that it has started. */
-  ready?: string | RegExp;
+  cwd?: SpawnOptions['cwd'];
+  /** As for `t.spawn`. By default it has started once the server has answered it. */
+  ready?: SpawnOptions['ready'];
 }
 
 /** The controller whose traffic is intercepted. */
@@ -47,6 +48,8 @@ export interface RequestMatch {
   namespace?: string;
   /** The object's name, or its `generateName`. A watch of all names matches any. */
   name?: string | RegExp;
+  /** A further test, which a disturbance asks once of each request that meets the rest. */
+  where?: (request: ControllerRequest) => boolean;
   /** Which of the matching requests to take, counted from 1, and for a disturbance from when it is armed. */
   nth?: number;
 }
@@ -129,6 +132,12 @@ export interface HoldWatchOptions {
   from?: RequestMatch;
 }
 
+/** How many requests a hold takes. */
+export interface HoldOptions {
+  /** Every match until the release, and not only one. */
+  every?: boolean;
+}
+
 /** How a request is refused. */
 export interface RefuseOptions {
   /** From 400 to 599: 500 by default. */
@@ -146,9 +155,9 @@ export interface Interception extends Resource {
   /** Delays all that the matching watches carry, so that the controller's cache goes stale. */
   holdWatch(match: RequestMatch, options?: HoldWatchOptions): Disturbance;
   /** Delays a request on its way to the server. */
-  holdRequest(match: RequestMatch): Disturbance;
+  holdRequest(match: RequestMatch, options?: HoldOptions): Disturbance;
   /** Lets the server act on a request, and delays its answer. */
-  holdAnswer(match: RequestMatch): Disturbance;
+  holdAnswer(match: RequestMatch, options?: HoldOptions): Disturbance;
   /** Lets the server act on a request, and breaks it off before the controller has the answer. */
   loseAnswer(match: RequestMatch): Disturbance;
   /** Answers a request with an error, and keeps it from the server. */
@@ -157,6 +166,8 @@ export interface Interception extends Resource {
   cutWatch(match: RequestMatch): Disturbance;
   /** Lets the server act on a request, lets no later write through, kills the controller and starts it again. */
   crashAfter(match: RequestMatch): Crash;
+  /** Kills the controller now, drops the requests and answers that are held, and resolves when it is back. */
+  restart(options?: WaitOptions): Promise<void>;
   /** The matching requests so far, oldest first. */
   requests(match?: RequestMatch): ControllerRequest[];
   /** The changes that the watches have carried so far, for objects that match. Those in CBOR are not read. */

@@ -36,7 +36,13 @@ export interface NamespaceUsed {
   cluster: unknown;
 }
 
-export type ScopeEvent = StepStart | StepEnd | NamespaceUsed;
+export interface InterceptionStart {
+  type: 'interception';
+  /** The proxy's log, which this layer cannot name. */
+  traffic: unknown;
+}
+
+export type ScopeEvent = StepStart | StepEnd | NamespaceUsed | InterceptionStart;
 
 type Listener = (event: ScopeEvent, origin: Scope) => void;
 
@@ -62,6 +68,7 @@ export class Scope {
   private readonly listeners = new Set<Listener>();
   private readonly steps = new Map<number, StepStart>();
   private readonly used: NamespaceUsed[] = [];
+  private readonly intercepted: InterceptionStart[] = [];
   private closing: Promise<void> | undefined;
   private ended = false;
   private isCleanUp = false;
@@ -94,6 +101,11 @@ export class Scope {
   /** The namespaces used directly by this scope and by its ancestors. */
   namespaces(): NamespaceUsed[] {
     return [...(this.parent?.namespaces() ?? []), ...this.used];
+  }
+
+  /** @internal The same for interceptions. */
+  interceptions(): InterceptionStart[] {
+    return [...(this.parent?.interceptions() ?? []), ...this.intercepted];
   }
 
   child(name: string): Scope {
@@ -160,6 +172,7 @@ export class Scope {
     ) {
       this.used.push(event);
     }
+    if (event.type === 'interception') this.intercepted.push(event);
     this.deliver(event, this);
   }
 
