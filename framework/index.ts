@@ -33,6 +33,8 @@ export {
   podIPsFor,
   type Probe,
   type ServiceAccount,
+  type ExposedHost,
+  type ExposeOptions,
   type ServingCertificate,
   signalContainer,
   type SrvRecord,

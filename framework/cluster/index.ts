@@ -2,8 +2,10 @@ export type { Applied, ApplyFileOptions, ApplyOptions, CreateOptions, NamespaceO
 export type { BuildOptions } from './build-image.js';
 export { type Actor, Cluster, clusterOf, podIPsFor } from './cluster.js';
 export * from './containers.js';
+export type { ExposedHost, ExposeOptions } from './fixture/expose-host.js';
 export * from './fixture/fixture.js';
 export * from './fixture/probe.js';
+export * from './fixture/tunnel.js';
 export type { HelmRelease } from './helm-release.js';
 export { Namespace } from './namespace.js';
 export { abandonCluster, awaitNamespaceDeletions, collectKept, openCluster } from './open-cluster.js';

@@ -40,10 +40,11 @@ import {
 } from './apply.js';
 import type { Cluster } from './cluster.js';
 import { followLogs, type FollowOptions, type LogStream } from './containers.js';
+import { type ExposedHost, exposeHost, type ExposeOptions } from './fixture/expose-host.js';
 import { controlFixture, type FixtureControl } from './fixture/fixture.js';
 import { isGone, type Probe, startProbe, startTraffic, type Traffic, type TrafficOptions } from './fixture/probe.js';
 import { helmOptions, type HelmRelease, installRelease } from './helm-release.js';
-import { applyFileOptions, applyOptions, createOptions } from './parameters.js';
+import { applyFileOptions, aServiceName, applyOptions, createOptions } from './parameters.js';
 import { aKind, type BuiltInKinds, kindOf, type KindOrName, type ObjectOf } from './typed-kinds.js';
 
 /** A handle on one namespace. What is made through it is undone when the current test ends, or on `close()`. */
@@ -177,6 +178,14 @@ export class Namespace {
     );
     opening = portForward(this.#access.client, this.name, target, port, options);
     return { ...resource, port: (await opening).port };
+  }
+
+  /** A Service whose connections, from pods and from the API server, reach `hostPort` on this machine's loopback. */
+  async exposeHost(name: string, hostPort: number, options: ExposeOptions = {}): Promise<ExposedHost> {
+    const known = optionsOf({ ...waitOptions, port: is.port });
+    checkArguments('ns.exposeHost', arguments, { name: aServiceName, hostPort: is.port, options: known });
+    const place = { access: this.#access, destination: this.#destination, image: await this.cluster.fixtureImage() };
+    return exposeHost({ ...place, probe: () => this.probe({ signal: options.signal }) }, name, hostPort, options);
   }
 
   /** One HTTP request to a pod, through the API server. Resolves with the body. */

@@ -26,6 +26,8 @@ export const aNamespaceName = matching(
   "the name of a namespace, such as 'kube-system'",
 );
 
+export const aServiceName = matching(/^[a-z]([a-z\d-]{0,61}[a-z\d])?$/, "the name of a Service, such as 'webhook'");
+
 // An undefined namespace would widen a query to all of them. Beside a name, it is that of a cluster-wide object.
 export const aClusterQuery = v.lazy((query) =>
   queryWith({ namespace: isRecord(query) && 'name' in query ? v.optional(is.name) : v.exactOptional(is.name) }),

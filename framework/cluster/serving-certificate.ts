@@ -10,6 +10,10 @@ export interface ServingCertificate {
   secretName: string;
   /** For the `caBundle` of a webhook, an APIService or a CRD's conversion. */
   caBundle: string;
+  /** In PEM, for a server on this machine behind `exposeHost`. */
+  cert: string;
+  /** Its private key, in PEM. */
+  key: string;
 }
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
@@ -48,5 +52,5 @@ export async function createServingCertificate(ns: Namespace, service: string): 
     type: 'kubernetes.io/tls',
     data: { 'tls.crt': caBundle, 'tls.key': Buffer.from(key).toString('base64') },
   });
-  return { secretName, caBundle };
+  return { secretName, caBundle, cert, key };
 }

@@ -4,4 +4,4 @@ export { followLines, type LogOptions, type LogWaitOptions, readLogs, waitForLog
 export { type Component, componentMetrics, type Metrics, type MetricSample, parseMetrics } from './metrics.js';
 export * from './parameters.js';
 export * from './pod-target.js';
-export { portForward, type PortForward } from './port-forward.js';
+export { joinToPod, portForward, type PortForward } from './port-forward.js';

@@ -48,7 +48,7 @@ export async function portForward(
     });
     try {
       const chosen = await backend(gone.signal);
-      await tunnel(chosen.pod, chosen.port, socket, gone.signal);
+      await joinToPod(chosen.pod, chosen.port, socket, gone.signal);
     } catch (error) {
       // The client sees only a reset, so say why, once.
       const message = `port-forward: ${messageOf(error)}`;
@@ -131,7 +131,7 @@ const PORT_PREFIX = 2;
 const LINGER = 1_000;
 
 /** Joins `local` to a pod's port until either side ends. Rejects with the kubelet's reason, if it gives one. */
-async function tunnel(target: PodTarget, port: number, local: Duplex, signal: AbortSignal): Promise<void> {
+export async function joinToPod(target: PodTarget, port: number, local: Duplex, signal: AbortSignal): Promise<void> {
   const prefixLeft = [PORT_PREFIX, PORT_PREFIX];
   let problem = '';
   let linger: NodeJS.Timeout | undefined;

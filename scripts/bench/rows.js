@@ -3,6 +3,7 @@
 export const ROWS = {
   'wait-latency': { title: 'from sending a change to its wait resolving', target: 'within 2 ms of a bare watch' },
   'api-call': { title: 'one API call', target: '≤ 1.3×' },
+  'expose-host': { title: 'one call through exposeHost, against one through portForward', target: '≤ 2×' },
   'many-waits': { title: 'requests made by 200 waits at once', target: 'one watch, at most two lists' },
   'fail-fast': { title: "from a hopeless pod's status to the failure", target: '≤ 2 s' },
   'start-up': { title: 'from nothing to a pod that reaches a Service by name', target: '≤ 0.6×' },

@@ -150,6 +150,7 @@ export function publicCalls({ cluster, ns, history, view, probe, traffic, releas
         logs: ['web', { ...wait, previous: true, tailLines: 1 }],
         metrics: ['web', 80, data('/metrics'), wait],
         pods: ['app=web'],
+        exposeHost: ['hook', 8443, { ...wait, port: 443 }],
         portForward: ['web', 'http', wait],
         probe: [wait],
         traffic: ['http://web', { ...wait, interval: 50 }],
