@@ -100,6 +100,7 @@ export type {
   Metrics,
   MetricSample,
   PodRef,
+  PodSource,
   PortForward,
 } from './pods/index.js';
 export { PodError } from './pods/index.js';

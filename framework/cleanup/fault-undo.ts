@@ -1,7 +1,7 @@
 // The undo of a fault is a list of actions in plain data, so that a process which knows nothing of the fault, and has
 // no working API server, can perform it from the undo log.
 import type { KubernetesObject, V1Node } from '@kubernetes/client-node';
-import { isApiError } from '../api/index.js';
+import { isApiError, unlessStatus } from '../api/index.js';
 import {
   FAULT_TIMEOUT,
   isRunning,
@@ -71,6 +71,17 @@ export async function setTaint(
   await client.request({ method: 'PATCH', path: nodePath(node), contentType: 'application/merge-patch+json', body });
 }
 
+export async function setSchedulable({ client }: NodeAccess, node: string, schedulable: boolean): Promise<void> {
+  const body = { spec: { unschedulable: schedulable ? null : true } };
+  await client.request({ method: 'PATCH', path: nodePath(node), contentType: 'application/merge-patch+json', body });
+}
+
+/** A controller would take the cordon's taint off too, but only after the next test may have looked. */
+async function uncordon(access: NodeAccess, node: string): Promise<void> {
+  await setSchedulable(access, node, true);
+  await setTaint(access, node, { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' }, false);
+}
+
 export async function performActions(access: NodeAccess, { title, actions, timeout }: FaultUndo): Promise<void> {
   const limit = { title: `undo "${title}"`, deadlineName: "the fault's timeout" };
   for (const action of actions)
@@ -84,6 +95,9 @@ async function performAction(access: NodeAccess, action: UndoAction): Promise<vo
     case 'unpause':
       if (!(await isRunning(access, action.node))) await providerOf(access).control(action.node, 'unpause');
       return;
+    case 'uncordon':
+      // An autoscaler may have removed the empty node.
+      return persist(`uncordoning ${action.node}`, () => uncordon(access, action.node).catch(unlessStatus(404)));
     case 'await-node':
       return waitUntilNodeServes(access, action.node);
     case 'await-control-plane':

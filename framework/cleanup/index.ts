@@ -3,7 +3,7 @@ export { holdCluster } from './cluster-lock.js';
 export * from './cluster-state.js';
 export { awaitGone, awaitNamespaces } from './deletion.js';
 export type { Edit } from './edits.js';
-export { setTaint, waitUntilNodeServes } from './fault-undo.js';
+export { setSchedulable, setTaint, waitUntilNodeServes } from './fault-undo.js';
 export { abandonedFaults, prepareForChanges, recover, recoverFaults } from './recovery.js';
 export { applyRestorably, RestoringFetch } from './restoring-fetch.js';
 export * from './stored-object.js';

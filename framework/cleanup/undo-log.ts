@@ -38,6 +38,7 @@ export type ChangeUndo =
 export type UndoAction =
   | { type: 'exec'; node: string; argv: string[] }
   | { type: 'unpause'; node: string }
+  | { type: 'uncordon'; node: string }
   | { type: 'await-node'; node: string }
   | { type: 'await-control-plane' }
   | { type: 'run-component'; node: string; component: Component; manifest: string }

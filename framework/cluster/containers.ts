@@ -4,6 +4,8 @@ import type { UndoGroup } from '../cleanup/index.js';
 import { onNode } from '../nodes/index.js';
 import { containerStatusesOf, nameOf, uidOf } from '../objects/index.js';
 import {
+  type Aim,
+  aimAt,
   anInput,
   aPattern,
   aPodRef,
@@ -11,9 +13,10 @@ import {
   type AttachOptions,
   defaultContainerOf,
   followLines,
-  type PodRef,
-  podTarget,
-  type PodTarget,
+  inPod,
+  logNeed,
+  type PodSource,
+  targetOf,
 } from '../pods/index.js';
 import { currentScope, type Resource, step } from '../scope/index.js';
 import {
@@ -41,14 +44,16 @@ export interface FollowOptions {
   signal?: AbortSignal;
 }
 
-export function followLogs(undos: UndoGroup, pod: PodTarget, options: FollowOptions): LogStream {
+export function followLogs(undos: UndoGroup, aim: Aim, options: FollowOptions): LogStream {
   const closing = new AbortController();
-  const resource = undos.add(`stop following the log of ${pod.name}`, () => closing.abort());
+  const resource = undos.add(`stop following the log of ${'name' in aim ? aim.name : aim.toString()}`, () =>
+    closing.abort(),
+  );
   const scope = currentScope();
   const signal = AbortSignal.any([closing.signal, scope.signal, ...(options.signal ? [options.signal] : [])]);
   async function* lines() {
     try {
-      yield* followLines(pod, options.container, signal);
+      yield* followLines(await targetOf(aim, logNeed(options), { signal }), options.container, signal);
     } catch (error) {
       if (!closing.signal.aborted && !scope.signal.aborted) throw error;
     }
@@ -62,9 +67,9 @@ const attachOptions = fields({
 });
 
 /** Joins a container's first process, as `kubectl attach` does. Resolves with what it printed meanwhile. */
-export async function attachToPod(ns: Namespace, pod: PodRef, options: AttachOptions): Promise<string> {
+export async function attachToPod(ns: Namespace, pod: PodSource, options: AttachOptions): Promise<string> {
   checkArguments('attachToPod', arguments, { ns: aNamespace, pod: aPodRef, options: attachOptions });
-  return attach(podTarget(ns.cluster.client, ns.name, pod), options);
+  return inPod(aimAt(ns.cluster.client, ns.name, pod), options, attach);
 }
 
 // Through ctr, which every kind node has; package-built nodes have no crictl.

@@ -5,7 +5,9 @@ import { aPath, type HelmOptions, type ManifestInput, manifestsFrom, readManifes
 import { aSelector, nameOf, POD, type Selector } from '../objects/index.js';
 import { runProgram } from '../os/index.js';
 import {
-  callPod,
+  type Aim,
+  aimAt,
+  callAimedPod,
   type CallPodOptions,
   copyFrom,
   type CopyOptions,
@@ -14,13 +16,15 @@ import {
   type ExecOptions,
   type ExecResult,
   type ExecTarget,
+  inPod,
+  logNeed,
   type LogOptions,
   type LogWaitOptions,
   type Metrics,
   parseMetrics,
   podParameters,
-  type PodRef,
-  podTarget,
+  type PodSource,
+  type PodTarget,
   portForward,
   type PortForward,
   readLogs,
@@ -131,44 +135,45 @@ export class Namespace {
   }
 
   /** Runs a program with no shell in between. A non-zero exit is a result, not an error. */
-  async exec(pod: PodRef, argv: readonly string[], options?: ExecOptions): Promise<ExecResult> {
+  async exec(pod: PodSource, argv: readonly string[], options: ExecOptions = {}): Promise<ExecResult> {
     checkArguments('ns.exec', arguments, podParameters.exec);
-    return exec(this.#target(pod), argv, options);
+    return inPod(this.#aim(pod), options, (target, rest) => exec(this.#forExec(target), argv, rest));
   }
 
   /** Reads a container's log as it is now. */
-  async logs(pod: PodRef, options?: LogOptions): Promise<string> {
+  async logs(pod: PodSource, options: LogOptions = {}): Promise<string> {
     checkArguments('ns.logs', arguments, podParameters.logs);
-    return readLogs(this.#target(pod), options);
+    return inPod(this.#aim(pod), options, readLogs, logNeed(options));
   }
 
   /** Follows a container's log from its first line. */
-  followLogs(pod: PodRef, options: FollowOptions = {}): LogStream {
+  followLogs(pod: PodSource, options: FollowOptions = {}): LogStream {
     checkArguments('ns.followLogs', arguments, podParameters.followLogs);
-    return followLogs(this.#access.undos, this.#target(pod), options);
+    return followLogs(this.#access.undos, this.#aim(pod), options);
   }
 
-  /** Resolves with the first line, past or future, that matches or contains `pattern`. */
-  async waitForLog(pod: PodRef, pattern: RegExp | string, options?: LogWaitOptions): Promise<string> {
+  /** Resolves with the first line, past or future, that matches or contains `pattern`, in any pod of a workload. */
+  async waitForLog(pod: PodSource, pattern: RegExp | string, options?: LogWaitOptions): Promise<string> {
     checkArguments('ns.waitForLog', arguments, podParameters.waitForLog);
-    return waitForLog(this.#target(pod), pattern, options);
+    return waitForLog(this.#aim(pod), pattern, options);
   }
 
   /** Copies a file or folder into a container, as `kubectl cp` does. */
-  async copyTo(pod: PodRef, localPath: string, podPath: string, options?: CopyOptions): Promise<void> {
+  async copyTo(pod: PodSource, localPath: string, podPath: string, options: CopyOptions = {}): Promise<void> {
     checkArguments('ns.copyTo', arguments, podParameters.copyTo);
-    return copyTo(this.#target(pod), localPath, podPath, options);
+    return inPod(this.#aim(pod), options, (target, rest) => copyTo(this.#forExec(target), localPath, podPath, rest));
   }
 
   /** Copies a file or folder out of a container, as `kubectl cp` does. */
-  async copyFrom(pod: PodRef, podPath: string, localPath: string, options?: CopyOptions): Promise<void> {
+  async copyFrom(pod: PodSource, podPath: string, localPath: string, options: CopyOptions = {}): Promise<void> {
     checkArguments('ns.copyFrom', arguments, podParameters.copyFrom);
-    return copyFrom(this.#target(pod), podPath, localPath, options);
+    return inPod(this.#aim(pod), options, (target, rest) => copyFrom(this.#forExec(target), podPath, localPath, rest));
   }
 
-  /** `target` is a pod or `service/NAME`; `port` is its number or name there. */
-  async portForward(target: PodRef, port: number | string, options?: WaitOptions): Promise<PortForward> {
+  /** Opens a port on loopback that leads to `port`, a number or name of the pod's, or of the Service's if it is one. */
+  async portForward(target: PodSource, port: number | string, options?: WaitOptions): Promise<PortForward> {
     checkArguments('ns.portForward', arguments, podParameters.portForward);
+    const aim = this.#aim(target);
     let opening: Promise<PortForward> | undefined = undefined;
     const resource = this.#access.undos.add(`close the port-forward to ${port}`, () =>
       opening?.then(
@@ -176,7 +181,7 @@ export class Namespace {
         () => undefined,
       ),
     );
-    opening = portForward(this.#access.client, this.name, target, port, options);
+    opening = portForward(aim, port, options);
     return { ...resource, port: (await opening).port };
   }
 
@@ -189,21 +194,21 @@ export class Namespace {
   }
 
   /** One HTTP request to a pod, through the API server. Resolves with the body. */
-  async callPod(pod: PodRef, port: number, path: string, options?: CallPodOptions): Promise<string> {
+  async callPod(pod: PodSource, port: number, path: string, options?: CallPodOptions): Promise<string> {
     checkArguments('ns.callPod', arguments, podParameters.callPod);
-    return callPod(this.#target(pod), port, path, options);
+    return callAimedPod(this.#aim(pod), port, path, options);
   }
 
   /** Reads a pod's Prometheus metrics. */
-  async metrics(pod: PodRef, port: number, path = '/metrics', options?: WaitOptions): Promise<Metrics> {
+  async metrics(pod: PodSource, port: number, path = '/metrics', options?: WaitOptions): Promise<Metrics> {
     checkArguments('ns.metrics', arguments, podParameters.metrics);
     return parseMetrics(await this.callPod(pod, port, path, options));
   }
 
   /** Controls a pod that runs `fixtureContainer`. */
-  fixture(pod: PodRef, options: { controlPort?: number } = {}): FixtureControl {
+  fixture(pod: PodSource, options: { controlPort?: number } = {}): FixtureControl {
     checkArguments('ns.fixture', arguments, podParameters.fixture);
-    return controlFixture(this.#target(pod), options.controlPort);
+    return controlFixture(this.#aim(pod), options.controlPort);
   }
 
   /** This namespace's client pod, started on first use and again if it was deleted. */
@@ -250,8 +255,12 @@ export class Namespace {
     return v.optional(satisfying((value) => value === this.name, expected));
   }
 
-  #target(pod: PodRef): ExecTarget {
-    return { ...podTarget(this.#access.client, this.name, pod), kubectl: kubectlForStdin(this.#access) };
+  #aim(pod: PodSource): Aim {
+    return aimAt(this.#access.client, this.name, pod);
+  }
+
+  #forExec(target: PodTarget): ExecTarget {
+    return { ...target, kubectl: kubectlForStdin(this.#access) };
   }
 }
 

@@ -1,7 +1,8 @@
+export { type Aim, aimAt, inPod, type PodSource, targetOf } from './aim.js';
 export { copyFrom, type CopyOptions, copyTo } from './copy.js';
 export * from './exec.js';
-export { followLines, type LogOptions, type LogWaitOptions, readLogs, waitForLog } from './logs.js';
+export { followLines, type LogOptions, logNeed, type LogWaitOptions, readLogs, waitForLog } from './logs.js';
 export { type Component, componentMetrics, type Metrics, type MetricSample, parseMetrics } from './metrics.js';
 export * from './parameters.js';
 export * from './pod-target.js';
-export { joinToPod, portForward, type PortForward } from './port-forward.js';
+export { callAimedPod, joinToPod, portForward, type PortForward } from './port-forward.js';

@@ -7,7 +7,7 @@ import * as v from 'valibot';
 import { type ApiClient, ApiError } from '../api/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
 import { checkArguments, is, mapOf, matching, SetupError, startOf, terminalText } from '../text/index.js';
-import { PodError } from './pod-target.js';
+import { PodError, podTarget } from './pod-target.js';
 import { portForward } from './port-forward.js';
 
 /** One line of Prometheus' text format. */
@@ -103,7 +103,7 @@ async function scrapeLoopback(api: ApiClient, pod: V1Pod, port: number, signal: 
   const credentials: RequestOptions = {};
   await api.login.applyTo(credentials);
   const { cert, key, headers } = credentials;
-  const forward = await portForward(api, 'kube-system', pod, port, { signal });
+  const forward = await portForward(podTarget(api, 'kube-system', pod), port, { signal });
   try {
     // The component signs its own certificate; the tunnel through the API server is what vouches for it.
     const options = { cert, key, headers, signal, agent: false, rejectUnauthorized: false };

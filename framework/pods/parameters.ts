@@ -14,13 +14,14 @@ import {
   waitOptions,
   wholeNumber,
 } from '../text/index.js';
+import { Fetch } from '../watch/index.js';
 
 const nameOfPod = (pod: unknown): unknown => (isRecord(pod) && isRecord(pod.metadata) ? pod.metadata.name : pod);
 
 export const aPodRef = asSetupError(
   satisfying(
-    (pod) => v.is(is.name, nameOfPod(pod)),
-    'a pod or its name\nfix: pass one of the pods that a wait returned',
+    (pod) => pod instanceof Fetch || v.is(is.name, nameOfPod(pod)),
+    "a pod or its name, a workload such as 'deployment/web', or a Fetch\nfix: await a promise, and take one pod of a list",
   ),
 );
 

@@ -1,8 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ApiClient } from '../api/index.js';
-import { isKind, POD } from '../objects/index.js';
+import { nameOf } from '../objects/index.js';
 import { type WaitOptions, within } from '../scope/index.js';
-import { SetupError } from '../text/index.js';
 
 /** A pod's name, or the pod itself. */
 export type PodRef = string | V1Pod;
@@ -28,17 +27,7 @@ export class PodError extends Error {
 }
 
 export function podTarget(api: ApiClient, namespace: string, pod: PodRef): PodTarget {
-  const name = typeof pod === 'string' ? pod.replace(/^(po|pods?)\//, '') : (pod.metadata?.name ?? '');
-  if (!name || name.includes('/'))
-    throw new SetupError(`expected a pod or its name, not "${name}"`, 'pass one of the pods that a wait returned');
-  // Another kind's object would lead to whichever pod has its name.
-  if (typeof pod !== 'string' && pod.kind && !isKind({ apiVersion: 'v1', ...pod }, POD))
-    throw new SetupError(`expected a pod, not the ${pod.kind} ${name}`, 'pass one of the pods that a wait returned');
-  const home = typeof pod === 'string' ? namespace : (pod.metadata?.namespace ?? namespace);
-  if (home !== namespace) {
-    throw new SetupError(`pod ${name} is in ${home}, not ${namespace}`, `use cluster.namespace('${home}')`);
-  }
-  return { api, namespace, name };
+  return { api, namespace, name: typeof pod === 'string' ? pod : nameOf(pod) };
 }
 
 export function podPath({ namespace, name }: Pick<PodTarget, 'namespace' | 'name'>, suffix = ''): string {

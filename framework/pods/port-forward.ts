@@ -4,14 +4,15 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { V1Pod, V1Service } from '@kubernetes/client-node';
-import { type ApiClient, unlessStatus } from '../api/index.js';
-import { isServing } from '../objects/index.js';
+import { unlessStatus } from '../api/index.js';
+import { isKind, isServing, nameOf, SERVICE } from '../objects/index.js';
 import { type Resource, resourceOf, type WaitOptions } from '../scope/index.js';
 import { messageOf, progress, SetupError } from '../text/index.js';
-import { waitUntil } from '../wait/index.js';
+import { READY_POD, waitUntil } from '../wait/index.js';
 import { Fetch } from '../watch/index.js';
+import { type Aim, choosePod, timeLeft } from './aim.js';
 import { BASIC_PROTOCOL, openChannels } from './channels.js';
-import { PodError, podPath, type PodRef, podTarget, type PodTarget, readPod } from './pod-target.js';
+import { callPod, type CallPodOptions, PodError, podPath, podTarget, type PodTarget, readPod } from './pod-target.js';
 
 /** A port on this machine that leads to a pod, until it is closed. */
 export interface PortForward extends Resource {
@@ -21,18 +22,31 @@ export interface PortForward extends Resource {
 
 type Backend = (signal?: AbortSignal) => Promise<{ pod: PodTarget; port: number }>;
 
-/** Listens on loopback and opens a tunnel for each connection. A Service's pod is chosen anew each time. */
-export async function portForward(
-  api: ApiClient,
-  namespace: string,
-  target: PodRef,
-  port: number | string,
-  options: WaitOptions = {},
-): Promise<PortForward> {
-  const service = typeof target === 'string' ? /^(?:svc|services?)\/(.+)$/.exec(target)?.[1] : undefined;
-  const backend = service
-    ? serviceBackend(api, namespace, service, port, options)
-    : await podBackend(podTarget(api, namespace, target), port, options);
+function backendOf(aim: Aim, port: number | string, options: WaitOptions): Backend | Promise<Backend> {
+  if (!(aim instanceof Fetch)) return podBackend(aim, port, options);
+  if (isKind(aim.query, SERVICE)) return serviceBackend(aim, port, options);
+  return async (signal) => {
+    const pod = await choosePod(aim, READY_POD, { timeout: options.timeout, signal });
+    return { pod: podTarget(aim.api, aim.query.namespace!, pod), port: containerPort(pod, port) };
+  };
+}
+
+/** As `callPod`. For a Service, `port` is the Service's own, as it is for a forward. */
+export async function callAimedPod(
+  aim: Aim,
+  port: number,
+  path: string,
+  options: CallPodOptions = {},
+): Promise<string> {
+  if (!(aim instanceof Fetch)) return callPod(aim, port, path, options);
+  const rest = timeLeft(options);
+  const chosen = await (await backendOf(aim, port, options))(options.signal);
+  return callPod(chosen.pod, chosen.port, path, rest());
+}
+
+/** Listens on loopback and opens a tunnel for each connection. Unless one pod is named, it is chosen anew each time. */
+export async function portForward(aim: Aim, port: number | string, options: WaitOptions = {}): Promise<PortForward> {
+  const backend = await backendOf(aim, port, options);
   await assertMayForward((await backend(options.signal)).pod, options.signal);
 
   const closing = new AbortController();
@@ -86,15 +100,12 @@ async function podBackend(pod: PodTarget, port: number | string, { signal }: Wai
   return () => Promise.resolve(chosen);
 }
 
-function serviceBackend(
-  api: ApiClient,
-  namespace: string,
-  name: string,
-  port: number | string,
-  options: WaitOptions,
-): Backend {
+function serviceBackend(service: Fetch, port: number | string, options: WaitOptions): Backend {
+  const { api, query } = service;
+  const namespace = query.namespace!;
   return async (signal) => {
-    const path = await api.pathOf({ apiVersion: 'v1', kind: 'Service', namespace, name });
+    const name = query.name ?? nameOf(await service.get());
+    const path = await api.pathOf({ ...SERVICE, namespace, name });
     const { selector, ports = [] } = (await api.request<V1Service>({ path, signal })).spec ?? {};
     const tcp = ports.filter(({ protocol }) => protocol === 'TCP');
     const wanted = tcp.find((candidate) => candidate.port === port || candidate.name === port);

@@ -188,6 +188,7 @@ class RuleWatcher<T extends KubernetesObject> {
         related: (kind) => this.related(kind, true),
         relatedIfAllowed: (kind) => this.related(kind, false),
         crashLoopRestarts: this.crashLoopRestarts(),
+        judgeAgain: () => this.judge(),
       });
       this.listener.onVerdict(this);
     } catch (error) {

@@ -5,6 +5,7 @@ import * as faults from 'kubeproof/faults';
 import { disruptive, useNamespace } from 'kubeproof/mocha';
 import { Gaps } from '#framework/report/evidence/limits';
 import { systemLogs } from '#framework/report/evidence/system-logs';
+import { deployment } from '../support/plain-objects.js';
 import { rejectionOf } from '../support/rejection.js';
 
 const slow = { slow: true };
@@ -81,6 +82,34 @@ describe('faults', function () {
     expect(await keys()).to.deep.equal(['second']);
     await second.close();
     expect(await keys()).to.deep.equal([]);
+  });
+
+  disruptive('drain a node as far as a budget allows, and leave its DaemonSet alone', async () => {
+    const spec = { containers: [fixtureContainer(await t.cluster.fixtureImage())], terminationGracePeriodSeconds: 1 };
+    const [agent] = await Promise.all([
+      addAgent(),
+      t.ns.apply([
+        deployment('db', 1, { ...spec, nodeSelector: { 'kubernetes.io/hostname': worker } }),
+        {
+          apiVersion: 'policy/v1',
+          kind: 'PodDisruptionBudget',
+          metadata: { name: 'quorum' },
+          spec: { minAvailable: 1, selector: { matchLabels: { app: 'db' } } },
+        },
+      ]),
+    ]);
+    const [db, budget, pods] = [t.ns.pods('app=db'), t.ns.get('PodDisruptionBudget', 'quorum'), t.ns.pods()];
+    await waitUntil(budget, ([{ status }]) => status.currentHealthy === 1);
+    const { message } = await rejectionOf(faults.drainNode(t.cluster, worker, { pods, timeout: 2_000 }));
+    expect(message).to.match(/pod \S+\/db-\S+: The disruption budget quorum needs 1 healthy pods/);
+    expect((await workerNode().get()).spec).not.to.have.property('unschedulable');
+
+    await budget.patch({ spec: { minAvailable: 0 } });
+    const fault = await faults.drainNode(t.cluster, worker, { pods });
+    await waitUntil(db, (all) => all.every((pod) => conditionOf(pod, 'PodScheduled')?.reason === 'Unschedulable'));
+    expect((await agent.pods.get()).metadata).to.include({ uid: agent.pod.metadata.uid });
+    await fault.close();
+    expect((await workerNode().get()).spec).not.to.have.any.keys('unschedulable', 'taints');
   });
 
   disruptive('stop one controller, while the others go on', slow, async () => {

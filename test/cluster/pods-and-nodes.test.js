@@ -187,6 +187,33 @@ describe('going into pods and nodes', () => {
     );
   });
 
+  it('reaches one pod of a Deployment by every way, and only the new revision after an update', async () => {
+    const hostname = async (source) => (await t.ns.exec(source, ['sh', '-c', 'echo $POD_NAME $EDITION'])).stdout.trim();
+    const first = await hostname('deployment/web');
+    expect([await hostname(t.ns.pods('app=web')), await hostname('service/web')]).to.deep.equal([first, first]);
+    const folder = folderWith({ sent: 'hello' });
+    await t.ns.copyTo('deploy/web', join(folder, 'sent'), '/tmp/');
+    await t.ns.copyFrom(t.ns.get('Deployment', 'web'), '/tmp/sent', join(folder, 'back'));
+    expect(readFileSync(join(folder, 'back'), 'utf8')).to.equal('hello');
+    const { port } = await t.ns.portForward('deploy/web', 'http');
+    expect(await (await fetch(`http://127.0.0.1:${port}`)).json()).to.include({ pod: first });
+
+    const edition = (value) => ({ ...fixtureContainer(image), env: [{ name: 'EDITION', value }] });
+    await t.ns.apply(deployment('news', 1, { containers: [edition('old')] }));
+    expect(await hostname('deploy/news')).to.equal('old');
+    await t.ns.apply(deployment('news', 1, { containers: [edition('new')] }));
+    expect(await hostname('deploy/news')).to.equal('new');
+  });
+
+  it('waits for a line of a Job that has just been made, and reads its log once it has finished', async () => {
+    const containers = [{ name: 'main', image, command: ['echo', 'migrated'] }];
+    const spec = { template: { spec: { restartPolicy: 'Never', containers } } };
+    const [job] = await t.ns.create({ apiVersion: 'batch/v1', kind: 'Job', metadata: { name: 'migrate' }, spec });
+    expect(await t.ns.waitForLog('job/migrate', /^mig/)).to.equal('migrated');
+    expect((await rejectionOf(t.ns.waitForLog(job, 'rolled back'))).message).to.match(/cannot log[^]*migrated/);
+    expect(await t.ns.logs('job/migrate')).to.equal('migrated\n');
+  });
+
   it('forwards to a Service after the pod that answered has gone', async () => {
     const forward = await t.ns.portForward('service/web', 80);
     const ask = async () => {

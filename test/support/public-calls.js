@@ -67,7 +67,8 @@ export function publicCalls({ cluster, ns, history, view, probe, traffic, releas
     ...each('until untilSuccess', [fn, { ...wait, delay: 1, converge: 1, title: 'title' }]),
 
     ...each('restartApiServer restartControllerManager', [cluster, wait]),
-    ...each('restartKubelet restartNode', [cluster, 'worker', wait]),
+    ...each('restartKubelet restartNode cordonNode', [cluster, 'worker', wait]),
+    drainNode: [cluster, 'worker', { ...wait, pods, force: true, gracePeriodSeconds: 0 }],
     ...each('pauseNode isolateNode', [cluster, 'worker', { ...wait, untilNotReady: true }]),
     stopController: [cluster, 'job', wait],
     setComponentFlag: [cluster, 'kube-scheduler', 'v', data('4'), wait],

@@ -3,7 +3,7 @@ import type { KindRef } from '../../api/index.js';
 import { conditionsOf, isKind, isTerminating, NAMESPACE, uidOf } from '../../objects/index.js';
 import { met, type Obstacle, type Rule, unmet } from './rule.js';
 
-function whyStillThere(object: KubernetesObject): Obstacle {
+export function whyStillThere(object: KubernetesObject): Obstacle {
   if (!isTerminating(object)) return { object, why: 'nothing has asked for its deletion' };
   const finalizers = object.metadata?.finalizers ?? [];
   // A namespace says in its conditions what is left in it.

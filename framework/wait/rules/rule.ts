@@ -40,6 +40,8 @@ export interface RuleContext {
   relatedIfAllowed<R extends KubernetesObject>(kind: KindRef): R[] | undefined;
   /** The restarts at which a crash loop is hopeless at this point of the wait. */
   crashLoopRestarts: number;
+  /** Asks for a new verdict, for a rule that also follows something which no watch shows. */
+  judgeAgain: () => void;
 }
 
 export type Rule<T> = (objects: T[], context: RuleContext) => Verdict<T>;
