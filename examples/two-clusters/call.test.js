@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { fixtureContainer, podIPsFor, startCluster } from 'kubeproof';
+import { fixtureContainer, ipsOf, startCluster, waitUntilReady } from 'kubeproof';
 
 /** Each cluster is one node, and both are on one Docker network. So one route lets `from` reach the pods of `to`. */
 async function route(t, from, to) {
-  const { spec, status } = await to.fetch({ apiVersion: 'v1', kind: 'Node' }).get();
+  const { spec, status } = await to.all('Node').get();
   const via = status.addresses.find(({ type }) => type === 'InternalIP').address;
   const ip = async (...args) => {
     const { exitCode, stderr } = await from.execOnNode(from.nodeNames[0], ['ip', 'route', ...args]);
@@ -22,14 +22,9 @@ test('a pod in the east calls a pod in the west', { timeout: 600_000 }, async (t
   // What a test makes is undone when the process ends, or earlier by close().
   const [callers, servers] = await Promise.all([east.createNamespace(), west.createNamespace()]);
   const spec = { containers: [fixtureContainer(await west.fixtureImage())] };
-  await servers.apply({
-    apiVersion: 'v1',
-    kind: 'Pod',
-    metadata: { name: 'western', labels: { app: 'server' } },
-    spec,
-  });
+  const server = await servers.create({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'western' }, spec });
 
-  const [ip] = await podIPsFor(west, servers.name, 'app=server');
+  const [ip] = ipsOf((await waitUntilReady(server))[0]);
   const probe = await callers.probe();
   const [answer] = await probe.call([`http://${ip}:8080`]);
 

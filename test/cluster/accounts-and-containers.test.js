@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { attachToPod, containersOnNode, createServiceAccount, signalContainer, waitUntil } from 'kubeproof';
 import { concurrently } from 'kubeproof/mocha';
-import { createPod, GATED, podNamed, startPod } from '#suites/pod-contracts/support/pods';
+import { createPod, GATED, startPod } from '#suites/pod-contracts/support/pods';
 import { rejectionOf } from '../support/rejection.js';
 
 const running = (...command) => ({ container: { command, stdin: true, readinessProbe: undefined } });
@@ -38,7 +38,7 @@ concurrently('accounts and containers', (scenario) => {
 
     await signalContainer(cluster, pod, 'SIGTERM');
 
-    await waitUntil(podNamed(ns, 'web'), ([{ status }]) => status.phase === 'Succeeded');
+    await waitUntil(ns.get('Pod', 'web'), ([{ status }]) => status.phase === 'Succeeded');
   });
 
   scenario('a pod that does not run has no container to signal or list', async ({ ns, cluster }) => {

@@ -1,13 +1,11 @@
 import { expect } from '@playwright/test';
-import { fixtureContainer, waitUntilPodsAreReady } from 'kubeproof';
+import { fixtureContainer, waitUntilReady } from 'kubeproof';
 import { test } from './in-cluster.js';
 
 test('web answers', ({ inCluster }) =>
   inCluster(async (t) => {
     const spec = { containers: [fixtureContainer(await t.cluster.fixtureImage())] };
-    await t.ns.apply({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'web' }, spec });
-
-    await waitUntilPodsAreReady(t.ns.pods(), { count: 1 });
+    await waitUntilReady(await t.ns.apply({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'web' }, spec }));
 
     expect(await t.ns.callPod('web', 8080, '/')).toContain('"pod":"web"');
   }));

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { V1Node, V1Pod } from '@kubernetes/client-node';
+import type { V1Pod } from '@kubernetes/client-node';
 import { conditionOf, isServing, uidOf, waitUntil } from 'kubeproof';
 import { restartNode, taintNode } from 'kubeproof/faults';
 import { repairsOnlyOnce } from '../known-bugs.js';
@@ -18,7 +18,7 @@ export const crowdCase = (driver: Driver): Case => ({
   async run(race) {
     const web = await race.create.deployment('web');
     await race.broken(web); // However the race goes, one pod has lost it.
-    await Promise.all([race.scale('web', 20), race.start({ modes: [mendingMode(driver)] })]);
+    await Promise.all([race.t.ns.get('Deployment', 'web').scale(20), race.start({ modes: [mendingMode(driver)] })]);
     await race.ready(web, 20);
   },
 });
@@ -116,7 +116,7 @@ export const troubleCases = (driver: Driver): Case[] => [
 
       await race.start({ modes: [], untaint: true });
       assert.equal(race.restartsOf(await race.ready(web)), 0, 'its validation failed at first');
-      const node = await race.t.cluster.fetch<V1Node>({ apiVersion: 'v1', kind: 'Node', name: race.node }).get();
+      const node = await race.t.cluster.get('Node', race.node).get();
       assert.ok(!node.spec?.taints?.some((left) => left.key === key), 'the taint is still there');
     },
   },

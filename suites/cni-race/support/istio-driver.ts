@@ -3,14 +3,7 @@
 // an agent that could not take its entry out would otherwise keep every pod, its successor too, from getting a sandbox.
 //
 // Follows the source of istio/istio at commit 86c9f01.
-import type {
-  V1ConfigMap,
-  V1Container,
-  V1DaemonSet,
-  V1Deployment,
-  V1Pod,
-  V1PodTemplateSpec,
-} from '@kubernetes/client-node';
+import type { V1Container, V1DaemonSet, V1Pod, V1PodTemplateSpec } from '@kubernetes/client-node';
 import {
   fixtureContainer,
   SetupError,
@@ -116,9 +109,7 @@ const REVISION = 'istio.io/rev';
 const SIDECAR_SOURCES = ['127.0.0.6', '::6'];
 
 async function checkInstallation(home: Namespace, installedMode: RepairMode): Promise<void> {
-  const [config] = await home
-    .fetch<V1ConfigMap>({ apiVersion: 'v1', kind: 'ConfigMap', name: 'istio-cni-config' })
-    .list();
+  const [config] = await home.get('ConfigMap', 'istio-cni-config').list();
   if (!config) {
     const fix = 'install Istio with its CNI component, or name its namespace: istioDriver({ namespace })';
     throw new SetupError(`Istio's CNI agent is not installed in ${home.name}`, fix);
@@ -147,14 +138,9 @@ const isDualStack = ({ env = [] }: V1Container): boolean =>
 /** Has a pod injected without creating it, and reads from the result which families the plugin will redirect. */
 async function familiesOf(ns: Namespace, template: V1PodTemplateSpec): Promise<readonly IpFamily[]> {
   const { cluster } = ns;
-  const deployments = cluster.fetch<V1Deployment>({
-    apiVersion: 'apps/v1',
-    kind: 'Deployment',
-    selector: 'app=istiod',
-  });
   // The test before may have restarted the injector's node. There is none here if the control plane is elsewhere.
   const istiods = await waitUntil(
-    deployments,
+    cluster.all('Deployment', 'app=istiod'),
     (all) => all.every(({ spec, status }) => spec?.replicas === 0 || status?.readyReplicas),
     { description: 'istiod has a ready pod', allowEmpty: true, timeout: 120_000 },
   );
@@ -224,7 +210,7 @@ async function open(
   await checkInstallation(home, installedMode);
   const image = await ns.cluster.fixtureImage();
   const families = await familiesOf(ns, meshedPod(image));
-  const daemonSet = home.fetch<V1DaemonSet>({ apiVersion: 'apps/v1', kind: 'DaemonSet', name: ISTIO_AGENT });
+  const daemonSet = home.get('DaemonSet', ISTIO_AGENT);
   const installed = await daemonSet.get();
   const agents = home.pods({ [TEST_AGENT]: ns.name });
   await removeDaemonSet(daemonSet);
@@ -250,7 +236,7 @@ async function open(
       await home.apply([copy]);
       // It takes the plugin out as it stops, so it needs its whole grace period, and must end before the original is back.
       t.defer(async () => {
-        await home.fetch({ apiVersion: 'apps/v1', kind: 'DaemonSet', name: copy.metadata?.name }).delete();
+        await home.ref(copy).delete();
         await waitUntilDeleted(agents);
       });
     },

@@ -6,7 +6,7 @@ import {
   uidOf,
   waitUntil,
   waitUntilDeleted,
-  waitUntilPodsAreReady,
+  waitUntilReady,
   type Cluster,
   type Fetch,
   type History,
@@ -41,7 +41,7 @@ const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 
 /** The Ready nodes, workers first: on a busy machine, pods beside the API server start several times slower. */
 async function usableNodes(cluster: Cluster): Promise<string[]> {
-  const nodes = await cluster.fetch<V1Node>({ apiVersion: 'v1', kind: 'Node' }).list();
+  const nodes = await cluster.all('Node').list();
   const rank = (node: V1Node) => Number(CONTROL_PLANE in (node.metadata?.labels ?? {}));
   return nodes
     .filter((node) => hasCondition(node, 'Ready') && !node.spec?.unschedulable)
@@ -75,7 +75,7 @@ export class Race {
     readonly otherNode: string | undefined,
   ) {
     this.create = new WorkloadFactory(t, system, options.driver.contract, node);
-    this.events = t.ns.fetch({ apiVersion: 'v1', kind: 'Event' });
+    this.events = t.ns.all('Event');
     const { deletedByTest } = this;
     this.observer = new RepairObserver({
       ...options,
@@ -108,10 +108,6 @@ export class Race {
     const result = await restart();
     await this.ready(this.system.agents);
     return result;
-  }
-
-  async scale(deployment: string, replicas: number): Promise<void> {
-    await this.t.ns.fetch({ apiVersion: 'apps/v1', kind: 'Deployment', name: deployment }).scale(replicas);
   }
 
   /** Deletes pods without the oracle blaming the controller for it. */
@@ -169,7 +165,7 @@ export class Race {
   }
 
   async ready(pods: Fetch<V1Pod>, count = 1): Promise<V1Pod> {
-    const [pod] = await waitUntilPodsAreReady(pods, { count, failFast: false, timeout: this.options.patience });
+    const [pod] = await waitUntilReady(pods, { count, failFast: false, timeout: this.options.patience });
     return pod!;
   }
 

@@ -97,7 +97,7 @@ const DELETE_ONLY_RULES = [
 
 /** The agent takes its entry out when it is stopped gracefully, which a namespace's removal does not promise. */
 async function uninstall(ns: Namespace, node: string): Promise<void> {
-  await ns.fetch({ apiVersion: 'apps/v1', kind: 'DaemonSet', name: AGENT }).delete();
+  await ns.get('DaemonSet', AGENT).delete();
   await waitUntilDeleted(ns.pods({ app: AGENT }));
   if (!ns.cluster.provider) return;
   const search = ['grep', '-rlF', '--include=*.conflist', `"${ns.name}"`, '/etc/cni/net.d'];

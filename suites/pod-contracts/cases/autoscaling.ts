@@ -1,20 +1,11 @@
 import type { V2HorizontalPodAutoscaler } from '@kubernetes/client-node';
 import { expect } from 'chai';
-import {
-  createServiceAccount,
-  nameOf,
-  record,
-  waitUntilCondition,
-  waitUntilPodsAreReady,
-  type Fetch,
-  type Namespace,
-} from 'kubeproof';
+import { createServiceAccount, nameOf, record, waitUntilReady, type Fetch, type Namespace } from 'kubeproof';
 import type { DefineScenario, TestContext } from 'kubeproof/mocha';
-import { podManifest, podNamed } from '../support/pods.js';
+import { podManifest } from '../support/pods.js';
 import { startBackend } from '../support/programs.js';
 
 const [group, version] = ['custom.metrics.k8s.io', 'v1beta2'];
-const apiService = { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService' };
 
 /** A Deployment with one pod for each load, and an autoscaler that aims at an average of `target`. New pods have none. */
 async function autoscaledApp(
@@ -35,16 +26,16 @@ async function autoscaledApp(
       spec: { scaleTargetRef: { ...workload, name }, maxReplicas: 6, metrics: [{ type: 'Pods', pods }] },
     },
   ]);
-  const ready = await waitUntilPodsAreReady(ns.pods(labels), { count: loads.length });
+  const ready = await waitUntilReady(ns.pods(labels), { count: loads.length });
   for (const [index, pod] of ready.entries()) {
-    await podNamed(ns, nameOf(pod)).patch({ metadata: { annotations: { 'kubeproof.test/load': `${loads[index]}` } } });
+    await ns.ref(pod).patch({ metadata: { annotations: { 'kubeproof.test/load': `${loads[index]}` } } });
   }
-  return ns.fetch({ ...autoscaler, name });
+  return ns.get('HorizontalPodAutoscaler', name);
 }
 
 /** A cluster has room for one adapter, and replacing somebody's would blind their autoscalers. */
 async function skipIfCustomMetricsAreServed(t: TestContext): Promise<void> {
-  const taken = (await t.cluster.fetch(apiService).list()).map(nameOf).find((name) => name.endsWith(`.${group}`));
+  const taken = (await t.cluster.all('APIService').list()).map(nameOf).find((name) => name.endsWith(`.${group}`));
   if (taken) t.skip(`needs to serve ${group}, and the cluster already has the APIService ${taken}`);
 }
 
@@ -54,10 +45,9 @@ async function serveCustomMetrics(ns: Namespace): Promise<void> {
   const rules = [{ apiGroups: [''], resources: ['pods'], verbs: ['list'] }];
   await createServiceAccount(ns, serviceAccountName, { rules });
   const backend = await startBackend(ns, 'custom-metrics', { serviceAccountName, env: { POD_NAMESPACE: ns.name } });
-  const name = `${version}.${group}`;
+  const kind = { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService' };
   const spec = { ...backend, group, version, groupPriorityMinimum: 100, versionPriority: 100 };
-  await ns.cluster.apply({ ...apiService, metadata: { name }, spec });
-  await waitUntilCondition(ns.cluster.fetch({ ...apiService, name }), 'Available');
+  await waitUntilReady(await ns.cluster.create({ ...kind, metadata: { name: `${version}.${group}` }, spec }));
 }
 
 const decisionOf = ([autoscaler]: V2HorizontalPodAutoscaler[]) => ({
@@ -82,8 +72,8 @@ export function autoscaling(scenario: DefineScenario): void {
     await lopsided.eventually((now) => expect(decisionOf(now)).to.deep.equal({ average: '10', replicas: 2 }), {
       description: 'an average of 10 calls for 2 replicas',
     });
-    await waitUntilPodsAreReady(t.ns.pods('app=overloaded'), { count: 3 });
-    await waitUntilPodsAreReady(t.ns.pods('app=lopsided'), { count: 2 });
+    await waitUntilReady(t.ns.pods('app=overloaded'), { count: 3 });
+    await waitUntilReady(t.ns.pods('app=lopsided'), { count: 2 });
     await overloaded.never((now) => decisionOf(now).replicas > 3, { description: 'it wants more than 3 replicas' });
     await lopsided.never((now) => decisionOf(now).replicas > 2, { description: 'it wants more than 2 replicas' });
   });

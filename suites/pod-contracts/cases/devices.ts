@@ -1,4 +1,3 @@
-import type { V1Node } from '@kubernetes/client-node';
 import { expect } from 'chai';
 import { waitUntil, type Namespace } from 'kubeproof';
 import { forgetDevicesOnClose } from 'kubeproof/faults';
@@ -34,7 +33,7 @@ export function devices(t: TestContext): void {
 
       await installPlugin(ns, name);
       await waitUntil(
-        cluster.fetch<V1Node>({ apiVersion: 'v1', kind: 'Node', name }),
+        cluster.get('Node', name),
         ([node]) =>
           expect([node?.status?.capacity?.[RESOURCE], node?.status?.allocatable?.[RESOURCE]]).to.deep.equal(['2', '1']),
         { description: 'the node has two devices, of which one is allocatable' },

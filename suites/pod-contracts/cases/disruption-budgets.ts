@@ -1,27 +1,26 @@
-import type { V1PodDisruptionBudget, V1PodDisruptionBudgetSpec } from '@kubernetes/client-node';
+import type { V1PodDisruptionBudgetSpec } from '@kubernetes/client-node';
 import { expect } from 'chai';
 import { isServing, waitUntil, waitUntilDeleted, type Namespace } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
-import { expectRefusal, podNamed, startPod } from '../support/pods.js';
+import { expectRefusal, startPod } from '../support/pods.js';
 
 /** Waits for the controller's count: until then the API server refuses every eviction. */
 async function createBudget(ns: Namespace, spec: V1PodDisruptionBudgetSpec, currentHealthy: number): Promise<void> {
-  const kind = { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' };
-  await ns.apply({ ...kind, metadata: { name: 'budget' }, spec });
+  await ns.apply({ apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata: { name: 'budget' }, spec });
   await waitUntil(
-    ns.fetch<V1PodDisruptionBudget>(kind),
+    ns.all('PodDisruptionBudget'),
     ([budget]) => expect(budget?.status).to.include({ observedGeneration: 1, currentHealthy }),
     { description: `the budget counts ${currentHealthy} healthy pods` },
   );
 }
 
 async function expectEvicted(ns: Namespace, name: string): Promise<void> {
-  await podNamed(ns, name).evict();
-  await waitUntilDeleted(podNamed(ns, name));
+  await ns.get('Pod', name).evict();
+  await waitUntilDeleted(ns.get('Pod', name));
 }
 
 async function expectProtected(ns: Namespace, name: string): Promise<void> {
-  const pod = podNamed(ns, name);
+  const pod = ns.get('Pod', name);
   const { details } = await expectRefusal(`evicting ${name}`, pod.evict(), 429, /violate the pod's disruption budget/);
   expect(details?.causes?.[0], 'the cause').to.include({ reason: 'DisruptionBudget' });
   expect(isServing(await pod.get()), `${name} still serves`).to.equal(true);
@@ -54,10 +53,10 @@ export function disruptionBudgets(scenario: DefineScenario): void {
     await Promise.all([startPod(ns, 'first', { labels }), startPod(ns, 'second', { labels })]);
     await createBudget(ns, { minAvailable: 1, selector: { matchLabels: labels } }, 2);
 
-    await podNamed(ns, 'first').evict();
+    await ns.get('Pod', 'first').evict();
 
     await expectProtected(ns, 'second');
-    await waitUntilDeleted(podNamed(ns, 'first'));
+    await waitUntilDeleted(ns.get('Pod', 'first'));
     await expectProtected(ns, 'second');
   });
 }

@@ -7,12 +7,12 @@ import {
   retry,
   uidOf,
   waitUntil,
-  waitUntilEndpointsAreReady,
+  waitUntilReady,
   type Cluster,
   type Namespace,
 } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
-import { createPod, GATED, nodeOf, pickNode, podNamed, startPod } from '../support/pods.js';
+import { createPod, GATED, nodeOf, pickNode, startPod } from '../support/pods.js';
 
 async function write(ns: Namespace, pod: V1Pod, mebibytes: number): Promise<void> {
   const { exitCode, stderr } = await ns.exec(pod, ['dd', 'if=/dev/urandom', 'of=/fill', 'bs=1M', `count=${mebibytes}`]);
@@ -29,7 +29,7 @@ async function footprintOf(cluster: Cluster, pod: V1Pod): Promise<{ containers: 
 const labels = { app: 'web' };
 
 async function expectOnlyEndpoint(ns: Namespace, pod: string): Promise<void> {
-  const slices = ns.fetch<V1EndpointSlice>({ apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' });
+  const slices = ns.all('EndpointSlice');
   const listedIn = (all: V1EndpointSlice[]) => all.flatMap(({ endpoints }) => endpoints ?? []);
   const areOnlyIt = (endpoints: V1Endpoint[]) =>
     expect(endpoints.map(({ targetRef }) => targetRef?.name)).to.eql([pod]);
@@ -51,12 +51,12 @@ export function kubeletEviction(scenario: DefineScenario): void {
     const service = { apiVersion: 'v1', kind: 'Service' };
     await ns.apply({ ...service, metadata: { name: 'web' }, spec: { selector: labels, ports: [{ port: 8080 }] } });
     const [modest, greedy] = await Promise.all([startPod(ns, 'modest', limited), startPod(ns, 'greedy', limited)]);
-    await waitUntilEndpointsAreReady(ns.fetch(service), { count: 2 });
+    await waitUntilReady(ns.get('Service', 'web'), { count: 2 });
 
     await write(ns, modest, 5);
     await write(ns, greedy, 15);
 
-    const [evicted] = await waitUntil(podNamed(ns, 'greedy'), (pods) => pods.every(isFinished), {
+    const [evicted] = await waitUntil(ns.get('Pod', 'greedy'), (pods) => pods.every(isFinished), {
       description: 'the kubelet has evicted the pod',
       timeout: 120_000,
     });
@@ -66,6 +66,6 @@ export function kubeletEviction(scenario: DefineScenario): void {
     const isCleanedUp = async () => expect(await footprintOf(cluster, greedy)).to.eql({ containers: 0, volumes: 0 });
     await retry.untilSuccess(isCleanedUp, { title: 'cleaning up after the pod', timeout: 120_000, delay: 500 });
     expect(await footprintOf(cluster, modest)).to.eql({ containers: 1, volumes: 1 });
-    expect(isServing(await podNamed(ns, 'modest').get()), 'the modest pod serves').to.equal(true);
+    expect(isServing(await ns.get('Pod', 'modest').get()), 'the modest pod serves').to.equal(true);
   });
 }

@@ -1,10 +1,10 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { expect } from 'chai';
-import { isServing, nameOf, retry, signalContainer, uidOf, waitUntil, type Namespace } from 'kubeproof';
+import { isServing, retry, signalContainer, uidOf, waitUntil, type Namespace } from 'kubeproof';
 import { disruptive, type DefineScenario, type TestContext } from 'kubeproof/mocha';
 import { assertNoFindings, type Finding } from '../../support/index.js';
 import { COUNTED_TWICE, knownBugs } from '../known-bugs.js';
-import { deleteAndWait, pickNode, podNamed, startPod } from '../support/pods.js';
+import { deleteAndWait, pickNode, startPod } from '../support/pods.js';
 
 const LATENCIES = [
   'kubelet_pod_start_sli_duration_seconds',
@@ -17,11 +17,8 @@ const statusOf = (pod?: V1Pod) => pod?.status?.containerStatuses?.[0];
 async function killAndAwaitRestart(ns: Namespace, pod: V1Pod): Promise<V1Pod> {
   await signalContainer(ns.cluster, pod, 'SIGKILL');
   const isBack = (now: V1Pod) => statusOf(now)?.containerID !== statusOf(pod)?.containerID && isServing(now);
-  return (
-    (await waitUntil(podNamed(ns, nameOf(pod)), (pods) => pods.every(isBack), {
-      description: 'the pod is Ready in a new container',
-    })) as [V1Pod]
-  )[0];
+  const description = 'the pod is Ready in a new container';
+  return (await waitUntil(ns.ref(pod), (pods) => pods.every(isBack), { description }))[0]!;
 }
 
 /** Gives a function that tells how far each latency's count has grown since this call. */
@@ -57,7 +54,7 @@ export function containerRestarts(scenario: DefineScenario): void {
 
     await signalContainer(cluster, pod, 'SIGKILL');
 
-    const [failed] = await waitUntil(podNamed(ns, 'web'), ([now]) => now?.status?.phase === 'Failed', {
+    const [failed] = await waitUntil(ns.get('Pod', 'web'), ([now]) => now?.status?.phase === 'Failed', {
       description: 'the pod has failed',
     });
     expect(statusOf(failed)?.restartCount, 'restarts').to.equal(0);
@@ -78,7 +75,7 @@ export function startLatency(t: TestContext): void {
     const started = await growth();
     await killAndAwaitRestart(t.ns, pod);
     // The kubelet counts what its watch shows it. Once it has acted on the deletion, it has seen the restart.
-    await deleteAndWait(podNamed(t.ns, 'web'));
+    await deleteAndWait(t.ns.get('Pod', 'web'));
     const since = (await growth()).map((count, index) => count - (started[index] ?? 0));
 
     const findings = [

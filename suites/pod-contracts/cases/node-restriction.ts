@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { isTerminating, waitUntilDeleted, type Namespace } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
-import { expectRefusal, nodeOf, pickNode, podNamed, startPod } from '../support/pods.js';
+import { expectRefusal, nodeOf, pickNode, startPod } from '../support/pods.js';
 
 // One bare request: a node may not list, which Fetch.delete would do first.
 function deleteAsNode(ns: Namespace, node: string, pod: string): Promise<unknown> {
@@ -15,7 +15,7 @@ export function nodeRestriction(scenario: DefineScenario): void {
 
     await deleteAsNode(ns, nodeOf(pod), 'web');
 
-    await waitUntilDeleted(podNamed(ns, 'web'));
+    await waitUntilDeleted(ns.get('Pod', 'web'));
   });
 
   scenario("a node gets 403 for another node's pod", async ({ ns, cluster }) => {
@@ -31,7 +31,7 @@ export function nodeRestriction(scenario: DefineScenario): void {
       403,
       /only delete pods with spec.nodeName set to itself/,
     );
-    expect(isTerminating(await podNamed(ns, 'web').get()), 'the pod is terminating').to.equal(false);
+    expect(isTerminating(await ns.get('Pod', 'web').get()), 'the pod is terminating').to.equal(false);
   });
 
   scenario('a node gets 404 for a missing pod', async ({ ns, cluster }) => {

@@ -4,7 +4,7 @@ import { expect } from 'chai';
 import { isServing, nameOf, record, retry, uidOf, waitUntil, waitUntilDeleted, type Namespace } from 'kubeproof';
 import { configureKubelet, editNodeFile } from 'kubeproof/faults';
 import { disruptive, type DefineScenario, type TestContext } from 'kubeproof/mocha';
-import { pickNode, podManifest, podNamed } from '../support/pods.js';
+import { pickNode, podManifest } from '../support/pods.js';
 import { askProgram, CONTROL_PORT, startProgram } from '../support/programs.js';
 
 /** Points a kubelet's `staticPodURL` at the fixture. The function that it gives returns once the kubelet has the text. */
@@ -51,7 +51,7 @@ async function expectMirrors(ns: Namespace, node: string, source: string, names:
 }
 
 async function expectToReturn(ns: Namespace, name: string): Promise<void> {
-  const mirror = podNamed(ns, name);
+  const mirror = ns.get('Pod', name);
   const [deleted] = (await mirror.delete()) as [V1Pod];
   const [returned] = await waitUntil(
     mirror,

@@ -1,8 +1,8 @@
-import type { V1Secret, V1SelfSubjectReview } from '@kubernetes/client-node';
+import type { V1SelfSubjectReview } from '@kubernetes/client-node';
 import { expect } from 'chai';
 import { attachToPod, createServiceAccount, type Namespace, type ServiceAccount } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
-import { createPod, expectRefusal, GATED, podNamed, startPod } from '../support/pods.js';
+import { createPod, expectRefusal, GATED, startPod } from '../support/pods.js';
 
 interface Power {
   /** What a refusal must name. */
@@ -47,7 +47,7 @@ const POWERS: Record<string, Power> = {
   'read Secrets': {
     resource: 'secrets',
     arrange: (ns) => ns.apply({ ...secret, metadata: { name: 'login' }, stringData: { password: 'open sesame' } }),
-    use: async ({ ns }) => Object.keys((await ns.fetch<V1Secret>({ ...secret, name: 'login' }).get()).data ?? {}),
+    use: async ({ ns }) => Object.keys((await ns.get('Secret', 'login').get()).data ?? {}),
     proof: 'password',
   },
   'impersonate ServiceAccounts': {
@@ -89,12 +89,12 @@ export function rbac(scenario: DefineScenario): void {
     const pod = await createPod(ns, 'web', GATED);
     const change = { metadata: { labels: { tier: 'gold' } }, spec: { activeDeadlineSeconds: 600 } };
 
-    await podNamed(reporter.ns, 'web').patch(change, { subresource: 'status' });
+    await reporter.ns.get('Pod', 'web').patch(change, { subresource: 'status' });
 
     const { metadata, spec } = await pod.get();
     expect(metadata?.labels, 'the labels').to.include({ tier: 'gold' });
     expect(spec, 'the spec').not.to.have.property('activeDeadlineSeconds');
-    const direct = podNamed(reporter.ns, 'web').patch(change);
+    const direct = reporter.ns.get('Pod', 'web').patch(change);
     await expectRefusal('patching the pod itself', direct, 403, /cannot patch resource "pods"/);
     expect((await pod.patch(change))[0]?.spec, 'the same change by an administrator').to.include(change.spec);
   });

@@ -9,14 +9,14 @@ import {
   waitUntil,
   waitUntilCondition,
   waitUntilDeleted,
-  waitUntilPodsAreReady,
+  waitUntilReady,
   type Cluster,
   type Namespace,
 } from 'kubeproof';
 import { disruptive, type DefineScenario, type TestContext } from 'kubeproof/mocha';
 import { unlessOverloaded } from '../../support/index.js';
 import { lastComparison, lastingMismatch, type Comparison } from '../oracle/index.js';
-import { createPod, deleteAndWait, GATED, nodeOf, podNamed, startPod, whenUnschedulable } from '../support/pods.js';
+import { createPod, deleteAndWait, GATED, nodeOf, startPod, whenUnschedulable } from '../support/pods.js';
 
 async function compareOnce(cluster: Cluster, scheduler: V1Pod): Promise<Comparison> {
   const readLog = () => cluster.namespace('kube-system').logs(scheduler);
@@ -32,7 +32,7 @@ async function compareOnce(cluster: Cluster, scheduler: V1Pod): Promise<Comparis
 
 /** Has each scheduler compare its cache with its informers. */
 async function compareSchedulerCaches(cluster: Cluster): Promise<Comparison[]> {
-  const schedulers = await waitUntilPodsAreReady(cluster.pods('kube-system', 'component=kube-scheduler'));
+  const schedulers = await waitUntilReady(cluster.pods('kube-system', 'component=kube-scheduler'));
   const compare = async (pod: V1Pod) =>
     lastingMismatch(await compareOnce(cluster, pod), await compareOnce(cluster, pod));
   return Promise.all(schedulers.map(compare));
@@ -86,7 +86,7 @@ export function affinity(scenario: DefineScenario, lag: number): void {
     expect(taken(await Promise.all(nodes.map((_, n) => startPod(ns, `rival-${n}`, rival))))).to.have.members(nodes);
     const extra = await createPod(ns, 'extra', rival);
     expect(await whenUnschedulable(extra)).to.match(/anti-affinity rules/);
-    await deleteAndWait(podNamed(ns, 'rival-0'));
+    await deleteAndWait(ns.get('Pod', 'rival-0'));
 
     await unlessOverloaded(() =>
       waitUntil(ns.pods(labels), (pods) => expect(taken(pods)).to.have.members(nodes), {
@@ -110,7 +110,7 @@ export function schedulerCache(t: TestContext): void {
     await churn(t.ns);
 
     const comparisons = await compareSchedulerCaches(t.cluster);
-    const foreign = (await t.cluster.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod' }).list()).filter(
+    const foreign = (await t.cluster.all('Pod').list()).filter(
       ({ spec }) => !spec?.nodeName && spec?.schedulerName !== 'default-scheduler',
     );
     for (const { missed, redundant, cached } of comparisons) {

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import type { V1Node, V1Pod, V1VolumeAttachment } from '@kubernetes/client-node';
+import type { V1Pod, V1VolumeAttachment } from '@kubernetes/client-node';
 import { expect } from 'chai';
 import { record, waitUntil, type Fetch, type Namespace } from 'kubeproof';
 import type { DefineScenario, TestContext } from 'kubeproof/mocha';
-import { createPod, deleteAndWait, pickNode, podNamed, startPod, whenReady } from '../support/pods.js';
+import { createPod, deleteAndWait, pickNode, startPod, whenReady } from '../support/pods.js';
 import { CONTROL_PORT, startProgram, withKubeletFolders } from '../support/programs.js';
 
 export interface CsiVolume {
@@ -76,13 +76,13 @@ async function installCsiVolume(t: TestContext, options: { attachRequired: boole
     ...withKubeletFolders('plugins', 'plugins_registry', 'pods'),
   });
   // The usual clean-up cuts grace periods short, and a volume can be unmounted only while its driver runs.
-  t.defer(() => deleteAndWait(podNamed(ns, PROGRAM)));
+  t.defer(() => deleteAndWait(ns.get('Pod', PROGRAM)));
 
   return {
     node: nodeName,
     name,
     nameOnNode: `kubernetes.io/csi/${driver}^disk`,
-    attachments: cluster.fetch({ apiVersion: 'storage.k8s.io/v1', kind: 'VolumeAttachment' }),
+    attachments: cluster.all('VolumeAttachment'),
     ours: (attachments) => attachments.filter(({ spec }) => spec.attacher === driver),
     async createUser() {
       const user = await createPod(ns, 'user', {
@@ -113,7 +113,7 @@ export function volumes(scenario: DefineScenario): void {
     expect(attachment?.spec).to.deep.include({ nodeName: volume.node, source: { persistentVolumeName: volume.name } });
 
     // The kubelet has got as far as this volume, and has since had the time to start a whole other pod.
-    const node = t.cluster.fetch<V1Node>({ apiVersion: 'v1', kind: 'Node', name: volume.node });
+    const node = t.cluster.get('Node', volume.node);
     await waitUntil(node, ([it]) => expect(it?.status?.volumesInUse ?? []).to.include(volume.nameOnNode), {
       description: 'the node lists the volume as in use',
     });

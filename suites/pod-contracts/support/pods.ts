@@ -8,7 +8,7 @@ import {
   nameOf,
   waitUntil,
   waitUntilDeleted,
-  waitUntilPodsAreReady,
+  waitUntilReady,
   type ApiError,
   type Cluster,
   type Fetch,
@@ -37,16 +37,13 @@ export async function podManifest(ns: Namespace, name: string, options: PodOptio
   };
 }
 
-export const podNamed = (ns: Namespace, name: string): Fetch<V1Pod> =>
-  ns.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod', name });
-
 export async function createPod(ns: Namespace, name: string, options?: PodOptions): Promise<Fetch<V1Pod>> {
-  await ns.apply(await podManifest(ns, name, options));
-  return podNamed(ns, name);
+  await ns.create(await podManifest(ns, name, options));
+  return ns.get('Pod', name);
 }
 
 export async function whenReady(pod: Fetch<V1Pod>): Promise<V1Pod> {
-  return ((await waitUntilPodsAreReady(pod, { count: 1 })) as [V1Pod])[0];
+  return ((await waitUntilReady(pod, { count: 1 })) as [V1Pod])[0];
 }
 
 export async function startPod(ns: Namespace, name: string, options?: PodOptions): Promise<V1Pod> {
@@ -62,14 +59,10 @@ export const nodeOf = (pod: V1Pod): string => pod.spec?.nodeName ?? '';
 
 /** Resolves with the scheduler's explanation. */
 export async function whenUnschedulable(pod: Fetch<V1Pod>): Promise<string> {
-  const verdict = (pods: V1Pod[]) => pods.map((each) => conditionOf(each, 'PodScheduled'))[0];
-  return (
-    verdict(
-      await waitUntil(pod, (pods) => verdict(pods)?.reason === 'Unschedulable', {
-        description: 'the pod is Unschedulable',
-      }),
-    )?.message ?? ''
-  );
+  const verdictOn = ([one]: V1Pod[]) => one && conditionOf(one, 'PodScheduled');
+  const description = 'the pod is Unschedulable';
+  const pods = await waitUntil(pod, (all) => verdictOn(all)?.reason === 'Unschedulable', { description });
+  return verdictOn(pods)?.message ?? '';
 }
 
 /** A real node on which the scheduler would place an ordinary pod. */
@@ -78,11 +71,9 @@ export async function pickNode(cluster: Cluster): Promise<string> {
     cluster.nodeNames.includes(nameOf(node)) &&
     hasCondition(node, 'Ready') &&
     (node.spec?.taints ?? []).every(({ effect }) => effect === 'PreferNoSchedule');
-  const nodes = await waitUntil(
-    cluster.fetch<V1Node>({ apiVersion: 'v1', kind: 'Node' }),
-    (all) => all.some(takesPods),
-    { description: 'a real node is Ready and free of taints' },
-  );
+  const nodes = await waitUntil(cluster.all('Node'), (all) => all.some(takesPods), {
+    description: 'a real node is Ready and free of taints',
+  });
   return nameOf(nodes.find(takesPods)!);
 }
 

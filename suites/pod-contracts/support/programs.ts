@@ -1,6 +1,6 @@
 // Runs the programs of the fixture's contracts.cjs.
 import type { V1Pod } from '@kubernetes/client-node';
-import { createServingCertificate, waitUntilEndpointsAreReady, type Namespace } from 'kubeproof';
+import { createServingCertificate, waitUntilReady, type Namespace } from 'kubeproof';
 import { startPod, type PodOptions } from './pods.js';
 
 export const CONTROL_PORT = 8079;
@@ -46,14 +46,13 @@ export async function startBackend(
   options: ProgramOptions = {},
 ): Promise<{ service: { namespace: string; name: string }; caBundle: string }> {
   const { secretName, caBundle } = await createServingCertificate(ns, program);
-  const service = { apiVersion: 'v1', kind: 'Service' };
   const spec = { selector: { app: program }, ports: [{ port: 443, targetPort: 8443 }] };
-  await ns.apply({ ...service, metadata: { name: program }, spec });
+  const service = await ns.apply({ apiVersion: 'v1', kind: 'Service', metadata: { name: program }, spec });
   await startProgram(ns, program, {
     ...options,
     volumes: [{ name: 'tls', secret: { secretName } }],
     container: { volumeMounts: [{ name: 'tls', mountPath: '/tls' }] },
   });
-  await waitUntilEndpointsAreReady(ns.fetch({ ...service, name: program }));
+  await waitUntilReady(service);
   return { service: { namespace: ns.name, name: program }, caBundle };
 }
