@@ -4,7 +4,7 @@ export * from './cluster-state.js';
 export { awaitGone, awaitNamespaces } from './deletion.js';
 export type { Edit } from './edits.js';
 export { setSchedulable, setTaint, waitUntilNodeServes } from './fault-undo.js';
-export { abandonedFaults, prepareForChanges, recover, recoverFaults } from './recovery.js';
+export { abandonedFaults, describeLeftovers, prepareForChanges, recover, recoverFaults } from './recovery.js';
 export { applyRestorably, RestoringFetch } from './restoring-fetch.js';
 export * from './stored-object.js';
 export type { UndoAction } from './undo-log.js';

@@ -14,7 +14,7 @@ import { messageOf, plural, progress, SetupError } from '../text/index.js';
 import type { ClusterState } from './cluster-state.js';
 import { awaitNamespaces, deleteObject } from './deletion.js';
 import { performActions } from './fault-undo.js';
-import { namespaceRef, OWNER_ANNOTATION, OWNER_VERSION, RUN_LABEL, runOf } from './stored-object.js';
+import { describeRef, namespaceRef, OWNER_ANNOTATION, OWNER_VERSION, RUN_LABEL, runOf } from './stored-object.js';
 import { type FaultUndo, type LogEntry, readChanges, readFaults, removeEntry, removeStaleDrafts } from './undo-log.js';
 import { describeUndo, performUndo } from './undo.js';
 
@@ -32,6 +32,22 @@ const isAbandoned = (entry: Pick<LogEntry, 'owner' | 'kept'>, kept = false): boo
 /** The faults that nobody is left to undo. */
 export const abandonedFaults = (stateDir: string): LogEntry<FaultUndo>[] =>
   readFaults(stateDir).filter((entry) => isAbandoned(entry));
+
+/** What `--keep` left on purpose, and the undos that dead runs owe, in words. */
+export function describeLeftovers(stateDir: string): { kept: string[]; owed: string[] } {
+  const changes = readChanges(stateDir);
+  const nameOf = ({ undo }: LogEntry): string =>
+    undo.type === 'uninstall'
+      ? `the Helm release ${undo.release} in ${undo.namespace}`
+      : `${undo.type === 'restore' ? 'a change to ' : ''}${describeRef(undo.ref)}`;
+  return {
+    kept: changes.filter(({ kept }) => kept).map(nameOf),
+    owed: [
+      ...abandonedFaults(stateDir).map(({ undo }) => `the fault "${undo.title}"`),
+      ...changes.filter((entry) => isAbandoned(entry)).map(({ undo }) => describeUndo(undo)),
+    ],
+  };
+}
 
 /** One process at a time undoes what `find` gives. Mostly that is nothing, and no lock is needed. */
 async function undoAlone<E>(lockPath: string, find: () => E[], undo: (entries: E[]) => Promise<void>): Promise<void> {

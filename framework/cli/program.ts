@@ -12,7 +12,7 @@ import {
   loadIntoChosen,
   publishFixture,
 } from '../launch/index.js';
-import { runSuites, SUITES } from '../matrix/index.js';
+import { listSuites, runSuites, SUITES } from '../matrix/index.js';
 import { packagePath } from '../os/index.js';
 import type { RunFlags } from '../project/index.js';
 import { nonEmpty, parseArchitectures, parseRegistry } from './flags.js';
@@ -40,8 +40,11 @@ export function createProgram(): Command {
   const run = program
     .command('run')
     .description('set up what is missing and run the bundled suites')
-    .argument('[suite...]', `any of ${SUITES.join(', ')} (default: the first three)`);
-  withRunFlags(run).action((suites: string[], flags: RunFlags) => exitWith(runSuites(suites, flags)));
+    .argument('[suite...]', `any of ${SUITES.join(', ')} (default: the first three)`)
+    .option('--list', 'print the tests that would run, and start no cluster');
+  withRunFlags(run).action((suites: string[], flags: RunFlags & { list?: boolean }) =>
+    exitWith((flags.list ? listSuites : runSuites)(suites, flags)),
+  );
   withCommandFlags(program.command('exec'))
     .description('run a command with KUBECONFIG naming the cluster, and kind, kubectl and helm on PATH')
     .usage('[options] -- <command...>')

@@ -93,9 +93,14 @@ export async function openCommandRunner(flags: CommandOptions): Promise<CommandR
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** Runs a program on this process's own streams. Resolves with its status, as a shell would give it. */
-async function runInForeground(file: string, args: string[], env: Record<string, string>): Promise<number> {
+export async function runInForeground(
+  file: string,
+  args: string[],
+  env: Record<string, string>,
+  cwd?: string,
+): Promise<number> {
   runScope().signal.throwIfAborted();
-  const child = spawn(file, args, { stdio: 'inherit', env: { ...process.env, ...env } });
+  const child = spawn(file, args, { cwd, stdio: 'inherit', env: { ...process.env, ...env } });
   const status = new Promise<number>((resolve, reject) => {
     child.on('error', (cause) =>
       reject(new SetupError(`${file} cannot be run: ${cause.message}`, undefined, { cause })),

@@ -111,12 +111,15 @@ const configSchema = fields({
   setupTimeout: v.optional(is.duration),
 });
 
-function findConfig(folder: string): string | undefined {
+export function configIn(folder: string): string | undefined {
   const found = FILE_NAMES.filter((name) => existsSync(join(folder, name)));
   if (found.length > 1) throw new SetupError(`${folder} has both ${found.join(' and ')}`, 'keep one of them');
-  if (found[0]) return join(folder, found[0]);
+  return found[0] && join(folder, found[0]);
+}
+
+function findConfig(folder: string): string | undefined {
   const isTop = existsSync(join(folder, 'package.json')) || dirname(folder) === folder;
-  return isTop ? undefined : findConfig(dirname(folder));
+  return configIn(folder) ?? (isTop ? undefined : findConfig(dirname(folder)));
 }
 
 async function importConfig(path: string): Promise<unknown> {

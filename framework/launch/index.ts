@@ -2,6 +2,7 @@ export {
   checkClusterOptions,
   type ClusterOptions,
   clusterOptionsSchema,
+  configIn,
   type ConnectOptions,
   type ImageHook,
   type KubeproofConfig,
@@ -10,7 +11,14 @@ export {
   type SetupContext,
   usageFields,
 } from './config.js';
-export { type CommandOptions, type CommandRunner, execCommand, openCommandRunner, withTools } from './command.js';
+export {
+  type CommandOptions,
+  type CommandRunner,
+  execCommand,
+  openCommandRunner,
+  runInForeground,
+  withTools,
+} from './command.js';
 export { connectCluster } from './connect.js';
 export { publishFixture } from './images.js';
 export { inheritedCluster, insideExec } from './inherited.js';

@@ -1,2 +1,2 @@
 export { type MatrixFlags, runMatrix } from './run.js';
-export { runSuites, SUITES } from './run-suites.js';
+export { listSuites, runSuites, SUITES } from './run-suites.js';

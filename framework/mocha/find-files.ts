@@ -17,6 +17,17 @@ function load<T>(name: string): T {
   return require(`./lib/cli/${name}.${isOld ? 'js' : 'cjs'}`) as T;
 }
 
+// Mocha ignores a flag that it does not know, so a misspelt --context would pass on another cluster.
+const { types, aliases } = load<Record<'types' | 'aliases', Record<string, string[]>>>('run-option-metadata');
+const known = [...Object.values(types), ...Object.values(aliases)].flat();
+const nodeFlags = load<{ isNodeFlag(name: string): boolean }>('node-flags');
+for (const arg of args) {
+  const name = /^--([^=]+)/.exec(arg)?.[1]?.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+  if (!name || known.includes(name) || known.includes(name.replace(/^no-/, '')) || nodeFlags.isNodeFlag(name)) continue;
+  console.error(`neither it nor kubeproof has the flag --${name}`);
+  process.exit(1);
+}
+
 const options = load<{ loadOptions(args: string[]): Options }>('options').loadOptions(args);
 const named = options._.map(String).filter((name) => name !== 'inspect');
 const listOf = (name: string): string[] => [options[name] ?? []].flat().map(String);

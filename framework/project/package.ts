@@ -1,10 +1,13 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as v from 'valibot';
-import { decodeText } from '../os/index.js';
+import { decodeText, writeFileAtomically } from '../os/index.js';
 import { checkSettings, is, isRecord, messageOf, satisfying, SetupError } from '../text/index.js';
 
 export interface PackageJson {
+  private?: boolean;
+  version?: string;
   type?: string;
   packageManager?: string;
   scripts?: Record<string, string>;
@@ -19,8 +22,14 @@ const schema = v.pipe(
 );
 
 /** This folder, and then each one above it. */
-export function foldersFrom(folder: string): string[] {
+function foldersFrom(folder: string): string[] {
   return dirname(folder) === folder ? [folder] : [folder, ...foldersFrom(dirname(folder))];
+}
+
+/** The same, up to the top of its repository. A stray package.json in the home folder is no monorepo's. */
+export function foldersInRepo(folder: string): string[] {
+  const isTop = existsSync(join(folder, '.git')) || [folder, homedir()].includes(dirname(folder));
+  return isTop ? [folder] : [folder, ...foldersInRepo(dirname(folder))];
 }
 
 /** The nearest folder with a package.json, or else this one. */
@@ -44,4 +53,27 @@ export function readPackage(folder: string): PackageJson {
 
 export function dependsOn({ dependencies, devDependencies }: PackageJson, name: string): boolean {
   return name in { ...dependencies, ...devDependencies };
+}
+
+/** Keeps the indentation, line ends and mode of the file that is there. */
+export async function writePackage(folder: string, content: PackageJson): Promise<void> {
+  const named = join(folder, 'package.json');
+  if (!existsSync(named)) return writeFileAtomically(named, `${JSON.stringify(content, undefined, 2)}\n`);
+  const path = realpathSync(named);
+  const old = readFileSync(path, 'utf8');
+  const text = JSON.stringify(content, undefined, /^[ \t]+(?=")/m.exec(old)?.[0] ?? 2);
+  const ending = old.slice(old.trimEnd().length);
+  await writeFileAtomically(
+    path,
+    text.replaceAll('\n', old.includes('\r\n') ? '\r\n' : '\n') + ending,
+    statSync(path).mode,
+  );
+}
+
+/** The folder of an installed package, as the code in `folder` would find it. */
+export function findInstalled(folder: string, name: string): string | undefined {
+  // Not every package exports its package.json, and the global folders that require() also tries are no project's.
+  const inModules = foldersFrom(folder).map((above) => join(above, 'node_modules', name));
+  const found = inModules.find((path) => existsSync(join(path, 'package.json')));
+  return found && realpathSync(found);
 }

@@ -2,11 +2,10 @@
 // runner config of their own, so that they and the unit tests stay apart. Without that config, the runner finds its
 // tests as it does when it is started by hand.
 import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
-import { hasErrorCode, packagePath, runProgram } from '../os/index.js';
+import { join } from 'node:path';
+import { packagePath, runProgram } from '../os/index.js';
 import { indent, SetupError } from '../text/index.js';
-import { dependsOn, foldersFrom, packageFolder, readPackage } from './package.js';
+import { dependsOn, findInstalled, foldersInRepo, packageFolder, readPackage } from './package.js';
 
 export const RUNNERS = ['mocha', 'vitest'] as const;
 export type Runner = (typeof RUNNERS)[number];
@@ -36,7 +35,7 @@ export function runnersOf(folder: string): Runner[] {
   const configured = RUNNERS.filter((runner) => runnerConfigOf(folder, runner));
   if (configured.length > 0) return configured;
   // That mocha is installed says nothing, since kubeproof brings it.
-  for (const above of foldersFrom(folder)) {
+  for (const above of foldersInRepo(folder)) {
     const manifest = readPackage(above);
     const named = RUNNERS.filter((runner) => dependsOn(manifest, runner));
     if (named.length > 0) return named;
@@ -54,13 +53,14 @@ function chooseRunner(folder: string): Runner {
   );
 }
 
-/** The folder of a package, as the project's own code would find it. */
-export function findInstalled(folder: string, name: string): string | undefined {
-  try {
-    return dirname(createRequire(join(folder, 'package.json')).resolve(`${name}/package.json`));
-  } catch (error) {
-    if (hasErrorCode(error, 'MODULE_NOT_FOUND')) return undefined;
-    throw error;
+const OLDEST: Record<Runner, string> = { mocha: '10.0.0', vitest: '3.2.0' };
+
+export function checkVersion(folder: string, runner: Runner): void {
+  const home = findInstalled(folder, runner);
+  const version = home && readPackage(home).version;
+  if (version && version.localeCompare(OLDEST[runner], 'en', { numeric: true }) < 0) {
+    const problem = `this project has ${runner} ${version}, and kubeproof needs ${OLDEST[runner]} or later`;
+    throw new SetupError(problem, `upgrade ${runner}, or choose the other runner with --runner`);
   }
 }
 
@@ -71,7 +71,8 @@ const hasFlag = (args: string[], ...names: string[]): boolean =>
 async function ask<T>(runner: Runner, args: string[]): Promise<T> {
   const { stdout, stderr, exitCode } = await runProgram(process.execPath, args, { check: false });
   if (exitCode === 0) return JSON.parse(stdout.slice(stdout.lastIndexOf('\n[') + 1)) as T;
-  const problem = `${runner} cannot start:\n${indent(stderr.trim() || stdout.trim())}`;
+  const output = (stderr.trim() || stdout.trim()).replace(/\n\s+at .*/g, '');
+  const problem = `${runner} cannot start:\n${indent(output)}`;
   throw new SetupError(problem, 'correct its arguments or its config file');
 }
 
@@ -117,8 +118,9 @@ export async function testCommand(args: string[], flags: { runner?: Runner; grep
   const home = findInstalled(folder, runner);
   if (!home) {
     const fix = `install the project's dependencies, or add it with \`kubeproof init --runner ${runner}\``;
-    throw new SetupError(`${runner} is not installed in ${folder}`, fix);
+    throw new SetupError(`${runner} is not in the node_modules of ${folder}`, fix);
   }
+  checkVersion(folder, runner);
   const request = { folder, home, config: runnerConfigOf(folder, runner), args, grep: flags.grep };
   const { argv, files } = await (runner === 'mocha' ? mochaCommand : vitestCommand)(request);
   if (files.length > 0) return { runner, argv: [process.execPath, ...argv], files };
