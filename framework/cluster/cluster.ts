@@ -114,7 +114,7 @@ export class Cluster {
     });
     const access = this.#branch('the namespace');
     const name = await createNamespace(access, options);
-    this.#announce(name);
+    this.#announce(name, true);
     return new Namespace(this, name, access, this.#announce);
   }
 
@@ -286,7 +286,8 @@ export class Cluster {
     return { namespace, only: false, onNamespace: this.#announce };
   }
 
-  readonly #announce = (name: string) => currentScope().emit({ type: 'namespace', name, cluster: this.#root });
+  readonly #announce = (name: string, isNew?: boolean) =>
+    currentScope().emit({ type: 'namespace', name, cluster: this.#root, isNew });
 }
 
 const byClient = new WeakMap<ApiClient, Cluster>();

@@ -2,7 +2,7 @@
 // the code has ended, `judge` turns what it threw, a stray error or a forgotten `await` into the verdict, and collects
 // the evidence of a failure while the objects are still there. `end` then undoes everything. An adapter only decides
 // when these happen, and hands the verdict to its runner.
-import { relative } from 'node:path';
+import { join, relative } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Cluster, ClusterDownError } from '../cluster/index.js';
 import { earlierProcessFailure, followProcesses, isSwitchedOn, ProcessExitError } from '../os/index.js';
@@ -40,6 +40,17 @@ export interface TestFacts extends Annotations {
   durationMs?: number;
 }
 
+export function addAnnotations(facts: TestFacts, { findings, knownBugs, staleKnownBugs }: Annotations): void {
+  if (findings?.length) facts.findings = [...(facts.findings ?? []), ...findings];
+  // Two checks of one test may meet the same bug in the same words.
+  const bugs = new Map([...(facts.knownBugs ?? []), ...(knownBugs ?? [])].map((bug) => [bug.id + bug.message, bug]));
+  if (bugs.size > 0) facts.knownBugs = [...bugs.values()];
+  const stale = new Set([...(facts.staleKnownBugs ?? []), ...(staleKnownBugs ?? [])]);
+  for (const { id } of facts.knownBugs ?? []) stale.delete(id);
+  if (stale.size > 0) facts.staleKnownBugs = [...stale];
+  else delete facts.staleKnownBugs;
+}
+
 /** Runners' own defaults are too short for anything that a cluster does. */
 export const DEFAULT_TIMEOUT = 300_000;
 const LONGEST_TIMER = 2 ** 31 - 1;
@@ -47,6 +58,7 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 const attempts = new WeakMap<Scope, Attempt>();
 const active = new Set<Attempt>();
 const explained = new WeakSet<Error>();
+const evidenceOf = new WeakMap<Error, string>();
 let claimsStrays = false;
 
 class ForgottenAwaitError extends Error {
@@ -70,6 +82,9 @@ function isCausedBy(error: unknown, reason: unknown, depth = 0): boolean {
   return error === reason || (depth < 10 && error instanceof Error && isCausedBy(error.cause, reason, depth + 1));
 }
 
+/** A test that fails with `error` leaves this evidence, instead of collecting its own. */
+export const attachEvidence = (error: Error, folder: string): void => void evidenceOf.set(error, folder);
+
 /** After Ctrl-C the process leaves as soon as it has cleaned up. Until then, the runner must not start another test. */
 export async function haltIfInterrupted(): Promise<void> {
   if (wasInterrupted()) await new Promise(() => undefined);
@@ -83,6 +98,8 @@ export class Attempt {
 
   /** False for `setup`, whose failure reaches the reports through the tests that needed it. */
   isReported = true;
+  /** A trial of a search for races, which decides later whether a failure is worth evidence. */
+  isTrial = false;
 
   private readonly started = Date.now();
   private readonly watcher: ReturnType<typeof watchTest>;
@@ -98,8 +115,8 @@ export class Attempt {
 
   constructor(
     readonly scope: Scope,
-    private readonly title: string[],
-    private readonly clusters: Cluster[],
+    readonly title: string[],
+    readonly clusters: Cluster[],
     readonly facts: TestFacts = {},
   ) {
     attempts.set(scope, this);
@@ -223,6 +240,11 @@ export class Attempt {
     return this.explain(error);
   }
 
+  /** Resolves with the folder, unless it could not be written. */
+  async collectEvidence(error: Error): Promise<string | undefined> {
+    return (await this.watcher.collect(error))?.folder;
+  }
+
   /** Stops recording, and leaves the scope open. */
   async detach(): Promise<void> {
     active.delete(this);
@@ -265,6 +287,7 @@ export class Attempt {
   private async explain(error: Error): Promise<Error | undefined> {
     const isFirst = this.state !== 'failed';
     this.state = 'failed';
+    if (this.isTrial) return error;
     if (this.metOutage) return undefined;
     const outage = error instanceof ClusterDownError ? error : await findOutage(this.clusters);
     await haltIfInterrupted();
@@ -274,10 +297,10 @@ export class Attempt {
     // A failed `setup` fails every suite with the same error.
     if (isFirst && !explained.has(error)) {
       explained.add(error);
-      const evidence = await this.watcher.collect(error);
-      if (evidence) {
-        this.facts.evidence = evidence.folder;
-        appendToMessage(error, `evidence: ${shortPath(evidence.folder)}\ntrace: ${shortPath(evidence.trace)}`);
+      const folder = evidenceOf.get(error) ?? (await this.collectEvidence(error));
+      if (folder) {
+        this.facts.evidence = folder;
+        appendToMessage(error, `evidence: ${shortPath(folder)}\ntrace: ${shortPath(join(folder, 'trace.html'))}`);
       }
     }
     return safeError(error);

@@ -3,10 +3,12 @@ import * as v from 'valibot';
 import type { Cluster, Namespace } from '../cluster/index.js';
 import { type HostProcess, type SpawnOptions, spawnOptions, startProcess } from '../os/index.js';
 import { aCommand } from '../pods/index.js';
+import type { TrialHost } from '../races/index.js';
 import { currentScope, type Resource, resourceOf, type Scope, step } from '../scope/index.js';
 import { checkArguments, fields, is, listOf, optionsOf, waitOptions } from '../text/index.js';
-import { type Annotations, Attempt, type TestFacts } from './attempt.js';
+import { addAnnotations, type Annotations, Attempt } from './attempt.js';
 import { findUnmetNeed, type Needs, needsSchema, unmetNeed } from './selection.js';
+import { trialHost } from './trial.js';
 
 /** What `useCluster` returns. Its members are for use inside tests and hooks. */
 export interface ClusterContext {
@@ -33,6 +35,8 @@ export interface ClusterContext {
   sandbox(): Promise<Sandbox>;
   /** Starts a program on the host with `KUBECONFIG` set, until the test ends. If it exits earlier, the test fails. */
   spawn(argv: readonly string[], options?: SpawnOptions): Promise<HostProcess>;
+  /** @internal For `exploreRaces`. */
+  trials(): TrialHost<TestContext>;
 }
 
 /** What `useNamespace` returns, and what a scenario, `withTest` and vitest's fixture `t` give. */
@@ -69,17 +73,6 @@ function runningAttempt(member: string): Attempt {
   const attempt = Attempt.of(currentScope());
   if (!attempt) throw new Error(`t.${member} works only while a test or hook is running; move it into one`);
   return attempt;
-}
-
-export function addAnnotations(facts: TestFacts, { findings, knownBugs, staleKnownBugs }: Annotations): void {
-  if (findings?.length) facts.findings = [...(facts.findings ?? []), ...findings];
-  // Two checks of one test may meet the same bug in the same words.
-  const bugs = new Map([...(facts.knownBugs ?? []), ...(knownBugs ?? [])].map((bug) => [bug.id + bug.message, bug]));
-  if (bugs.size > 0) facts.knownBugs = [...bugs.values()];
-  const stale = new Set([...(facts.staleKnownBugs ?? []), ...(staleKnownBugs ?? [])]);
-  for (const { id } of facts.knownBugs ?? []) stale.delete(id);
-  if (stale.size > 0) facts.staleKnownBugs = [...stale];
-  else delete facts.staleKnownBugs;
 }
 
 export function createNamespaceFor(source: ContextSource): Promise<Namespace> {
@@ -142,6 +135,11 @@ export function clusterContext(source: ContextSource): ClusterContext {
       runningAttempt('spawn()');
       return startProcess(argv, { ...options, env: { KUBECONFIG: source.cluster().kubeconfigPath, ...options.env } });
     },
+    trials: () =>
+      trialHost(runningAttempt('trials()'), async () => {
+        const ns = await createNamespaceFor(source);
+        return testContext(source, () => ns);
+      }),
   };
 }
 

@@ -1,9 +1,7 @@
 import type { Cluster } from '../cluster/index.js';
 import { inheritedCluster } from '../launch/index.js';
 import type { Scope } from '../scope/index.js';
-import { progress } from '../text/index.js';
-
-const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+import { progress, shellWord } from '../text/index.js';
 
 function announce({ client, kubeconfigPath, provider }: Cluster, namespace: string): void {
   const inherited = inheritedCluster();
@@ -12,7 +10,7 @@ function announce({ client, kubeconfigPath, provider }: Cluster, namespace: stri
   const target = [...(isCopy ? [] : ['--kubeconfig', kubeconfigPath]), '--context', client.login.context];
   // `exec` supplies kubectl, and is the only way into the private engine's network.
   const kubectl = provider ? ['npx', 'kubeproof', 'exec', ...target, '--', 'kubectl'] : ['kubectl', ...target];
-  const command = [...kubectl, '-n', namespace, 'get', 'all'].map(quoted).join(' ');
+  const command = [...kubectl, '-n', namespace, 'get', 'all'].map(shellWord).join(' ');
   progress(`kept the namespace ${namespace} until the next test run:\n  ${command}`);
 }
 

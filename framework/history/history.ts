@@ -1,5 +1,5 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { DEFAULT_TIMEOUT, LONGEST_TIMER, type WaitOptions } from '../scope/index.js';
+import { type Deadline, DEFAULT_TIMEOUT, LONGEST_TIMER, type WaitOptions } from '../scope/index.js';
 import { checkArguments, formatDuration, is } from '../text/index.js';
 import { aFetch, type Change, type Fetch } from '../watch/index.js';
 import { type Check, type CheckOptions, describeCheck, evaluate, type EventuallyOptions } from './check.js';
@@ -11,7 +11,7 @@ export class History<T extends KubernetesObject> extends Timeline<T[]> {
   /** Every state so far passes `check`. */
   async always(check: Check<T[]>, options: CheckOptions = {}): Promise<void> {
     checkArguments('history.always', arguments, checkParameters);
-    return this.judge('always', options, async ({ signal }) => {
+    return this.judgeForGood('always', options, async ({ signal }) => {
       await this.requireOfAll(check, options, true, this.recording.start, await this.recording.catchUp(signal));
     });
   }
@@ -19,7 +19,7 @@ export class History<T extends KubernetesObject> extends Timeline<T[]> {
   /** No state so far passes `check`. */
   async never(check: Check<T[]>, options: CheckOptions = {}): Promise<void> {
     checkArguments('history.never', arguments, checkParameters);
-    return this.judge('never', options, async ({ signal }) => {
+    return this.judgeForGood('never', options, async ({ signal }) => {
       await this.requireOfAll(check, options, false, this.recording.start, await this.recording.catchUp(signal));
     });
   }
@@ -28,7 +28,7 @@ export class History<T extends KubernetesObject> extends Timeline<T[]> {
   async holdsFor(duration: number, check: Check<T[]>, options: CheckOptions = {}): Promise<void> {
     checkArguments('history.holdsFor', arguments, { duration: is.duration, ...checkParameters });
     const timeout = duration + (options.timeout ?? DEFAULT_TIMEOUT);
-    return this.judge(`holds for ${formatDuration(duration)}`, { ...options, timeout }, async ({ signal }) => {
+    const hold = async ({ signal }: Deadline): Promise<void> => {
       const { recording } = this;
       const cursor = new Cursor(recording.entries);
       let judged = (await recording.catchUp(signal)) - 1;
@@ -50,7 +50,9 @@ export class History<T extends KubernetesObject> extends Timeline<T[]> {
         clearTimeout(timer);
       }
       await judgeUpTo(await recording.catchUp(signal));
-    });
+    };
+    const name = `holds for ${formatDuration(duration)}`;
+    return this.judgeForGood(name, { ...options, timeout }, hold, this.stillPasses(check, options));
   }
 
   /** `first` passed at an earlier state than `second` ever did. Waits for `second` if it has not passed yet. */

@@ -52,6 +52,7 @@ export class Recording {
   start = -1;
   /** The index of the first entry in which anything matched. */
   firstMatch = Infinity;
+  isClosed = false;
   private readonly observations: Observation[] = [];
   private readonly news = new EventEmitter().setMaxListeners(0);
   private readonly silent: Set<string>;
@@ -65,6 +66,7 @@ export class Recording {
   ) {
     this.silent = new Set(Object.keys(fetches));
     this.resource = currentScope().defer(`stop recording ${title}`, () => {
+      this.isClosed = true;
       this.stop(new Error(`the history of ${title} is closed\n  fix: check it before close(), and await the check`));
     });
   }

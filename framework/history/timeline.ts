@@ -3,6 +3,7 @@
 // changed the answer (`InconclusiveError`). A violation that was seen is reported even when there is a gap too.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
+  beginCheck,
   captureCallSite,
   type Deadline,
   type Resource,
@@ -14,6 +15,7 @@ import { checkArguments, indent, is, messageOf, optionsOf, terminalText, waitOpt
 import {
   type Check,
   checkOptions,
+  type CheckOptions,
   describeCheck,
   evaluate,
   eventuallyOptions,
@@ -71,7 +73,7 @@ export abstract class Timeline<V> implements Resource {
   async eventually(check: Check<V>, options: EventuallyOptions = {}): Promise<V> {
     checkArguments('eventually', arguments, eventuallyParameters);
     const seek = (deadline: Deadline) => this.seek(check, options, this.recording.start, deadline);
-    return (await this.judge('eventually', options, seek)).value;
+    return (await this.judgeForGood('eventually', options, seek, this.stillPasses(check, options))).value;
   }
 
   /** Stops recording. Checks reject from then on. */
@@ -92,6 +94,35 @@ export abstract class Timeline<V> implements Resource {
   /** @internal Runs a check as a step, under a deadline, with errors that point at the user's line. */
   protected judge<R>(name: string, options: WaitOptions, work: (deadline: Deadline) => Promise<R>): Promise<R> {
     return underDeadline(this.recording, name, options, work);
+  }
+
+  /**
+   * @internal The same for a check that a search for races makes again at the end of a trial. That is `again`, or for a
+   * check of the whole past, itself.
+   */
+  protected async judgeForGood<R>(
+    name: string,
+    options: WaitOptions,
+    work: (deadline: Deadline) => Promise<R>,
+    again?: (deadline: Deadline) => Promise<unknown>,
+  ): Promise<R> {
+    const leaveCheck = beginCheck(again ? 'earlier' : 'none');
+    const result = await this.judge(name, options, work);
+    const recheck = () => this.judge(`still true, ${name}`, again ? {} : { timeout: options.timeout }, again ?? work);
+    leaveCheck(async () => this.recording.isClosed || recheck());
+    return result;
+  }
+
+  /** @internal The work of requiring `check` of the present state. */
+  protected stillPasses(check: Check<V>, { description }: CheckOptions): (deadline: Deadline) => Promise<void> {
+    return async ({ signal }) => {
+      const end = await this.recording.catchUp(signal);
+      for (const { value, index } of this.between(new Cursor(this.recording.entries), end - 1, end)) {
+        const { passed, detail } = evaluate(check, value, description);
+        const headline = 'passed the check, but that did not last';
+        if (!passed) throw this.violation(headline, describeCheck(check, description), detail, index);
+      }
+    };
   }
 
   /** @internal */

@@ -117,13 +117,17 @@ export class View<V> extends Timeline<V> {
   /** The value once everything committed before the call has arrived. */
   async current(options: WaitOptions = {}): Promise<V> {
     checkArguments('view.current', arguments, waitParameters);
-    return this.fromNow('current', () => true, { ...options, allowEmpty: true });
+    return this.judge(
+      'current',
+      options,
+      this.fromNow(() => true, { allowEmpty: true }),
+    );
   }
 
   /** Like `eventually`, but only the present and the future count. */
   async until(check: Check<V>, options: EventuallyOptions = {}): Promise<V> {
     checkArguments('view.until', arguments, eventuallyParameters);
-    return this.fromNow('until', check, options);
+    return this.judgeForGood('until', options, this.fromNow(check, options), this.stillPasses(check, options));
   }
 
   /** `check` has never failed for longer than `lag`. It is inconclusive if it did so only under overload. */
@@ -159,11 +163,11 @@ export class View<V> extends Timeline<V> {
     return this.outlasting('lasting', findList, options);
   }
 
-  private fromNow(name: string, check: Check<V>, options: EventuallyOptions): Promise<V> {
-    return this.judge(name, options, async (deadline) => {
+  private fromNow(check: Check<V>, options: EventuallyOptions): (deadline: Deadline) => Promise<V> {
+    return async (deadline) => {
       const latest = (await this.recording.catchUp(deadline.signal)) - 1;
       return (await this.seek(check, options, latest, deadline)).value;
-    });
+    };
   }
 
   /** `accuse` may throw for the lasting findings, which are certain whatever else is in doubt. */
@@ -173,7 +177,9 @@ export class View<V> extends Timeline<V> {
     { lag, key, signal, timeout = DEFAULT_TIMEOUT, description }: LagOptions & { key: (finding: F) => string },
     accuse?: (lasting: Sighting<F>[]) => void,
   ): Promise<F[]> {
-    return this.judge(name, { signal, timeout: timeout + lag }, async (deadline) => {
+    // Findings that are handed to the caller cannot be judged again without it.
+    const judge = accuse ? this.judgeForGood.bind(this) : this.judge.bind(this);
+    return judge(name, { signal, timeout: timeout + lag }, async (deadline) => {
       const tracker = new FindingTracker(lag, key);
       const end = await this.track(find, tracker, deadline);
       accuse?.([...tracker.lasting.values()]);

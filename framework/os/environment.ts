@@ -7,6 +7,7 @@ export type Variable =
   | 'CONCURRENCY'
   | 'KEEP'
   | 'PROJECT'
+  | 'RACE'
   | 'SEED'
   | 'SHARD'
   | 'SLOW'

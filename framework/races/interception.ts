@@ -36,7 +36,7 @@ function counter(match: RequestMatch): (exchange: Exchange) => boolean {
 
 export class ProxyInterception implements Interception {
   private readonly armed = new Set<ArmedDisturbance>();
-  private readonly traffic: Traffic;
+  readonly traffic: Traffic;
   private readonly crashes: Crashes;
   private readonly resource: Resource;
   private isClosed = false;

@@ -4,7 +4,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import pRetry, { AbortError, type RetryContext } from 'p-retry';
-import { abortable, captureCallSite, startDeadline, step, type WaitOptions } from '../scope/index.js';
+import {
+  abortable,
+  beginCheck,
+  captureCallSite,
+  startDeadline,
+  step,
+  type WaitOptions,
+  within,
+} from '../scope/index.js';
 import {
   ArgumentError,
   checkArguments,
@@ -104,6 +112,7 @@ async function makeAttempts<T>(fn: (attempt: Attempt) => T | Promise<T>, options
     throw new ArgumentError(`maxAttempts must be at least ${converge}, or success is impossible; it is ${maxAttempts}`);
   }
   const atCallSite = captureCallSite();
+  const leaveCheck = beginCheck('all');
   const deadline = startDeadline(options, DEFAULT_TIMEOUT);
   const { signal } = deadline;
   const errors = new ErrorTally();
@@ -163,7 +172,9 @@ async function makeAttempts<T>(fn: (attempt: Attempt) => T | Promise<T>, options
     }).catch(() => {
       throw signal.aborted && !deadline.expired ? signal.reason : atCallSite(failure());
     });
-  return step(title, run, 'wait').finally(() => deadline.cancel());
+  const value = await step(title, run, 'wait').finally(() => deadline.cancel());
+  leaveCheck(() => within(`still true: ${title}`, {}, async (signal) => fn({ signal, attempt: attempts + 1 })));
+  return value;
 }
 
 async function untilSuccess<T>(fn: (attempt: Attempt) => T | Promise<T>, options: RetryOptions = {}): Promise<T> {

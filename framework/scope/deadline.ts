@@ -38,13 +38,17 @@ function nearestWithDeadline(scope: Scope | undefined): Scope | undefined {
   return !scope || scope.deadline !== undefined ? scope : nearestWithDeadline(scope.parent);
 }
 
+/** How many milliseconds the current scope has before its deadline. */
+export const timeLeft = (): number =>
+  Math.max(0, (nearestWithDeadline(currentScope())?.deadline ?? Infinity) - Date.now());
+
 /** Its timer keeps the process alive, so always `cancel()` it. */
 export function startDeadline(options: WaitOptions, defaultTimeout = DEFAULT_TIMEOUT): Deadline {
   const asked = options.timeout ?? defaultTimeout;
   checkArguments('wait', [asked], { timeout: is.duration });
   const scope = currentScope();
   const limiting = nearestWithDeadline(scope);
-  const left = Math.max(0, (limiting?.deadline ?? Infinity) - Date.now());
+  const left = timeLeft();
   const available = left - Math.min(TIME_TO_EXPLAIN, left / 2);
   const limit = Math.min(asked, available, LONGEST_TIMER);
   const started = performance.now();

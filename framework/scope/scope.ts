@@ -34,6 +34,8 @@ export interface NamespaceUsed {
   name: string;
   /** The `Cluster`, which this layer cannot name. */
   cluster: unknown;
+  /** It was made just now, and so belongs to this scope alone. */
+  isNew?: boolean;
 }
 
 export interface InterceptionStart {
@@ -61,6 +63,8 @@ export class Scope {
   deadlineName = "the test's timeout";
   /** Under --keep, after a failure: undos that would remove things from the cluster leave them. */
   kept = false;
+  /** It has a trace of its own, so its ancestors hear none of its events. */
+  isSeparate = false;
 
   private readonly controller = new AbortController();
   private readonly children = new Set<Scope>();
@@ -186,7 +190,7 @@ export class Scope {
     if (event.type === 'step-start') this.steps.set(event.id, event);
     if (event.type === 'step-end') this.steps.delete(event.id);
     for (const listener of this.listeners) listener(event, origin);
-    this.parent?.deliver(event, origin);
+    if (!this.isSeparate) this.parent?.deliver(event, origin);
   }
 
   private async unwind(): Promise<void> {

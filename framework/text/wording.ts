@@ -15,3 +15,7 @@ export function plural(count: number, noun: string): string {
 export function firstOf(lines: readonly string[], most: number): string[] {
   return lines.length > most ? [...lines.slice(0, most), `… and ${lines.length - most} more`] : [...lines];
 }
+
+/** One word of a command that a user may paste into a shell. */
+export const shellWord = (word: string): string =>
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;

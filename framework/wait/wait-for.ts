@@ -6,7 +6,15 @@ import { setMaxListeners } from 'node:events';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { copyOf, isApiError, type KindRef } from '../api/index.js';
 import { byName, groupKindOf } from '../objects/index.js';
-import { abortable, captureCallSite, type Deadline, startDeadline, step, type WaitOptions } from '../scope/index.js';
+import {
+  abortable,
+  beginCheck,
+  captureCallSite,
+  type Deadline,
+  startDeadline,
+  step,
+  type WaitOptions,
+} from '../scope/index.js';
 import { asError, firstOf, formatDuration, indent, messageOf, progress, terminalText } from '../text/index.js';
 import { Fetch, type Observation, observe, queryOf } from '../watch/index.js';
 import { diagnose } from './diagnosis.js';
@@ -109,15 +117,20 @@ export async function waitForAll<T extends KubernetesObject>(
   const atCallSite = captureCallSite();
   const title = `${subject} to ${goal}`;
 
-  const run = async (): Promise<T[]> => {
-    const deadline = startDeadline(options);
+  const leaveCheck = beginCheck();
+
+  /** With `isRecheck`, the first whole verdict decides. */
+  const run = async (isRecheck: boolean): Promise<T[]> => {
+    const deadline = startDeadline(isRecheck ? {} : options);
     const crashLoopRestarts = crashLoopRule(options.failFast, deadline);
     const watchers: RuleWatcher<T>[] = [];
     const closeAll = () => watchers.forEach((watcher) => watcher.close());
     const watch = (found: Target<T>[]) =>
       new Promise<void>((resolve, reject) => {
         const onVerdict = (judged: WatcherState): void => {
-          const givesUp = options.failFast !== false && isHopeless(judged);
+          const givesUp = isRecheck
+            ? watchers.every(({ isInformed }) => isInformed)
+            : options.failFast !== false && isHopeless(judged);
           if (!givesUp && !watchers.every(({ verdict }) => verdict?.met)) return;
           closeAll();
           resolve();
@@ -150,11 +163,15 @@ export async function waitForAll<T extends KubernetesObject>(
     const limit = deadline.description;
     const headline = deadline.expired
       ? `${subject} did not ${goal} in ${limit}`
-      : `${subject} cannot ${goal} (gave up after ${formatDuration(deadline.elapsed())} of ${limit})`;
+      : isRecheck && !refusal
+        ? `${subject} did ${goal}, but that did not last`
+        : `${subject} cannot ${goal} (gave up after ${formatDuration(deadline.elapsed())} of ${limit})`;
     const body = indent((await explain(watchers, deadline, refusal)).join('\n\n'));
     throw atCallSite(new WaitError(terminalText(`${headline}\n\n${body}\n`), refusal ? { cause: refusal } : {}));
   };
-  return step(`wait for ${title}`, run, 'wait');
+  const objects = await step(`wait for ${title}`, () => run(false), 'wait');
+  leaveCheck(() => step(`still true: ${title}`, () => run(true), 'wait'));
+  return objects;
 }
 
 /** Applies a rule to every state of a fetch, and of whichever other kinds the rule asks about. */
@@ -175,6 +192,11 @@ class RuleWatcher<T extends KubernetesObject> {
   /** Why it may be behind the cluster. */
   get trouble(): unknown {
     return [...this.observations].find(({ trouble }) => trouble)?.trouble;
+  }
+
+  /** Whether its verdict rests on all the kinds that the rule asks about. */
+  get isInformed(): boolean {
+    return Boolean(this.verdict) && [...this.others.values()].every(({ objects, refusal }) => objects ?? refusal);
   }
 
   start(): void {

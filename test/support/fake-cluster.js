@@ -281,7 +281,7 @@ export class FakeCluster {
       if (was || is)
         response.write(`${JSON.stringify({ type: is ? (was ? 'MODIFIED' : 'ADDED') : 'DELETED', object })}\n`);
     };
-    response.writeHead(200).flushHeaders();
+    response.writeHead(200, { 'Content-Type': 'application/json' }).flushHeaders();
     this.#log.slice(Number(query.resourceVersion ?? 0)).forEach(send);
     // A history catches up by it, when the latest change was to another kind.
     const bookmark = { type: 'BOOKMARK', object: { metadata: { resourceVersion: String(this.#log.length) } } };

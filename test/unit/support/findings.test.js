@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { addAnnotations } from '#framework/harness/context';
+import { addAnnotations } from '#framework/harness/attempt';
 import { assertNoFindings, FindingsError } from '#suites/support/findings';
 import { findCounterexample } from '#suites/support/generated';
 

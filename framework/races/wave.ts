@@ -1,0 +1,371 @@
+// A wave is some runs of the scenario side by side, each in a new namespace and each with exactly one disturbance.
+//
+// A refusal, or a lost or late answer, touches one namespace, so such trials simply run together. A crash or a held
+// watch touches all, so a wave shares one. Its runs start staggered, to reach their writes at about the same time, and
+// each is parked at its own: before the write for a hold; after it for a crash, with the namespace's later writes kept
+// from the server. When no more arrive, the wave holds the watch or kills the controller, once. A run that is not parked
+// by then, as when all the controller's workers are, would get a disturbance that is not its own, and is withdrawn.
+//
+// One trial's hold may keep a worker from another's objects. So a run ends only when nothing in the wave is held, and
+// all its namespaces are quiet.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { abortable, currentScope, keepLastChecks, type Scope, type WaitOptions, within } from '../scope/index.js';
+import { asError, checkArguments, formatDuration, optionsOf, unless, waitOptions } from '../text/index.js';
+import { NotReachedError } from './disturbance.js';
+import { isChatter } from './requests.js';
+import type { TrialContext } from './search-types.js';
+import { isTheWrite, type ObservedWrite, type PlannedTrial, sharedPartOf, succeeded } from './trials.js';
+import type { ControllerRequest, Disturbance, Interception, RequestMatch } from './types.js';
+
+/** What the harness lends a search. `T` is the `t` of a scenario. */
+export interface TrialHost<T> {
+  /** The test's, and the same array for as long as it runs. */
+  readonly title: string[];
+  /** Begins to record a run in `scope`. */
+  open(scope: Scope): TrialAttempt<T>;
+  /** Makes this folder the evidence of a test that fails with `error`. */
+  attachEvidence(error: Error, folder: string): void;
+  /** Rejects if the cluster has died. */
+  assertAlive(): Promise<void>;
+}
+
+export interface TrialAttempt<T> {
+  /** With a new namespace. */
+  createContext(): Promise<T>;
+  /** Resolves with the verdict, as on a test. */
+  run(fn: () => unknown): Promise<Error | undefined>;
+  collectEvidence(error: Error): Promise<string | undefined>;
+  /** Under --keep, leaves its objects. */
+  keep(): void;
+  annotateTest(withFindings: boolean): void;
+  /** Cleans up, and resolves with the verdict. */
+  end(verdict?: Error): Promise<Error | undefined>;
+}
+
+/** What all the waves of a search have in common. The undisturbed run fills in the second half. */
+export interface Stage {
+  host: TrialHost<unknown>;
+  interception: Interception;
+  scenario(t: unknown, trial: TrialContext): unknown;
+  /** Whether a request, or an event in the shape of one, is neither disturbed nor waited out. */
+  isNoise(request: ControllerRequest): boolean;
+  /** Whether writes to cluster-scoped objects are the scenario's, whatever their names. */
+  ownsCluster: boolean;
+  /** How long a silence ends a hold, and how long one ends a run. */
+  quiet: { hold: number; end: number };
+  writes: readonly ObservedWrite[];
+  watches: readonly string[];
+}
+
+/** Milliseconds. Our own tests shorten them. */
+export const waveLimits = {
+  /** From the first parked run until the wave goes on without the rest. */
+  parking: 5_000,
+  /** For a hold under which the controller never goes quiet, beyond the silence that would end it. */
+  hold: 8_000,
+  /** For a controller to go quiet at the end. */
+  noise: 30_000,
+};
+// For a new namespace's own objects to arrive, before the undisturbed run begins.
+const NEW_NAMESPACE = 300;
+const RECHECK = 25;
+const FOREVER = { timeout: Infinity };
+
+const isNotReached = (error: unknown): boolean => error instanceof NotReachedError;
+
+interface Delay {
+  from: number;
+  to?: number;
+}
+
+/** One run of the scenario. */
+export class Run {
+  readonly scope = currentScope().child('a trial');
+  readonly attempt: TrialAttempt<unknown>;
+  /** Those that it made. */
+  readonly namespaces: string[] = [];
+  startedAt = Infinity;
+  reachedAt: number | undefined;
+  releasedAt: number | undefined;
+  /** The write that its disturbance struck, or that it is parked at. */
+  struck: ControllerRequest | undefined;
+  readonly armed: Disturbance[] = [];
+  /** Its scenario has returned, or waits for the controller to go quiet. */
+  isSettling = false;
+  isOver = false;
+  /** It was ended before it could pass or fail. */
+  isWithdrawn = false;
+  error: Error | undefined;
+
+  constructor(
+    private readonly stage: Stage,
+    readonly trial: PlannedTrial | undefined,
+  ) {
+    this.attempt = stage.host.open(this.scope);
+    this.scope.on((event) => void (event.type === 'namespace' && event.isNew && this.namespaces.push(event.name)));
+  }
+
+  /** Its disturbance has begun, or is about to, and is not over. */
+  get isHeld(): boolean {
+    const { struck, reachedAt, releasedAt } = this;
+    if (!struck || releasedAt !== undefined) return false;
+    // A write that broke off before the server answered it has reached nothing.
+    return reachedAt !== undefined || struck.endedAt === undefined;
+  }
+
+  /** A write that the server refused by itself has not shown what the trial is about. */
+  get isCovered(): boolean {
+    const { struck, releasedAt, trial } = this;
+    return struck !== undefined && releasedAt !== undefined && (trial?.kind === 'refuse' || succeeded(struck));
+  }
+
+  owns({ namespace, name, generateName }: Partial<ControllerRequest>): boolean {
+    const isNamed = this.namespaces.some((own) => own === namespace || (name ?? generateName)?.includes(own));
+    return isNamed || (this.stage.ownsCluster && !namespace);
+  }
+
+  isOwnWrite(request: ControllerRequest): boolean {
+    return request.isWrite && request.time >= this.startedAt && this.owns(request) && !this.stage.isNoise(request);
+  }
+
+  writes(): ControllerRequest[] {
+    return this.stage.interception.requests().filter((request) => this.isOwnWrite(request));
+  }
+
+  /** The changes to its objects that the controller's watches have carried. */
+  events(): { time: number; watch: ControllerRequest }[] {
+    return this.stage.interception.events().filter(({ time, watch, namespace, name }) => {
+      const isOwn = time >= this.startedAt && this.owns({ namespace, name });
+      return isOwn && !this.stage.isNoise({ ...watch, namespace, name });
+    });
+  }
+
+  /** When it last saw traffic. With `countsOpen`, that is now for as long as a write has no answer. */
+  lastActive(countsOpen: boolean): number {
+    const ends = this.writes().map(({ time, endedAt }) => endedAt ?? (countsOpen ? Date.now() : time));
+    return ends.reduce((a, b) => Math.max(a, b), this.events().at(-1)?.time ?? 0);
+  }
+
+  withdraw(): void {
+    this.isWithdrawn ||= !this.isOver;
+    if (this.isWithdrawn) this.scope.abort(new Error('the trial was withdrawn'));
+  }
+
+  async disarm(): Promise<void> {
+    await Promise.all(this.armed.map((one) => one.cancel()));
+  }
+}
+
+/** Resolves once `lastActive` is `silence` ago, or at `until`. */
+async function silent(lastActive: () => number, silence: number, signal: AbortSignal, until = Infinity): Promise<void> {
+  for (let left; (left = Math.min(lastActive() + silence, until) - Date.now()) > 0;)
+    await abortable(sleep(left, undefined, { signal }), signal);
+}
+
+export class Wave {
+  readonly runs: Run[];
+  private readonly delays: Delay[] = [];
+  private readonly scope = currentScope();
+
+  /** With no trials, it is the undisturbed run. */
+  constructor(
+    private readonly stage: Stage,
+    private readonly trials: readonly PlannedTrial[],
+  ) {
+    this.runs = (trials.length > 0 ? trials : [undefined]).map((trial) => new Run(stage, trial));
+  }
+
+  /** Resolves once every run has its verdict and nothing is held. It leaves the clean-up to the caller. */
+  async play(): Promise<void> {
+    const [first] = this.trials;
+    const isShared = first !== undefined && sharedPartOf(first) !== undefined;
+    const contexts = await Promise.all(this.runs.map(({ attempt }) => attempt.createContext()));
+    const latest = Math.max(...this.trials.map(({ write }) => write.offset));
+    const runs = this.runs.map((run, index) =>
+      this.playRun(run, contexts[index], isShared ? latest - (run.trial?.write.offset ?? 0) : 0),
+    );
+    await Promise.all([...runs, isShared && this.share(first)]);
+  }
+
+  private async playRun(run: Run, t: unknown, stagger: number): Promise<void> {
+    const { signal } = run.scope;
+    const recheck = keepLastChecks(run.scope);
+    run.error = await run.attempt.run(async () => {
+      await sleep(run.trial ? stagger : Math.min(NEW_NAMESPACE, this.stage.quiet.hold), undefined, { signal });
+      run.startedAt = Date.now();
+      if (run.trial) this.arm(run, run.trial);
+      await this.stage.scenario(t, this.contextOf(run));
+      await this.settle(run, FOREVER, run.isSettling ? 0 : Date.now());
+      await recheck();
+    });
+    run.isOver = true;
+    // What is parked for a crash must not get through before it.
+    if (!run.trial || !sharedPartOf(run.trial) || !run.struck) await run.disarm();
+  }
+
+  private contextOf(run: Run): TrialContext {
+    const settle = (options: WaitOptions = {}) => this.settle(run, { ...FOREVER, ...options }, Date.now());
+    const times = {
+      reachedAt: { get: () => run.reachedAt, enumerable: true },
+      releasedAt: { get: () => run.releasedAt, enumerable: true },
+    };
+    return {
+      disturbance: run.trial && Object.defineProperties({ ...run.trial }, times),
+      delays: this.delays,
+      async settle(options) {
+        checkArguments('trial.settle', arguments, { options: optionsOf(waitOptions) });
+        await settle(options);
+      },
+    };
+  }
+
+  private arm(run: Run, trial: PlannedTrial): void {
+    const { interception, writes } = this.stage;
+    const { kind, write, status } = trial;
+    const where = (request: ControllerRequest): boolean => {
+      if (run.struck || !run.isOwnWrite(request)) return false;
+      const earlier = run.writes().filter(({ id }) => id < request.id);
+      if (isTheWrite(write, writes, request, earlier, run.namespaces)) run.struck = request;
+      return run.struck !== undefined;
+    };
+    const match: RequestMatch = { verb: write.verb, resource: write.resource, where };
+    const disturbance = {
+      crashAfter: () => interception.holdAnswer(match),
+      loseAnswer: () => interception.loseAnswer(match),
+      holdAnswer: () => interception.holdAnswer(match),
+      refuse: () => interception.refuse(match, { status }),
+      holdWatch: () => interception.holdRequest(match),
+    }[kind]();
+    run.armed.push(disturbance);
+    if (kind === 'crashAfter') {
+      // Its watches would tell the controller of the write, and it would get further than a dead one.
+      const isLater = (request: ControllerRequest): boolean =>
+        request.isWrite && request.id > (run.struck?.id ?? Infinity) && run.owns(request);
+      run.armed.push(interception.holdRequest({ where: isLater }, { every: true }));
+    }
+    // This wait is no step of the run's, since it may never end.
+    const aside = Object.assign(run.scope.child('a disturbance'), { isSeparate: true, deadline: Infinity });
+    const follow = async (): Promise<void> => {
+      const { signal } = run.scope;
+      if (!(await aside.run(() => disturbance.reached(FOREVER)).catch(unless(isNotReached)))) return;
+      const reachedAt = (run.reachedAt = disturbance.reachedAt ?? Date.now());
+      if (sharedPartOf(trial)) return;
+      if (kind === 'holdAnswer') await this.delaying(reachedAt, () => this.outlast([run], signal));
+      await disturbance.release();
+      run.releasedAt = Date.now();
+    };
+    follow().catch((error: unknown) => run.isOver || run.scope.abort(error));
+  }
+
+  private async delaying(from: number, work: () => Promise<void>): Promise<void> {
+    const delay: Delay = { from };
+    this.delays.push(delay);
+    await work().finally(() => (delay.to = Date.now()));
+  }
+
+  /** A hold lasts until the controller has done all that it will do under it. */
+  private outlast(runs: Run[], signal: AbortSignal): Promise<void> {
+    const [since, { hold }] = [Date.now(), this.stage.quiet];
+    const lastActive = () => Math.max(since, ...runs.map((run) => run.lastActive(false)));
+    return silent(lastActive, hold, signal, since + hold + waveLimits.hold);
+  }
+
+  private settle(run: Run, options: WaitOptions, since: number): Promise<void> {
+    const { end } = this.stage.quiet;
+    let calmSince = Date.now();
+    const lastActive = (): number => {
+      const live = this.runs.filter((one) => one === run || !one.isOver);
+      const isHeld = live.some((one) => one.isHeld);
+      if (isHeld || this.delays.some(({ to }) => to === undefined)) return (calmSince = Date.now()) - end + RECHECK;
+      const own = run.lastActive(true);
+      if (own - calmSince > waveLimits.noise) throw noiseError(run, calmSince);
+      const releases = [...this.delays.map(({ to = 0 }) => to), run.releasedAt ?? 0];
+      return Math.max(since, ...releases, ...live.map((one) => (one === run ? own : one.lastActive(true))));
+    };
+    run.isSettling = true;
+    return within('wait until the controller is quiet', options, async (signal) => {
+      await silent(lastActive, end, signal);
+      await run.disarm();
+    });
+  }
+
+  /** Gives the parked runs their one crash or hold. */
+  private async share({ kind, watch }: PlannedTrial): Promise<void> {
+    const { interception } = this.stage;
+    const { signal } = this.scope;
+    const parked = await this.gather(signal);
+    if (parked.length === 0) return;
+    for (const run of this.runs) if (!parked.includes(run)) run.withdraw();
+    const unpark = () => Promise.all(this.runs.map((run) => run.disarm()));
+    const crash = async (): Promise<void> => {
+      const killedAt = Date.now();
+      await interception.restart().finally(unpark);
+      await this.untilWatching(killedAt);
+    };
+    const hold = async (): Promise<void> => {
+      const held = interception.holdWatch({ resource: watch });
+      await unpark();
+      await this.outlast(parked, signal).finally(() => held.cancel());
+      // The controller has no such watch any more.
+      if (held.reachedAt === undefined) for (const run of parked) run.struck = undefined;
+    };
+    const from = Math.min(...parked.map(({ reachedAt = Infinity }) => reachedAt));
+    // In a run's scope, so that its trace shows them when it is alone.
+    const scope = this.runs.length === 1 ? (parked[0]?.scope ?? this.scope) : this.scope;
+    try {
+      await this.delaying(from, () =>
+        (scope.signal.aborted ? this.scope : scope).run(kind === 'crashAfter' ? crash : hold),
+      );
+      for (const run of parked) run.releasedAt = Date.now();
+    } catch (error) {
+      for (const run of parked) run.scope.abort(asError(error));
+    }
+  }
+
+  /** Resolves with the parked runs, once no more are to be expected. */
+  private async gather(signal: AbortSignal): Promise<Run[]> {
+    for (;;) {
+      const parked = this.runs.filter(({ reachedAt }) => reachedAt !== undefined);
+      const coming = this.runs.filter((run) => !parked.includes(run) && !run.isOver);
+      if (coming.length === 0) return parked;
+      if (parked.length > 0) {
+        const times = parked.map(({ reachedAt = 0 }) => reachedAt);
+        const lastActive = Math.max(
+          ...times,
+          ...coming.map((run) => Math.max(run.lastActive(false), Math.min(run.startedAt, Date.now()))),
+        );
+        const until = Math.min(lastActive + this.stage.quiet.hold, Math.min(...times) + waveLimits.parking);
+        if (Date.now() >= until) return parked;
+      }
+      await abortable(sleep(2 * RECHECK), signal);
+    }
+  }
+
+  /** A new process that has not listed its objects yet is silent, and not quiet. */
+  private untilWatching(since: number): Promise<void> {
+    const { interception, watches } = this.stage;
+    const missing = (): string[] => {
+      const open = interception.requests({ verb: 'watch' }).filter((one) => one.time >= since && succeeded(one));
+      return watches.filter((resource) => !open.some((one) => one.resource === resource));
+    };
+    const wait = async (signal: AbortSignal): Promise<void> => {
+      while (missing().length > 0) await sleep(2 * RECHECK, undefined, { signal });
+    };
+    return within('wait until the controller watches again', {}, wait, () => `no watch of ${missing().join(', ')}`);
+  }
+}
+
+function noiseError(run: Run, since: number): Error {
+  const write = run.writes().findLast(({ time, endedAt }) => time > since || endedAt === undefined);
+  const what = write
+    ? `its latest write was the ${write.title}`
+    : `its ${run.events().at(-1)?.watch.title} is still busy`;
+  const problem = `the controller did not go quiet in ${formatDuration(waveLimits.noise)}: ${what}`;
+  return new Error(`${problem}\n  fix: if that is as it should be, leave it out with the option ignore`);
+}
+
+/** What the controller manager puts into every namespace. */
+const isFurniture = ({ resource, name }: ControllerRequest): boolean =>
+  (resource === 'serviceaccounts' && name === 'default') || (resource === 'configmaps' && name === 'kube-root-ca.crt');
+
+export const isBackground = (request: ControllerRequest): boolean => isChatter(request) || isFurniture(request);

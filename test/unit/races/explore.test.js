@@ -1,0 +1,254 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect } from 'chai';
+import { record, retry, SetupError, waitUntil, withTest } from 'kubeproof';
+import { exploreRaces, intercept, RaceError } from 'kubeproof/races';
+import { TestRun } from '#framework/harness/index';
+import { waveLimits } from '#framework/races/wave';
+import { FakeCluster } from '../../support/fake-cluster.js';
+import { rejectionOf } from '../../support/rejection.js';
+
+const shop = {
+  command: [process.execPath, join(import.meta.dirname, '../../support/shop-controller.js')],
+  ready: 'watching',
+};
+const QUIET = { quietFor: 200 };
+
+const place = (t, bug) => t.ns.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'o' }, data: { bug } });
+const isDone = (t, options) => waitUntil(t.ns.get('ConfigMap', 'o'), ([order]) => order.data.done === 'yes', options);
+const oneInvoice = (invoices) => expect(invoices.length, 'invoices').to.equal(1);
+
+const ordering = (bug, options) => async (t) => {
+  await place(t, bug);
+  await isDone(t, options);
+  await retry.untilSuccess(async () => oneInvoice(await t.ns.all('Secret').list()), { maxAttempts: 1 });
+};
+
+const idsOf = (list) => list.map((one) => (one.trial ?? one).id).sort();
+
+describe('exploreRaces', function () {
+  this.timeout(30_000);
+  let fake, usual, said, artifacts;
+  const { write } = process.stderr;
+  const limits = { ...waveLimits };
+
+  before(async () => {
+    fake = await FakeCluster.start();
+    usual = { ...process.env };
+  });
+  beforeEach(function () {
+    artifacts = join(fake.folder, this.currentTest.id);
+    Object.assign(process.env, fake.env, { KUBEPROOF_ARTIFACTS: artifacts });
+    said = '';
+    process.stderr.write = (text) => Boolean((said += text));
+  });
+  afterEach(() => {
+    process.stderr.write = write;
+    Object.assign(waveLimits, limits);
+    for (const name of Object.keys(process.env).filter((one) => one.startsWith('KUBEPROOF_'))) {
+      if (name in usual) process.env[name] = usual[name];
+      else delete process.env[name];
+    }
+    expect(fake.list('Namespace').map(({ metadata }) => metadata.name)).to.eql(['default', 'kube-system']);
+  });
+  after(() =>
+    TestRun.current()
+      .close()
+      .finally(() => fake.close()),
+  );
+
+  async function inTest(fn, options) {
+    let value;
+    const cluster = { kubeconfig: fake.kubeconfig, context: fake.context };
+    await withTest({ title: ['shop', 'bills once'], cluster, ...options }, async (t) => (value = await fn(t)));
+    return value;
+  }
+  const search = (scenario, options, target = shop) =>
+    inTest((t) => exploreRaces(t, target, scenario, { ...QUIET, ...options }));
+  const just = (id) => ({ only: (trial) => trial.id === id });
+
+  it('covers every disturbance of every write of a correct controller, and shares its crashes', async () => {
+    const seen = [];
+    const { result, starts } = await inTest(async (t) => {
+      const proxy = await intercept(t.cluster, shop);
+      const scenario = async (t, trial) => {
+        await ordering('none')(t);
+        await trial.settle();
+        seen.push({ namespace: t.ns.name, ...trial.disturbance, delays: trial.delays });
+      };
+      const result = await exploreRaces(t, proxy, scenario, QUIET);
+      return { result, starts: proxy.requests({ verb: 'watch', resource: 'secrets' }).length };
+    });
+    const writes = ['create:secrets:1:o-invoice', 'update:configmaps:1:o'];
+    const kinds =
+      'crashAfter loseAnswer holdAnswer refuse=409 refuse=429 refuse=500 holdWatch=configmaps holdWatch=secrets';
+    expect(idsOf(result.passed)).to.eql(
+      kinds
+        .split(' ')
+        .flatMap((kind) => writes.map((one) => `${kind}:${one}`))
+        .sort(),
+    );
+    expect(result.summary).to.match(
+      /^covered 16 of 16 trials on 2 writes and the watches of configmaps, secrets, with seed \d+: 16 passed$/,
+    );
+    expect(said)
+      .to.match(/2 of 16 trials in/)
+      .and.include(result.summary);
+    expect(starts).to.equal(2);
+    expect(new Set(seen.map(({ namespace }) => namespace)).size).to.equal(17);
+    expect(seen[0]).to.have.keys('namespace', 'delays');
+    for (const { kind, reachedAt, releasedAt, delays } of seen.slice(1)) {
+      expect(releasedAt - reachedAt, kind).to.be.at.least(kind.startsWith('hold') ? QUIET.quietFor : 0);
+      if (kind.startsWith('hold'))
+        expect(delays.some(({ from, to }) => from <= reachedAt && to >= reachedAt + 200)).to.equal(true);
+    }
+    expect(existsSync(artifacts)).to.equal(false);
+  });
+
+  it('finds a duplicate after a crash, leaves that trial’s evidence, and replays it', async () => {
+    const scenario = ordering('names each anew');
+    const error = await rejectionOf(search(scenario, { kinds: ['crashAfter'] }));
+    expect(error).to.be.instanceOf(RaceError);
+    expect(error.message).to.match(
+      /^with the controller killed after its POST of secrets\/o-x\w+ and before its PUT of configmaps\/o: [^]*expected 2 to equal 1/,
+    );
+    const [finding] = error.findings;
+    expect(error.findings).to.have.length(1);
+    expect(error.cause).to.equal(finding.cause).and.have.property('name', 'RetryError');
+    expect(error.result.passed).to.have.length(1);
+    expect(error.message).to.include(`replay: ${finding.replay}`).and.include(`${finding.evidence}/trace.html`);
+    expect(readdirSync(dirname(finding.evidence))).to.eql(['bills-once']);
+    expect(readdirSync(join(finding.evidence, 'namespaces'))).to.have.length(2);
+    expect(readFileSync(join(finding.evidence, 'error.txt'), 'utf8')).to.include('killed after its POST');
+
+    process.env.KUBEPROOF_RACE = /^KUBEPROOF_RACE=(\S+)$/.exec(finding.replay)[1];
+    const again = await rejectionOf(search(scenario));
+    expect(again.result.trials.map(({ kind, write }) => `${kind} ${write.resource}`)).to.eql(['crashAfter secrets']);
+    let reason;
+    await inTest((t) => exploreRaces(t, shop, scenario), { title: 'another', onSkip: (why) => (reason = why) });
+    expect(reason).to.include('another test');
+  });
+
+  it('finds an act on a stale cache', async () => {
+    const error = await rejectionOf(
+      search(ordering('trusts its cache'), just('holdWatch=secrets:create:secrets:1:o-invoice')),
+    );
+    expect(error.message).to.match(/^with its watch of secrets held across its POST of secrets\/o-invoice: /);
+  });
+
+  it('finds a duplicate that arrives after the last wait', async () => {
+    const scenario = async (t) => {
+      await place(t, 'bills late');
+      await waitUntil(t.ns.all('Secret'), oneInvoice);
+    };
+    const error = await rejectionOf(search(scenario, just('loseAnswer:create:secrets:1:o-invoice')));
+    expect(error.message).to.match(
+      /^with the answer to its POST of secrets\/o-invoice lost: .*did not last[^]*expected 2/,
+    );
+  });
+
+  it('finds a controller that never goes quiet', async () => {
+    waveLimits.noise = 100;
+    const scenario = (t) => place(t, 'spins').then(() => isDone(t));
+    const error = await rejectionOf(search(scenario, just('refuse=500:create:secrets:1:o-invoice')));
+    expect(error.message).to.match(
+      /refused with 500: the controller did not go quiet in 100 ms: its latest write was the POST/,
+    );
+  });
+
+  it('goes on after a known bug, and stops at maxFindings', async () => {
+    const scenario = (t, { disturbance }) =>
+      ordering('none')(t).then(() => expect(disturbance?.status).to.equal(undefined));
+    const knownBug = ({ trial, cause }) => (trial.status === 409 && cause.actual === 409 ? 'shop#1' : undefined);
+    const error = await rejectionOf(search(scenario, { kinds: ['refuse'], knownBug, maxFindings: 1 }));
+    const { known, findings, unconfirmed } = error.result;
+    expect(known.map(({ bug }) => bug)).to.eql(['shop#1', 'shop#1']);
+    expect([findings.length, unconfirmed.length, error.findings.length]).to.eql([1, 3, 4]);
+    expect(error.message).to.include('it failed once, and the search ended before it was repeated');
+  });
+
+  it('says what failed only once, and what was never reached', async () => {
+    let hasFailed = false;
+    const scenario = async (t, { disturbance }) => {
+      if (disturbance?.status === 409) return;
+      await ordering('none')(t);
+      if (disturbance?.status === 429 && !hasFailed) throw ((hasFailed = true), new Error('by chance'));
+    };
+    const result = await search(scenario, { kinds: ['refuse'], resources: ['secrets'] });
+    expect([result.unreached, result.unrepeated, result.passed].map((list) => idsOf(list)[0].split(':')[0])).to.eql([
+      'refuse=409',
+      'refuse=429',
+      'refuse=500',
+    ]);
+    expect(result.summary).to.include('covered 2 of 3 trials');
+    expect(said).to.match(/failed once, and not when it was repeated: .* refused with 429: by chance\n {2}replay: /);
+    expect(said).to.include('not reached: its POST of secrets/o-invoice refused with 409');
+    expect(existsSync(join(result.unrepeated[0].evidence, 'trace.html'))).to.equal(true);
+  });
+
+  it('gives each trial only its own crash when the controller has one worker', async () => {
+    const crashes = [];
+    const scenario = async (t, trial) => {
+      await ordering('none')(t);
+      await trial.settle();
+      crashes.push(trial.delays.length);
+    };
+    const result = await search(scenario, { kinds: ['crashAfter'] }, { ...shop, env: { SERIAL: '1' } });
+    expect(result.passed).to.have.length(2);
+    expect(crashes).to.eql([0, 1, 1]);
+  });
+
+  it('runs one trial at a time if the controller writes to cluster-scoped objects', async () => {
+    let [running, most] = [0, 0];
+    const scenario = async (t) => {
+      most = Math.max(most, ++running);
+      t.defer(() => (running--, fake.remove('ClusterRole', 'o')));
+      await ordering('writes to the cluster')(t);
+    };
+    const result = await search(scenario, { kinds: ['loseAnswer'], only: ({ write }) => write.verb === 'create' });
+    expect(result.passed.map(({ write }) => write.resource)).to.have.members(['clusterroles', 'secrets']);
+    expect(most).to.equal(1);
+  });
+
+  it('spends no more trials than its budget, chosen by the run’s seed', async () => {
+    const options = { kinds: ['refuse', 'loseAnswer'], budget: { trials: 2 } };
+    const first = await search(ordering('none'), { ...options, seed: 5 });
+    process.env.KUBEPROOF_SEED = '5';
+    expect(idsOf((await search(ordering('none'), options)).passed)).to.eql(idsOf(first.passed));
+    expect(first.summary).to.match(/covered 2 of 8 .* seed 5: 2 passed, 6 were left out by the budget$/);
+  });
+
+  it('ends before the test’s timeout, and does not take a stuck controller for a lack of time', async () => {
+    const options = { ...QUIET, ...just('refuse=500:create:secrets:1:o-invoice') };
+    const error = await rejectionOf(
+      inTest((t) => exploreRaces(t, shop, ordering('gives up'), options), { timeout: 7_500 }),
+    );
+    expect(error.message).to.match(
+      /refused with 500: the scenario had not ended .* when the test's timeout ran out[^]*wait for /,
+    );
+  });
+
+  it('does not pass with nothing tried', async () => {
+    const messageOf = async (...args) => {
+      const error = await rejectionOf(search(...args));
+      expect(error).to.be.instanceOf(SetupError);
+      return error.message;
+    };
+    expect(await messageOf(() => {})).to.include('caused no write');
+    expect(await messageOf(ordering('none'), { resources: ['pods'] })).to.match(/leave no trial[^]*POST of secrets/);
+    expect(await messageOf(ordering('none'), { budget: { time: 0 } })).to.include(
+      'passed no trial: it covered 0 of 16',
+    );
+  });
+
+  it('fails with the scenario’s own error if that fails undisturbed', async () => {
+    const scenario = async (t) => {
+      const orders = await record(t.ns.all('ConfigMap'));
+      await place(t, 'none');
+      await orders.eventually(([order]) => !order.data.done);
+    };
+    const error = await rejectionOf(search(scenario));
+    expect(error.name).to.equal('HistoryError');
+    expect(error.message).to.match(/^with no disturbance: .* did not last[^]*trace: /);
+  });
+});
