@@ -2,6 +2,7 @@ import { concurrently, useNamespace } from 'kubeproof/mocha';
 import { checkArguments, is, optionsOf, wholeNumber } from '#arguments';
 import { enforceRestricted as labels, schemas } from '../support/index.js';
 import { generatedCases } from './cases/generated.js';
+import { lastingMismatchCases } from './cases/lasting-mismatches.js';
 import { lifecycleCases } from './cases/lifecycle.js';
 import { mirroringCases } from './cases/mirroring.js';
 import { nameCases } from './cases/names.js';
@@ -42,6 +43,7 @@ export function endpointsSuite(options: EndpointsSuiteOptions = {}): void {
     concurrently('a Service', { labels }, (scenario) => {
       // The cases that wait longest come first.
       const groups = [
+        lastingMismatchCases,
         readinessCases,
         lifecycleCases,
         generatedCases,

@@ -2,10 +2,11 @@ import { concurrently } from 'kubeproof/mocha';
 import { checkArguments, optionsOf, wholeNumber } from '#arguments';
 import { enforceRestricted, generatedScenarios, schemas } from '../support/index.js';
 import { apiScenarios } from './cases/api.js';
+import { boundaryScenarios } from './cases/boundaries.js';
 import { counterScenarios } from './cases/counters.js';
 import { endingScenarios } from './cases/endings.js';
 import { failurePolicyScenarios } from './cases/failure-policies.js';
-import { plans, play } from './cases/generated.js';
+import { boundaryPlans, plans, play, type Plan } from './cases/generated.js';
 import { indexOverlapScenario } from './cases/index-overlap.js';
 import { replacementScenarios } from './cases/replacement.js';
 import { restartTests } from './cases/restart.js';
@@ -28,6 +29,8 @@ export interface JobReplacementSuiteOptions {
   seeds?: number[];
 }
 
+const describePlan = (plan: Plan) => JSON.stringify(plan);
+
 /** Registers the tests of Job pod replacement with mocha. */
 export function jobReplacementSuite(options: JobReplacementSuiteOptions = {}): void {
   checkArguments('jobReplacementSuite', arguments, {
@@ -36,8 +39,8 @@ export function jobReplacementSuite(options: JobReplacementSuiteOptions = {}): v
   const { lag = defaultLag, concurrency = 12, seeds = [3, 5, 7] } = options;
   describe('job-replacement', () => {
     concurrently('a Job', { limit: concurrency, labels: enforceRestricted }, (scenario) => {
-      const jobScenario: JobScenario = (title, { needs, ...setting }, script) =>
-        scenario(title, { needs: { images: true, ...needs }, timeout: 240_000 }, (t) =>
+      const jobScenario: JobScenario = (title, { needs, slow, ...setting }, script) =>
+        scenario(title, { needs: { images: !setting.scripted, ...needs }, slow, timeout: 240_000 }, (t) =>
           runJudged(t, setting, lag, script),
         );
 
@@ -45,16 +48,23 @@ export function jobReplacementSuite(options: JobReplacementSuiteOptions = {}): v
       generatedScenarios(
         scenario,
         'follows generated operations',
-        { arbitrary: plans, seeds, needs: { images: true }, describe: (plan) => JSON.stringify(plan) },
+        { arbitrary: plans, seeds, needs: { images: true }, describe: describePlan },
         (t, plan) => runJudged(t, plan.spec, lag, (job) => play(job, plan.operations)),
+      );
+      generatedScenarios(
+        scenario,
+        'follows generated operations from boundary values',
+        { arbitrary: boundaryPlans, seeds, slowRuns: 60, needs: { disruption: true }, describe: describePlan },
+        (t, plan) => runJudged(t, { ...plan.spec, scripted: true }, lag, (job) => play(job, plan.operations)),
       );
       failurePolicyScenarios(jobScenario);
       indexOverlapScenario(jobScenario);
       replacementScenarios(jobScenario);
       counterScenarios(jobScenario);
-      endingScenarios(jobScenario);
       terminatingScenarios(jobScenario);
+      endingScenarios(jobScenario);
       suspensionScenarios(jobScenario);
+      boundaryScenarios(jobScenario, lag);
       apiScenarios(scenario);
     });
 

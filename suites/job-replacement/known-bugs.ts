@@ -1,5 +1,5 @@
 import type { KnownBug } from '../support/index.js';
-import type { JobFinding, JobRule } from './oracle/index.js';
+import type { JobCircumstance, JobFinding, JobRule } from './oracle/index.js';
 
 /** While a replacement waits out its back-off, the controller reports `active: 0`, whatever else is running. */
 export const noneActiveInBackOff = 'kubernetes/kubernetes#139428';
@@ -13,6 +13,17 @@ export const failureCountForgotten = 'unreported: suspension resets an index fai
  * the replacement runs on. When that one fails for good, the controller lists the index as failed too.
  */
 export const indexCountedTwice = 'unreported: an index both completes and fails';
+
+/** The API server wants a `startTime` of every finished Job, and a suspended one has none. */
+export const emptyJobNeverCompletes = 'kubernetes/kubernetes#132144';
+/** The controller turns the seconds into nanoseconds of 64 bits. */
+export const deadlineOverflows = 'unreported: a long deadline overflows';
+/** The controller checks the deadline before it resets `startTime`. From 1.36 a suspension clears that. */
+export const deadlineRunsInSuspension = 'unreported: a deadline runs on in a suspension';
+/** The controller takes a counted pod's finalizer off, and then reads a Job from before it counted that pod. */
+export const finishedWorkRunsAgain = 'kubernetes/kubernetes#137210';
+/** The same after the Job's last pod. */
+export const finishedJobRunsAgain = 'kubernetes/kubernetes#130103';
 
 // What goes stale when a status write is refused. Finalizers come off only after that write.
 const staleStatus: JobRule[] = [
@@ -30,26 +41,27 @@ function rows(id: string, versions: string, rules: JobRule[], matches: (finding:
   return rules.map((rule): KnownBug<JobFinding> => ({ id, versions, rule, matches }));
 }
 
-const inBackOff = ({ during }: JobFinding) => during === 'back-off';
-const saysNoneActive = (finding: JobFinding) => inBackOff(finding) && finding.published === 0;
-const inOverlap = ({ during }: JobFinding) => during === 'index-overlap';
+const during = (circumstance: JobCircumstance) => (finding: JobFinding) => finding.during === circumstance;
+const saysNoneActive = (finding: JobFinding) => finding.during === 'back-off' && finding.published === 0;
+const inOverlap = during('index-overlap');
+const refusedInBackOff = '>=1.32.0 <1.34.10 || >=1.35.0 <1.35.7 || >=1.36.0 <1.36.3';
 
 export const knownBugs: KnownBug<JobFinding>[] = [
   ...rows(noneActiveInBackOff, '<1.32.0', ['active-count', 'ready-above-active'], saysNoneActive),
-  // From 1.32 the API server refuses a status with more ready pods than active ones. With no Ready pod it takes
-  // `active: 0` as before, so the bug shows in a back-off whether or not a pod is Ready.
-  ...rows(noneActiveInBackOff, '>=1.32.0 <1.34.10 || >=1.35.0 <1.35.7 || >=1.36.0 <1.36.3', staleStatus, inBackOff),
+  // From 1.32 the API server takes that status only if no pod is Ready. Otherwise it keeps the old one.
+  ...rows(noneActiveInBackOff, refusedInBackOff, ['active-count'], saysNoneActive),
+  ...rows(noneActiveInBackOff, refusedInBackOff, staleStatus, (finding) => finding.staleBesideReadyPod === true),
   ...rows(
     stuckAfterResume,
     '>=1.32.0 <1.32.10 || >=1.33.0 <1.33.6 || >=1.34.0 <1.34.2',
     [...staleStatus, 'suspended-condition'],
-    ({ during }) => during === 'resume',
+    during('resume'),
   ),
   ...rows(
     failureCountForgotten,
     '>=1.31.0',
     ['index-failure-count'],
-    ({ during, published }) => during === 'restart-of-index' && published === 0,
+    (finding) => finding.during === 'restart-of-index' && finding.published === 0,
   ),
   ...rows(indexCountedTwice, '>=1.31.0', ['index-completed-and-failed'], inOverlap),
   // That status is stored, and can end the Job with an index that never ran.
@@ -61,4 +73,14 @@ export const knownBugs: KnownBug<JobFinding>[] = [
     [...staleStatus, 'suspended-condition', 'missing-outcome', 'ended-late'],
     inOverlap,
   ),
+  ...rows(
+    emptyJobNeverCompletes,
+    '>=1.32.0 <1.32.7 || >=1.33.0 <1.33.3',
+    ['ended-late'],
+    during('empty-and-suspended'),
+  ),
+  ...rows(deadlineOverflows, '*', ['unfounded-outcome'], during('long-deadline')),
+  ...rows(deadlineRunsInSuspension, '<1.36.0', ['unfounded-outcome'], during('deadline-after-resume')),
+  ...rows(finishedWorkRunsAgain, '<1.36.0', ['unwanted-pod'], during('just-counted')),
+  ...rows(finishedJobRunsAgain, '<1.34.0', ['unwanted-pod'], during('just-finished')),
 ];

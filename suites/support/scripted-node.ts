@@ -18,12 +18,11 @@ const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 export async function addScriptedNode(t: TestContext): Promise<string> {
   t.skipUnless({ disruption: true });
   const name = `scripted-${t.ns.name}`;
-  const node = { apiVersion: 'v1', kind: 'Node' };
   const labels = { 'kubeproof.test/scripted': 'true', 'topology.kubernetes.io/zone': scriptedZone };
   const taints = [{ key: 'kubeproof.test/scripted', effect: 'NoSchedule' }];
-  await t.cluster.apply([{ ...node, metadata: { name, labels }, spec: { taints } }]);
+  await t.cluster.apply({ apiVersion: 'v1', kind: 'Node', metadata: { name, labels }, spec: { taints } });
   const conditions = [{ type: 'Ready', status: 'True', reason: 'Scripted' }];
-  await t.cluster.fetch({ ...node, name }).patch({ status: { conditions } }, { subresource: 'status' });
+  await t.cluster.get('Node', name).patch({ status: { conditions } }, { subresource: 'status' });
   await keepLease(t, name);
   return name;
 }
@@ -54,6 +53,10 @@ export const withoutKubeProxy = { 'service.kubernetes.io/service-proxy-name': 'k
 export interface ScriptedPod {
   labels?: Record<string, string>;
   ports?: V1ContainerPort[];
+  /** Ports of a native sidecar. */
+  sidecarPorts?: V1ContainerPort[];
+  /** The default is the pod's name. Empty leaves it unset. */
+  hostname?: string;
   subdomain?: string;
   ready?: boolean;
   phase?: string;
@@ -78,13 +81,17 @@ export class ScriptedPods {
   }
 
   async create(name: string, pod: ScriptedPod = {}): Promise<void> {
-    const { labels = { app: 'web' }, ports, subdomain, families = this.ns.cluster.ipFamilies } = pod;
+    const { labels = { app: 'web' }, ports, sidecarPorts, hostname = name, subdomain } = pod;
+    const { families = this.ns.cluster.ipFamilies } = pod;
     const { client } = this.ns.cluster;
     const spec = restricted({
       nodeName: this.nodeName,
-      hostname: name,
+      hostname,
       subdomain,
       automountServiceAccountToken: false,
+      initContainers: sidecarPorts && [
+        { name: 'side', image: 'never-run', restartPolicy: 'Always', ports: sidecarPorts },
+      ],
       containers: [{ name: 'main', image: 'never-run', ports }],
     });
     const path = await client.pathOf({ apiVersion: 'v1', kind: 'Pod', namespace: this.ns.name });

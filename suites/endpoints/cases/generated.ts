@@ -1,16 +1,16 @@
 // Random changes to four scripted pods, their Service and its slices, with the oracle as the only judge.
 import type { Arbitrary } from 'fast-check';
 import { isFinished, isPodReady } from 'kubeproof';
-import type { DefineScenario } from 'kubeproof/mocha';
+import type { DefineScenario, TestContext } from 'kubeproof/mocha';
 import {
   addScriptedNode,
   generatedScenarios,
   ScriptedPods,
   withoutKubeProxy,
+  type FastCheck,
   type ScriptedPod,
 } from '../../support/index.js';
-import { JudgedService } from '../support/judged-service.js';
-import { podNamed } from '../support/pods.js';
+import { JudgedService, type ServiceOptions } from '../support/judged-service.js';
 import type { Settings } from '../support/settings.js';
 
 export type Operation =
@@ -46,10 +46,43 @@ const portChoices = [
   [],
 ];
 
+// The shortest and the longest names, the least and the largest numbers, and each field left out.
+const longest = (length: number) => 'n'.padEnd(length, 'x');
+const boundaryServices = [
+  {},
+  { name: 'w' },
+  { name: longest(63) },
+  { clusterIP: 'None' },
+  { clusterIP: 'None', ports: [] },
+];
+const noPorts = { ports: [] };
+const boundaryChanges = [
+  { ports: [{ port: 1 }] },
+  { ports: [{ port: 65_535, targetPort: 0 }] },
+  { ports: [{ name: longest(63), port: 1, protocol: 'SCTP', targetPort: 65_535, appProtocol: 'h' }] },
+  { ports: [{ ...http, targetPort: longest(15) }] },
+  { ports: [{ ...http, targetPort: 'web' }] },
+  noPorts,
+  { selector: { tier: '' } },
+  { selector: { tier: null } },
+  { publishNotReadyAddresses: null },
+];
+const boundaryPods: ScriptedPod[] = [
+  { ports: [{ name: 'web', containerPort: 1 }] },
+  { ports: [{ name: longest(15), containerPort: 65_535 }] },
+  { ports: [], sidecarPorts: [{ name: 'web', containerPort: 8080 }] },
+  { labels: { app: 'web', tier: '' } },
+  { labels: {} },
+  { hostname: '' },
+  { hostname: longest(63) },
+  { families: [] },
+  { phase: 'Pending', ready: false },
+];
+
 /** Any sequence is valid, so shrinking may drop any step: one on a pod that does not exist does nothing. */
-export function operationSequences(fc: typeof import('fast-check')): Arbitrary<Operation[]> {
+export function operationSequences(fc: FastCheck, atBoundaries = false): Arbitrary<Operation[]> {
   const pod = fc.constantFrom('a', 'b', 'c', 'd');
-  const create = fc.record({
+  const ordinary = fc.record({
     do: fc.constant('create'),
     pod,
     labels: fc.constantFrom({ app: 'web' }, { app: 'web' }, { app: 'next' }),
@@ -58,8 +91,12 @@ export function operationSequences(fc: typeof import('fast-check')): Arbitrary<O
     ready: fc.boolean(),
     families: fc.constantFrom(['IPv4', 'IPv6'], ['IPv6', 'IPv4'], ['IPv4'], ['IPv6']),
   });
+  const create: Arbitrary<Operation> = atBoundaries
+    ? fc.tuple(ordinary, fc.constantFrom(...boundaryPods)).map(([usual, unusual]) => ({ ...usual, ...unusual }))
+    : ordinary;
+  const changes: object[] = [...serviceChanges, ...(atBoundaries ? boundaryChanges : [])];
   const onPod = fc.record({ do: fc.constantFrom('flip readiness', 'relabel', 'delete', 'finish', 'remove'), pod });
-  const update = fc.record({ do: fc.constant('update'), spec: fc.constantFrom(...serviceChanges) });
+  const update = fc.record({ do: fc.constant('update'), spec: fc.constantFrom(...changes) });
   const pause = fc.record({ do: fc.constantFrom('check', 'check', 'edit slices', 'delete slices') });
   const step = fc.oneof(
     { arbitrary: create, weight: 3 },
@@ -71,12 +108,31 @@ export function operationSequences(fc: typeof import('fast-check')): Arbitrary<O
   return fc.tuple(opening, fc.array(step, { maxLength: 50, size: 'max' })).map((parts) => parts.flat());
 }
 
-function describeOperations(operations: Operation[]): string {
+interface Plan {
+  service: ServiceOptions;
+  operations: Operation[];
+}
+
+const ordinaryPlans = (fc: FastCheck): Arbitrary<Plan> =>
+  operationSequences(fc).map((operations) => ({ service: {}, operations }));
+
+export function boundaryPlans(fc: FastCheck): Arbitrary<Plan> {
+  const service = fc.constantFrom<ServiceOptions[]>(...boundaryServices);
+  return fc.record({ service, operations: operationSequences(fc, true) }).map(({ service, operations }) => {
+    // Only a headless Service may have no port.
+    const isValid = (step: Operation) => !!service.clusterIP || step.do !== 'update' || step.spec !== noPorts;
+    const underItsName = (step: Operation) =>
+      step.do === 'create' && step.subdomain === 'web' ? { ...step, subdomain: service.name ?? 'web' } : step;
+    return { service, operations: operations.filter(isValid).map(underItsName) };
+  });
+}
+
+function describePlan({ service, operations }: Plan): string {
   const lines = operations.map(({ do: verb, ...rest }) => {
     const { pod, ...details } = rest as { pod?: string };
     return [verb, pod, Object.keys(details).length > 0 && JSON.stringify(details)].filter(Boolean).join(' ');
   });
-  return [`${lines.length} steps`, ...lines].join('\n');
+  return [`${lines.length} steps on a Service with ${JSON.stringify(service)}`, ...lines].join('\n');
 }
 
 /** Most steps do not wait for the controllers, so that several changes meet in one sync. */
@@ -91,7 +147,7 @@ async function perform(operation: Operation, service: JudgedService, pods: Scrip
 }
 
 async function performOnPod(operation: Operation & { pod: string }, service: JudgedService, pods: ScriptedPods) {
-  const fetch = podNamed(service.t.ns, operation.pod);
+  const fetch = service.t.ns.get('Pod', operation.pod);
   if (operation.do === 'create') {
     await fetch.delete({ gracePeriodSeconds: 0 });
     return pods.create(operation.pod, operation);
@@ -115,19 +171,19 @@ async function performOnPod(operation: Operation & { pod: string }, service: Jud
 }
 
 export function generatedCases(scenario: DefineScenario, settings: Settings): void {
-  const options = {
-    arbitrary: operationSequences,
-    describe: describeOperations,
-    seeds: settings.seeds,
-    needs: { disruption: true },
-  };
-
-  generatedScenarios(scenario, 'follows generated operations on a scripted node', options, async (t, operations) => {
+  const options = { describe: describePlan, seeds: settings.seeds, needs: { disruption: true } };
+  const play = async (t: TestContext, { service, operations }: Plan) => {
     const pods = new ScriptedPods(t, await addScriptedNode(t));
-    const web = await JudgedService.create(t, settings, { labels: withoutKubeProxy });
+    const web = await JudgedService.create(t, settings, { ...service, labels: withoutKubeProxy });
 
     for (const operation of operations) await perform(operation, web, pods);
 
     await web.obeysTheRules();
-  });
+  };
+
+  const title = 'follows generated operations';
+  generatedScenarios(scenario, `${title} on a scripted node`, { ...options, arbitrary: ordinaryPlans }, play);
+  // Each of these takes as long as an ordinary one, so the default run has only one.
+  const atBoundaries = { ...options, seeds: settings.seeds.slice(0, 1), arbitrary: boundaryPlans };
+  generatedScenarios(scenario, `${title} with boundary values`, atBoundaries, play);
 }

@@ -3,7 +3,7 @@ import { ipsOf, isFinished, waitUntil, waitUntilDeleted } from 'kubeproof';
 import type { DefineScenario } from 'kubeproof/mocha';
 import { ScriptedPods, withoutKubeProxy } from '../../support/index.js';
 import { JudgedService } from '../support/judged-service.js';
-import { createPods, podNamed, startPods, withPods } from '../support/pods.js';
+import { createPods, startPods, withPods } from '../support/pods.js';
 import type { Settings } from '../support/settings.js';
 
 export function lifecycleCases(scenario: DefineScenario, settings: Settings): void {
@@ -14,10 +14,10 @@ export function lifecycleCases(scenario: DefineScenario, settings: Settings): vo
     await startPods(t.ns, { greedy: { ...stubborn, storageLimit: '4Mi' }, drained: {} });
     await web.lists({ greedy: 'ready', drained: 'ready' });
 
-    await podNamed(t.ns, 'drained').evict();
+    await t.ns.get('Pod', 'drained').evict();
     await t.ns.exec('greedy', ['dd', 'if=/dev/zero', 'of=/tmp/ballast', 'bs=1M', 'count=8']);
-    await waitUntilDeleted(podNamed(t.ns, 'drained'));
-    const [greedy] = await waitUntil(podNamed(t.ns, 'greedy'), (pods) => pods.every(isFinished), {
+    await waitUntilDeleted(t.ns.get('Pod', 'drained'));
+    const [greedy] = await waitUntil(t.ns.get('Pod', 'greedy'), (pods) => pods.every(isFinished), {
       description: 'the kubelet has evicted the pod',
       timeout: 120_000,
     });
@@ -50,7 +50,7 @@ export function lifecycleCases(scenario: DefineScenario, settings: Settings): vo
       unscheduled: { spec: { schedulingGates: [{ name: 'kubeproof.test/never' }] } },
     });
 
-    const [pod] = await waitUntil(podNamed(t.ns, 'initializing'), (pods) => pods.flatMap(ipsOf).length > 0, {
+    const [pod] = await waitUntil(t.ns.get('Pod', 'initializing'), (pods) => pods.flatMap(ipsOf).length > 0, {
       description: 'the pod has an IP',
     });
 

@@ -4,7 +4,7 @@ import type { DefineScenario } from 'kubeproof/mocha';
 import { unlessOverloaded } from '../../support/index.js';
 import { callsReach, proxiedCallsReach, urlOf } from '../support/data-plane.js';
 import { JudgedService } from '../support/judged-service.js';
-import { deploy, podNamed, setReady, startPods, withPods } from '../support/pods.js';
+import { deploy, setReady, startPods, withPods } from '../support/pods.js';
 import type { Settings } from '../support/settings.js';
 
 const allReady = (names: string[]) => Object.fromEntries(names.map((name) => [name, 'ready']));
@@ -58,7 +58,7 @@ export function readinessCases(scenario: DefineScenario, settings: Settings): vo
     const web = await JudgedService.create(t, settings);
     await startPods(t.ns, { old: { hold: true }, new: {} });
 
-    await podNamed(t.ns, 'old').delete();
+    await t.ns.get('Pod', 'old').delete();
     await web.lists({ old: 'unready, serving, terminating', new: 'ready' }, { inEndpoints: { new: 'ready' } });
     await callsReach(web, ['new']);
 
@@ -75,7 +75,7 @@ export function readinessCases(scenario: DefineScenario, settings: Settings): vo
     const web = await JudgedService.create(t, settings, { publishNotReadyAddresses: true });
     await startPods(t.ns, { sick: { ready: false }, leaving: { hold: true } });
 
-    await podNamed(t.ns, 'leaving').delete();
+    await t.ns.get('Pod', 'leaving').delete();
     await web.lists(
       { sick: 'ready, not serving', leaving: 'ready, terminating' },
       { inEndpoints: { sick: 'ready', leaving: 'ready' } },

@@ -1,7 +1,6 @@
 import { expect } from 'chai';
 import { disruptive, type DefineScenario, type TestContext } from 'kubeproof/mocha';
 import { addScriptedNode, withoutKubeProxy as labels, ScriptedPods, scriptedZone } from '../../support/index.js';
-import { phaseIsIgnored } from '../known-bugs.js';
 import { judgeRewrites } from '../oracle/index.js';
 import { JudgedService } from '../support/judged-service.js';
 import type { Settings } from '../support/settings.js';
@@ -9,21 +8,6 @@ import type { Settings } from '../support/settings.js';
 const numbered = (count: number, prefix = 'pod') => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
 
 export function scriptedCases(scenario: DefineScenario, settings: Settings): void {
-  scenario('drops a pod that finishes while it is unready', async (t) => {
-    const pods = new ScriptedPods(t, await addScriptedNode(t));
-    const web = await JudgedService.create(t, settings, { name: 'unsynced', labels, publishNotReadyAddresses: true });
-    await pods.create('a', { ready: false });
-    await web.lists({ a: 'ready, not serving' }, { inEndpoints: { a: 'ready' } });
-
-    await pods.report('a', { ready: false, phase: 'Failed' });
-
-    await web.obeysTheRules([phaseIsIgnored]);
-
-    await web.resync();
-    await web.recovers();
-    await web.lists({});
-  });
-
   scenario("gives each pod's node, and in slices its zone", async (t) => {
     const node = await addScriptedNode(t);
     const web = await JudgedService.create(t, settings, { labels });

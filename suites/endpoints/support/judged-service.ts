@@ -1,10 +1,11 @@
 // What a Service's slices and Endpoints say, as small maps that a test can spell out in full.
 import type { V1Service, V1ServiceSpec } from '@kubernetes/client-node';
 import { expect } from 'chai';
-import { Fetch, InconclusiveError, join, overloadDuring, type Query, type View } from 'kubeproof';
+import { InconclusiveError, join, overloadDuring, type Fetch, type View } from 'kubeproof';
 import type { TestContext } from 'kubeproof/mocha';
 import {
   assertNoFindings,
+  matchKnownBugs,
   overloadThroughout,
   restricted,
   unlessOverloaded,
@@ -20,6 +21,7 @@ import type { Settings } from './settings.js';
 export type ServiceOptions = V1ServiceSpec & { name?: string; labels?: Record<string, string> };
 
 const mostRounds = 5;
+const A_GLANCE = 5000;
 
 const defaultSpec = {
   selector: { app: 'web' },
@@ -52,18 +54,19 @@ export class JudgedService {
   /** By default it is `web`, selects `app=web`, sends port 80 to 8080, and has every family of the cluster. */
   static async create(t: TestContext, settings: Settings, options: ServiceOptions = {}): Promise<JudgedService> {
     const { name = 'web', labels, ...spec } = options;
-    const kind = { apiVersion: 'v1', kind: 'Service' };
-    await t.ns.apply({ ...kind, metadata: { name, labels }, spec: { ...defaultSpec, ...spec } });
+    await t.ns.create({
+      apiVersion: 'v1',
+      kind: 'Service',
+      metadata: { name, labels },
+      spec: { ...defaultSpec, ...spec },
+    });
 
-    // Plain fetches, whose patches are not taken back: all this goes with the namespace.
-    const fetch = (query: Query) => new Fetch(t.cluster.client, { namespace: t.ns.name, ...query });
-    const selector = { 'kubernetes.io/service-name': name };
     const fetches = {
-      services: fetch({ ...kind, name }),
-      pods: fetch({ apiVersion: 'v1', kind: 'Pod' }),
-      nodes: fetch({ apiVersion: 'v1', kind: 'Node', namespace: undefined }),
-      slices: fetch({ apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice', selector }),
-      endpoints: fetch({ apiVersion: 'v1', kind: 'Endpoints', name }),
+      services: t.ns.get('Service', name),
+      pods: t.ns.pods(),
+      nodes: t.cluster.all('Node'),
+      slices: t.ns.all('EndpointSlice', { 'kubernetes.io/service-name': name }),
+      endpoints: t.ns.get('Endpoints', name),
     };
     return new JudgedService(t, settings, fetches, await join(fetches, (state) => state as EndpointsState));
   }
@@ -88,7 +91,7 @@ export class JudgedService {
    */
   async resync(): Promise<void> {
     const { spec } = (await this.fetches.services.get()) as V1Service;
-    const passerBy = await this.t.ns.apply({
+    const passerBy = await this.t.ns.create({
       apiVersion: 'v1',
       kind: 'Pod',
       metadata: { generateName: 'passer-by-', labels: spec?.selector },
@@ -106,9 +109,10 @@ export class JudgedService {
     const judge = (state: EndpointsState) => this.judge((this.state = state));
     const started = Date.now();
     for (let round = 1; ; round++) {
-      const lasting = await this.view
-        .lasting(judge, { lag, key: ({ message }) => message, timeout: WAIT_FOR_CALM })
-        .catch((error: unknown) => findingsIn(error, this.createdAt));
+      // Only a finding that would fail the test is worth waiting for a calm stretch.
+      let lasting = await this.lasting(judge, A_GLANCE);
+      const { unexplained } = matchKnownBugs(lasting, knownBugs, this.t.cluster.version);
+      if (unexplained.some(({ overload }) => overload)) lasting = await this.lasting(judge, WAIT_FOR_CALM);
       const decided = new Set(lasting.map(({ message }) => message));
       // Mending one mismatch may have opened another.
       const isSettled = judge(this.state).every(({ message }) => decided.has(message));
@@ -155,6 +159,12 @@ export class JudgedService {
 
   report(findings: Finding[], provokedBugs?: string[]): void {
     assertNoFindings(this.t, findings, { known: knownBugs, expect: provokedBugs });
+  }
+
+  private lasting(judge: (state: EndpointsState) => Finding[], timeout: number): Promise<Finding[]> {
+    return this.view
+      .lasting(judge, { lag: this.settings.lag, key: ({ message }) => message, timeout })
+      .catch((error: unknown) => findingsIn(error, this.createdAt));
   }
 
   private judge(state: EndpointsState): Finding[] {

@@ -1,12 +1,12 @@
 import type { V1Container, V1Deployment, V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import {
-  Fetch,
   fixtureContainer,
   ipsOf,
   isPodReady,
   nameOf,
   waitUntil,
   waitUntilCondition,
+  type Fetch,
   type FixtureOptions,
   type Namespace,
 } from 'kubeproof';
@@ -22,12 +22,6 @@ export interface PodOptions extends FixtureOptions {
   as?: 'init' | 'sidecar';
   storageLimit?: string;
   spec?: Partial<V1PodSpec>;
-}
-
-const kind = { apiVersion: 'v1', kind: 'Pod' };
-
-export function podNamed(ns: Namespace, name: string): Fetch<V1Pod> {
-  return new Fetch(ns.cluster.client, { ...kind, namespace: ns.name, name });
 }
 
 function podSpec(image: string, { as, storageLimit, spec, ...options }: PodOptions): V1PodSpec {
@@ -49,7 +43,8 @@ export async function createPods(ns: Namespace, pods: Record<string, PodOptions>
   const image = await ns.cluster.fixtureImage();
   await ns.apply(
     Object.entries(pods).map(([name, { labels = { app: 'web' }, ...options }]) => ({
-      ...kind,
+      apiVersion: 'v1',
+      kind: 'Pod',
       metadata: { name, labels },
       spec: podSpec(image, options),
     })),
@@ -66,8 +61,8 @@ export async function startPods<Name extends string>(
   const started = await Promise.all(
     Object.entries<PodOptions>(pods).map(([name, { ready = true }]) =>
       ready
-        ? waitUntilCondition(podNamed(ns, name), 'Ready')
-        : waitUntil(podNamed(ns, name), (all) => all.every(isUp), { description: 'the pod runs and has an IP' }),
+        ? waitUntilCondition(ns.get('Pod', name), 'Ready')
+        : waitUntil(ns.get('Pod', name), (all) => all.every(isUp), { description: 'the pod runs and has an IP' }),
     ),
   );
   return Object.fromEntries(started.flat().map((pod) => [nameOf(pod), pod])) as Record<Name, V1Pod>;
@@ -76,7 +71,7 @@ export async function startPods<Name extends string>(
 /** Resolves once the kubelet has reported the change, which it also does for a terminating pod. */
 export async function setReady(ns: Namespace, name: string, ready: boolean): Promise<void> {
   await ns.fixture(name).setReady(ready);
-  await waitUntil(podNamed(ns, name), (pods) => pods.every((pod) => isPodReady(pod) === ready), {
+  await waitUntil(ns.get('Pod', name), (pods) => pods.every((pod) => isPodReady(pod) === ready), {
     description: `the pod is ${ready ? 'Ready' : 'not Ready'}`,
   });
 }
@@ -92,8 +87,7 @@ export async function deploy(
     pod.terminationGracePeriodSeconds = drainSeconds + 10;
     for (const container of pod.containers) container.lifecycle = { preStop: { sleep: { seconds: drainSeconds } } };
   }
-  const query = { apiVersion: 'apps/v1', kind: 'Deployment' };
   const spec = { replicas, selector: { matchLabels: labels }, template: { metadata: { labels }, spec: pod } };
-  await ns.apply({ ...query, metadata: { name: 'web' }, spec });
-  return ns.fetch({ ...query, name: 'web' });
+  await ns.create({ apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: 'web' }, spec });
+  return ns.get('Deployment', 'web');
 }

@@ -18,8 +18,8 @@ const refusals: [what: string, spec: JobSpec, message: RegExp][] = [
 ];
 
 async function dryRun(t: TestContext, spec: JobSpec): Promise<V1Job> {
-  const [stored] = await t.ns.apply([jobManifest('dry', 'never-pulled', spec)], { dryRun: true });
-  return stored as V1Job;
+  const [stored] = await t.ns.create<V1Job>(jobManifest('dry', 'never-pulled', spec), { dryRun: true });
+  return stored!;
 }
 
 export function apiScenarios(scenario: DefineScenario): void {

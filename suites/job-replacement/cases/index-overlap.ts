@@ -55,20 +55,20 @@ export function indexOverlapScenario(scenario: JobScenario): void {
     },
     async (job, t) => {
       const [old] = (await job.podsOnce('the first pod exists', (pods) => pods.length === 1)) as [V1Pod];
-      await job.setPhase(old, 'Running');
+      await job.report(old, { phase: 'Running' });
       const delay = await putOffCounting(t, old);
 
       await job.delete(old);
       const replacement = (await job.podsOnce('it is replaced', (pods) => pods.length === 2)).find(isActive)!;
       expect([indexOf(replacement), failureCountOf(replacement)], 'its index and failure count').to.eql([0, 1]);
-      await job.setPhase(old, 'Succeeded');
+      await job.report(old, { phase: 'Succeeded' });
       await delay.close();
       await job.podsOnce(
         `${nameOf(old)} is counted`,
         (pods) => !pods.filter(isTracked).map(uidOf).includes(uidOf(old)),
       );
 
-      await job.setPhase(replacement, 'Failed');
+      await job.report(replacement, { phase: 'Failed' });
     },
   );
 }

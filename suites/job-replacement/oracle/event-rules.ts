@@ -18,7 +18,7 @@ import {
   trueCondition,
   waitsForTermination,
 } from './facts.js';
-import type { Violation } from './finding.js';
+import type { JobCircumstance, Violation } from './finding.js';
 import { around, before, jobsIn } from './timeline.js';
 
 /** What is wrong with the pods that were created, or lost their finalizer, at this moment. */
@@ -51,7 +51,21 @@ function withoutRoom(moments: Moment[], position: number, age: number, lag: numb
     return objectionTo(pod, { ...view, job, pods: [...view.pods, ...createdSince] });
   };
   if (views.some((view) => jobs.some((job) => !objectionIn(view, job)))) return [];
-  return [objectionIn(views[0]!, currentJob)!];
+  const objection = objectionIn(views[0]!, currentJob)!;
+  const unaware = withoutRecentCounts(views[0]!, views.at(-1)!);
+  if (jobs.some((job) => !objectionIn(unaware, job))) {
+    objection.during = trueCondition(currentJob, 'Complete', 'Failed') ? 'just-finished' : 'just-counted';
+  }
+  return [objection];
+}
+
+/** A pod with no finalizer counts only through the Job's status. This is what a controller sees whose Job is old. */
+function withoutRecentCounts(moment: Moment, since: Moment): Moment {
+  const isRecent = ({ tracked }: PodRecord, age: number) => !tracked && (since.records[age]?.tracked ?? true);
+  return {
+    ...moment,
+    records: moment.records.map((record, age) => (isRecent(record, age) ? { ...record, fate: undefined } : record)),
+  };
 }
 
 function objectionTo(pod: V1Pod, moment: Moment): Violation | undefined {
@@ -127,8 +141,22 @@ export function* writeViolations(moments: Moment[], position: number, lag: numbe
     yield {
       rule: 'unfounded-outcome',
       message: `it has ${interim} for ${condition.reason}, but its spec and pods justify ${justified}`,
+      during: condition.reason === 'DeadlineExceeded' ? misreadDeadline(moments, position) : undefined,
     };
   }
+}
+
+const LONGEST_GO_DURATION = 2 ** 63 / 1e9;
+
+function misreadDeadline(moments: Moment[], position: number): JobCircumstance | undefined {
+  const { job, time } = moments[position]!;
+  const { activeDeadlineSeconds = Infinity } = job.spec ?? {};
+  if (activeDeadlineSeconds < Infinity && activeDeadlineSeconds > LONGEST_GO_DURATION) return 'long-deadline';
+  const startTime = job.status?.startTime?.valueOf();
+  const started = moments.find((moment) => moment.job.status?.startTime?.valueOf() === startTime)!;
+  // startTime is cut to whole seconds.
+  const hasPassed = time + 1000 >= started.time + activeDeadlineSeconds * 1000;
+  return hasPassed && !job.spec?.suspend && trueCondition(job, 'Suspended') ? 'deadline-after-resume' : undefined;
 }
 
 function* impossibleCounters(job: V1Job, previous: V1Job): Iterable<Violation> {

@@ -31,8 +31,22 @@ export type JobRule =
  * - `resume`: it had run before a suspension and had been resumed, which its status did not say yet.
  * - `restart-of-index`: the index's previous pod had been removed by a suspension or a scale-down.
  * - `index-overlap`: an index had both a success and a final failure, and the controller had not got past that.
+ * - `empty-and-suspended`: it asked for no completions, and had never been started.
+ * - `long-deadline`: its `activeDeadlineSeconds` was more than 292 years, which overflows a Go duration.
+ * - `deadline-after-resume`: its deadline had passed only if the time before its last resume counted.
+ * - `just-counted`: the pod would have been wanted, but for pods that the controller had only just counted.
+ * - `just-finished`: the same for a Job that was Complete or Failed already, and for as long as that pod lived.
  */
-export type JobCircumstance = 'back-off' | 'resume' | 'restart-of-index' | 'index-overlap';
+export type JobCircumstance =
+  | 'back-off'
+  | 'resume'
+  | 'restart-of-index'
+  | 'index-overlap'
+  | 'empty-and-suspended'
+  | 'long-deadline'
+  | 'deadline-after-resume'
+  | 'just-counted'
+  | 'just-finished';
 
 /** One way in which the Job controller broke a rule. */
 export interface JobFinding {
@@ -48,6 +62,8 @@ export interface JobFinding {
   published?: number;
   /** Set only when the violation was confined to this circumstance, give or take the lag. */
   during?: JobCircumstance;
+  /** Set in a `back-off` if the status was only out of date, and an active pod was Ready all along. */
+  staleBesideReadyPod?: boolean;
   /** Whether the violation still stood when the history ended. */
   ongoing?: boolean;
   /** Set if it rests only on a lag while the machine was overloaded. It is then inconclusive, and no accusation. */

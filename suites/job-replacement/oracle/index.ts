@@ -10,9 +10,13 @@
 // The controller takes a moment, so a disagreement is a finding only if its span outlasts the lag. This file measures
 // the spans, and notes what the Job was going through, which is how known-bugs.ts tells one bug from another.
 //
+// While a test holds the controller up, no span runs, and the controller may act on a spec that is that much older.
+// What its own pods rule out is wrong even then.
+//
 // Under overload a finding is marked as inconclusive in two cases: its span has no calm stretch as long as the lag, or
 // it would not be one had the controller, or a watch, been as far behind as it liked when it began.
-import { overloadDuring } from 'kubeproof';
+import type { V1Job } from '@kubernetes/client-node';
+import { isPodReady, overloadDuring } from 'kubeproof';
 import { checkArguments, checkSettings, is, listOf, optionsOf, satisfying } from '#arguments';
 import * as v from 'valibot';
 import { having, overloadThroughout, schemas } from '../../support/index.js';
@@ -31,6 +35,8 @@ export const defaultLag = 5000;
 
 const stateSchema = having({ time: schemas.time, value: having({ jobs: schemas.objects, pods: schemas.objects }) });
 
+const delaysSchema = listOf(having({ from: schemas.time, to: v.optional(schemas.time) }));
+
 const seconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`;
 
 /** The options of `judgeJobs`. */
@@ -39,6 +45,8 @@ export interface JobOracleOptions {
   lag?: number;
   /** Until when the last state is known to have held. Default: its own time. */
   end?: number;
+  /** When the controller was held up or down, on the history's clock. Lags count from each `to`. */
+  delays?: readonly { readonly from: number; readonly to?: number }[];
   /** Tells when the machine was overloaded, on the history's clock. Default: what this process has measured. */
   overloadDuring?: (from: number, to: number) => string | undefined;
 }
@@ -58,15 +66,15 @@ export interface JobVerdict {
 export function judgeJobs(history: Iterable<JobState>, options: JobOracleOptions = {}): JobVerdict {
   checkArguments('judgeJobs', arguments, {
     history: satisfying((value) => typeof value === 'object' && Symbol.iterator in Object(value), 'a list of states'),
-    options: optionsOf({ lag: v.unknown(), end: schemas.time, overloadDuring: is.callback }),
+    options: optionsOf({ lag: v.unknown(), end: schemas.time, delays: delaysSchema, overloadDuring: is.callback }),
   });
   const states = [...history];
   const { lag = defaultLag, end = states.at(-1)?.time ?? 0 } = options;
   checkSettings('judgeJobs()', lag, schemas.lag, 'options.lag');
   checkArguments('judgeJobs', [states], { history: listOf(stateSchema) });
-  const verdicts = timelinesOf(states, end, lag / 10).map((timeline) =>
-    judgeJob(timeline, lag, options.overloadDuring ?? overloadDuring),
-  );
+  const delays = (options.delays ?? []).map(({ from, to = Infinity }): Stretch => [from, to]);
+  const timing = { lag, delays, overloaded: options.overloadDuring ?? overloadDuring };
+  const verdicts = timelinesOf(states, end, lag / 10).map((timeline) => judgeJob(timeline, timing));
   const inOrder = (findings: JobFinding[]) => findings.sort((a, b) => a.time - b.time);
   return {
     findings: inOrder(verdicts.flatMap(({ findings }) => findings)),
@@ -74,14 +82,22 @@ export function judgeJobs(history: Iterable<JobState>, options: JobOracleOptions
   };
 }
 
-function judgeJob(timeline: Snapshot[], lag: number, overloaded: typeof overloadDuring): JobVerdict {
-  const { findings, pending } = applyRules(timeline, lag, lag, overloaded);
-  const length = timeline.at(-1)!.time - timeline[0]!.time;
+interface Timing {
+  lag: number;
+  delays: Stretch[];
+  overloaded: typeof overloadDuring;
+}
+
+function judgeJob(timeline: Snapshot[], timing: Timing): JobVerdict {
+  const { lag, delays, overloaded } = timing;
+  const [start, end] = [timeline[0]!.time, timeline.at(-1)!.time];
+  const delayed = delays.reduce((sum, [from, to]) => sum + Math.max(0, Math.min(to, end) - Math.max(from, start)), 0);
+  const { findings, pending } = applyRules(timeline, lag + delayed, timing);
   let certain: JobFinding[] | undefined;
   for (const finding of findings) {
     const overload = overloaded(finding.time - lag, finding.time + lag);
     if (!overload || finding.overload) continue;
-    certain ??= Object.values(applyRules(timeline, lag, length + lag, overloaded)).flat() as JobFinding[];
+    certain ??= Object.values(applyRules(timeline, end - start + lag, timing)).flat() as JobFinding[];
     if (!certain.some(({ rule, time }) => rule === finding.rule && Math.abs(time - finding.time) <= lag)) {
       finding.overload = overload;
     }
@@ -90,12 +106,7 @@ function judgeJob(timeline: Snapshot[], lag: number, overloaded: typeof overload
 }
 
 /** `staleness` is how old a state the controller may have acted on, and how far apart the two watches may be. */
-function applyRules(
-  timeline: Snapshot[],
-  lag: number,
-  staleness: number,
-  overloaded: typeof overloadDuring,
-): JobVerdict {
+function applyRules(timeline: Snapshot[], staleness: number, { lag, delays, overloaded }: Timing): JobVerdict {
   const moments = accountForPods(timeline, staleness);
   const verdict: JobVerdict = { findings: [], pending: [] };
   const [first, last] = [moments[0]!, moments.at(-1)!];
@@ -104,7 +115,8 @@ function applyRules(
     const when = `${seconds(time - first.time)} after it was created${length}`;
     return { rule, message: `Job ${job}: ${message} (${when})`, job, time, published, during };
   };
-  const samples = moments.map((moment) => sampleOf(moment, lag));
+  const isDelayed = ({ time }: Moment) => delays.some(([from, to]) => from <= time && time < to);
+  const samples = moments.map((moment) => ({ ...sampleOf(moment, lag), ...(isDelayed(moment) && { violations: [] }) }));
 
   for (const [position, { time }] of moments.entries()) {
     for (const violation of [
@@ -117,16 +129,24 @@ function applyRules(
       verdict[time + lag > last.time ? 'pending' : 'findings'].push(finding);
     }
   }
+  const outlastsLag = ([from, to]: Stretch) => to - from > lag;
   for (const span of spansOf(samples, lag)) {
     const { violation, start, end, open } = span;
     if (end - start <= lag && !open) continue;
     const length = `, for ${seconds(end - start)}${open ? ' so far' : ''}`;
     // A span that is a finding even without its circumstances is judged by the stretches outside them.
-    const unexplained = unexplainedStretchesOf(span).filter(([from, to]) => to - from > lag);
+    const unexplained = stretchesOutside(span, ({ circumstance }) => !!circumstance).filter(outlastsLag);
     const during = unexplained.length > 0 ? undefined : mainCircumstanceOf(span);
     const stretches: Stretch[] = unexplained.length > 0 ? unexplained : [[start, end]];
     const overloads = stretches.map(([from, to]) => overloadThroughout(from, to, lag, overloaded));
     const finding = toFinding({ ...violation, during }, start, length);
+    if (
+      during === 'back-off' &&
+      !stretchesOutside(span, backsOffBesideReadyPod).some(outlastsLag) &&
+      wasTrue(span, moments)
+    ) {
+      finding.staleBesideReadyPod = true;
+    }
     if (open) finding.ongoing = true;
     if (overloads.every(Boolean)) finding.overload = overloads[0];
     verdict[end - start > lag ? 'findings' : 'pending'].push(finding);
@@ -141,17 +161,34 @@ function sampleOf(moment: Moment, lag: number): Sample {
   let circumstance: JobCircumstance | undefined;
   if (overlapsOf(moment, expected).length > 0) {
     circumstance = 'index-overlap';
+  } else if (job.spec?.completions === 0 && job.spec.suspend && !job.status?.startTime) {
+    circumstance = 'empty-and-suspended';
   } else if (!job.spec?.suspend && trueCondition(job, 'Suspended') && job.status?.startTime && !isEnding(job)) {
     circumstance = 'resume';
   } else if (expected.active.length > 0 && openSlots.some(({ dueAt }) => dueAt > time)) {
     circumstance = 'back-off';
   }
-  return { time, circumstance, violations: [...stateViolations(moment, expected, openSlots)] };
+  const hasReadyPod = expected.active.some((pod) => isPodReady(pod));
+  return { time, job, circumstance, hasReadyPod, violations: [...stateViolations(moment, expected, openSlots)] };
+}
+
+const backsOffBesideReadyPod = ({ circumstance, hasReadyPod }: Sample) => circumstance === 'back-off' && hasReadyPod;
+
+/** Whether the status with which a span began fitted the pods at some earlier time. If not, it was wrong when written. */
+function wasTrue({ violation, samples, start }: Span, moments: Moment[]): boolean {
+  const { job } = samples[0]!;
+  return moments.some((moment) => {
+    if (moment.time > start) return false;
+    const then = { ...moment, job };
+    return ![...stateViolations(then, expectedAt(then), [])].some(({ rule }) => rule === violation.rule);
+  });
 }
 
 /** The violations and the circumstance of one moment. */
 export interface Sample {
   time: number;
+  job: V1Job;
+  hasReadyPod: boolean;
   violations: Violation[];
   circumstance?: JobCircumstance;
 }
@@ -188,11 +225,11 @@ function spansOf(samples: Sample[], lag: number): Span[] {
 
 type Stretch = [from: number, to: number];
 
-/** The parts of a span in which the Job was in no circumstance. */
-function unexplainedStretchesOf({ samples, end }: Span): Stretch[] {
-  return samples.flatMap(({ time, circumstance }, position): Stretch[] => {
-    if (circumstance || (position > 0 && !samples[position - 1]!.circumstance)) return [];
-    return [[time, samples.slice(position).find((later) => later.circumstance)?.time ?? end]];
+/** The parts of a span whose samples are not `inside`. */
+function stretchesOutside({ samples, end }: Span, inside: (sample: Sample) => boolean): Stretch[] {
+  return samples.flatMap((sample, position): Stretch[] => {
+    if (inside(sample) || (position > 0 && !inside(samples[position - 1]!))) return [];
+    return [[sample.time, samples.slice(position).find(inside)?.time ?? end]];
   });
 }
 

@@ -16,7 +16,7 @@ export interface Snapshot {
   job: V1Job;
   deleted: boolean;
   pods: V1Pod[];
-  /** When the Job's current startTime appeared, on the history's clock, which need not be the cluster's. */
+  /** When its startTime appeared or it was last resumed, on the history's clock, which need not be the cluster's. */
   startedAt?: number;
 }
 
@@ -64,7 +64,8 @@ function timelineOf(first: V1Job, states: JobState[], owns: (pod: V1Pod) => bool
     const job = current ?? last.job;
     const deleted = seen && (!current || !!current.metadata?.deletionTimestamp);
     if (job === last.job && deleted === last.deleted && sameItems(pods, last.pods)) continue;
-    const startedAt = startTimeOf(job) === startTimeOf(last.job) ? last.startedAt : time;
+    const restarts = startTimeOf(job) !== startTimeOf(last.job) || (last.job.spec?.suspend && !job.spec?.suspend);
+    const startedAt = restarts ? time : last.startedAt;
     timeline.push({ time, job, deleted, pods, startedAt });
   }
   return timeline;

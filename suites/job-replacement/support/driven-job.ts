@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import type { V1Job, V1JobSpec, V1JobStatus, V1Pod } from '@kubernetes/client-node';
+import type { V1Job, V1JobSpec, V1JobStatus, V1Pod, V1PodStatus } from '@kubernetes/client-node';
 import { expect } from 'chai';
 import {
   fixtureContainer,
@@ -15,7 +15,7 @@ import {
   type View,
 } from 'kubeproof';
 import type { TestContext, TestOptions } from 'kubeproof/mocha';
-import { addScriptedNode, assertNoFindings, matchKnownBugs, restricted } from '../../support/index.js';
+import { addScriptedNode, assertNoFindings, matchKnownBugs, restricted, type Race } from '../../support/index.js';
 import { knownBugs } from '../known-bugs.js';
 import { backOffAfter } from '../oracle/expected.js';
 import { indexOf, isActive, isLive, trueCondition } from '../oracle/facts.js';
@@ -43,28 +43,40 @@ export function jobManifest(name: string, image: string, spec: JobSpec, nodeName
 type Counters = Pick<V1JobStatus, 'active' | 'ready' | 'terminating' | 'succeeded' | 'failed'>;
 type Status = Counters & Pick<V1JobStatus, 'completedIndexes' | 'failedIndexes'>;
 
-const jobQuery = (name: string) => ({ apiVersion: 'batch/v1', kind: 'Job', name });
+interface Surroundings {
+  lag: number;
+  /** A scripted node. */
+  node?: string;
+  race?: Race;
+  prefix?: string;
+}
+
 let jobsMade = 0;
 
-/** A recorded Job of fixture pods, with the verbs that scenarios are written in. */
+/** A recorded Job of fixture pods or scripted ones, with the verbs that scenarios are written in. */
 export class DrivenJob {
   private constructor(
     private readonly ns: Namespace,
     readonly lag: number,
+    private readonly manifest: V1Job,
     private readonly view: View<JobState['value']>,
     private readonly history: History<V1Job>,
     private readonly podHistory: History<V1Pod>,
     private readonly job: Fetch<V1Job>,
     private readonly pods: Fetch<V1Pod>,
-    private readonly isScripted: boolean,
+    private readonly race?: Race,
   ) {}
 
-  /** With `scriptedNode`, no kubelet runs the pods, and the scenario sets their phases. */
-  static async start(ns: Namespace, spec: JobSpec, lag: number, scriptedNode?: string): Promise<DrivenJob> {
-    // Before 1.34, a Job inherits the back-off of an earlier one with its name.
-    const name = `job-${++jobsMade}`;
-    const manifest = jobManifest(name, await ns.cluster.fixtureImage(), spec, scriptedNode);
-    const job = ns.fetch<V1Job>(jobQuery(name));
+  /** With a `node`, no kubelet runs the pods, and the verbs play its part. */
+  static async start(
+    ns: Namespace,
+    spec: JobSpec,
+    { lag, node, race, prefix = 'job' }: Surroundings,
+  ): Promise<DrivenJob> {
+    // Before 1.34, a Job can inherit the back-off of an earlier one with its name.
+    const name = `${prefix}-${++jobsMade}`;
+    const manifest = jobManifest(name, node ? 'never-run' : await ns.cluster.fixtureImage(), spec, node);
+    const job = ns.get('Job', name);
     const pods = ns.pods({ 'batch.kubernetes.io/job-name': name });
     // A cluster without the feature drops the policy. The Job is still judged by the one that was asked for.
     const asAsked = memoize((stored: V1Job): V1Job => {
@@ -75,8 +87,12 @@ export class DrivenJob {
       record(job),
       record(pods),
     ]);
-    await ns.apply([manifest]);
-    return new DrivenJob(ns, lag, view, history, podHistory, job, pods, scriptedNode !== undefined);
+    await ns.create(manifest);
+    return new DrivenJob(ns, lag, manifest, view, history, podHistory, job, pods, race);
+  }
+
+  private get isScripted(): boolean {
+    return !!this.manifest.spec?.template.spec?.nodeName;
   }
 
   /** Waits until exactly `count` pods are active, all Ready. Resolves with them by index, or else by age. */
@@ -85,6 +101,12 @@ export class DrivenJob {
   async running(count: 3): Promise<[V1Pod, V1Pod, V1Pod]>;
   async running(count: number): Promise<V1Pod[]>;
   async running(count: number): Promise<V1Pod[]> {
+    if (this.isScripted) {
+      await this.podsOnce(`the Job has ${count} active pods`, (pods) =>
+        expect(pods.filter(isActive).map(nameOf)).to.have.length(count),
+      );
+      await this.allReady();
+    }
     const { pods } = await this.view.until(
       ({ pods }) => {
         const active = pods.filter(isActive);
@@ -98,25 +120,40 @@ export class DrivenJob {
     return pods.filter(isActive).sort((a, b) => (indexOf(a) ?? 0) - (indexOf(b) ?? 0));
   }
 
+  /** Resolves with all the Job's pods once every active one is Ready. */
+  async allReady(): Promise<V1Pod[]> {
+    const isStarting = (pod: V1Pod) => isActive(pod) && !isServing(pod);
+    if (!this.isScripted) return this.podsOnce('every active pod is Ready', (pods) => !pods.some(isStarting));
+    for (;;) {
+      const { pods } = await this.view.current();
+      if (!pods.some(isStarting)) return pods;
+      await Promise.all(pods.filter(isStarting).map((pod) => this.report(pod, statusOfPod())));
+    }
+  }
+
   async delete(pod: V1Pod): Promise<void> {
-    await this.one(pod).delete();
+    await this.ns.ref(pod).delete();
   }
 
   async evict(pod: V1Pod): Promise<void> {
-    await this.one(pod).evict();
+    await this.ns.ref(pod).evict();
   }
 
   /** Makes the pod's process exit, and waits until the kubelet has said so. */
   async exit(pod: V1Pod, code: number): Promise<void> {
-    await this.ns.fixture(pod).exit(code);
+    if (this.isScripted) {
+      const ended = await this.report(pod, statusOfPod(code));
+      if (ended.metadata?.deletionTimestamp) await this.ns.ref(pod).delete({ gracePeriodSeconds: 0 });
+    } else await this.ns.fixture(pod).exit(code);
     await this.view.until(({ pods }) => !pods.some((other) => uidOf(other) === uidOf(pod) && isLive(other)), {
       description: `${nameOf(pod)} has ended`,
     });
   }
 
   /** Plays the kubelet's part for a pod on a scripted node. */
-  async setPhase(pod: V1Pod, phase: 'Running' | 'Succeeded' | 'Failed'): Promise<void> {
-    await this.one(pod).patch({ status: { phase } }, { subresource: 'status' });
+  async report(pod: V1Pod, status: V1PodStatus): Promise<V1Pod> {
+    const [stored] = await this.ns.ref(pod).patch({ status }, { subresource: 'status' });
+    return stored!;
   }
 
   async change(spec: JobSpec): Promise<void> {
@@ -179,26 +216,37 @@ export class DrivenJob {
   }
 
   findings(): Promise<JobFinding[]> {
-    return decidedFindings(this.view, this.lag);
+    return decidedFindings(this.view, this.timing);
   }
 
   /** The same, but it takes the time to tell overload from a fault where no known bug explains a finding. */
   finalFindings(): Promise<JobFinding[]> {
     const isRed = (finding: JobFinding) =>
       matchKnownBugs([finding], knownBugs, this.ns.cluster.version).unexplained.length > 0;
-    return decidedFindings(this.view, this.lag, isRed);
+    return decidedFindings(this.view, this.timing, isRed);
   }
 
   /** Deletes the Job and its pods, and waits until they are gone. */
   async remove(): Promise<void> {
     await this.job.delete();
-    await this.pods.delete(this.isScripted ? { gracePeriodSeconds: 0 } : {});
-    await dismissPods(this.ns, this.view);
+    if (!this.isScripted) await this.pods.delete();
+    await dismissPods(this.ns, this.view, this.isScripted);
   }
 
-  private one(pod: V1Pod): Fetch<V1Pod> {
-    return this.ns.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod', name: nameOf(pod) });
+  private get timing() {
+    return { lag: this.lag, delays: this.race?.delays };
   }
+}
+
+/** What a kubelet would report of a pod that is Ready, or that has exited. */
+function statusOfPod(exitCode?: number): V1PodStatus {
+  const ready = exitCode === undefined;
+  const state = ready ? { running: {} } : { terminated: { exitCode, finishedAt: new Date() } };
+  return {
+    phase: ready ? 'Running' : exitCode === 0 ? 'Succeeded' : 'Failed',
+    conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
+    containerStatuses: [{ name: 'worker', image: 'never-run', imageID: '', restartCount: 0, ready, state }],
+  };
 }
 
 const trueConditionsOf = (job?: V1Job): string[] =>
@@ -227,9 +275,9 @@ function memoize<T extends object>(derive: (value: T) => T): (value: T) => T {
 const isRunning = (pod: V1Pod) => !!pod.status?.containerStatuses?.[0]?.state?.running;
 
 /** Tells each deleted fixture pod to exit once it runs, rather than sit out its grace period, until none is left. */
-async function dismissPods(ns: Namespace, view: View<{ pods: V1Pod[] }>): Promise<void> {
+async function dismissPods(ns: Namespace, view: View<{ pods: V1Pod[] }>, scripted: boolean): Promise<void> {
   const told = new Set<string>();
-  const isUntold = (pod: V1Pod) => isRunning(pod) && !told.has(uidOf(pod));
+  const isUntold = (pod: V1Pod) => (scripted || isRunning(pod)) && !told.has(uidOf(pod));
   for (;;) {
     const { pods } = await view.until(
       ({ pods }) => pods.some(isUntold) || expect(pods.map(nameOf), 'left').to.eql([]),
@@ -238,16 +286,17 @@ async function dismissPods(ns: Namespace, view: View<{ pods: V1Pod[] }>): Promis
     if (pods.length === 0) return;
     const untold = pods.filter(isUntold);
     for (const pod of untold) told.add(uidOf(pod));
-    await Promise.all(untold.map((pod) => dismiss(ns, pod)));
+    await Promise.all(
+      untold.map((pod) => (scripted ? ns.ref(pod).delete({ gracePeriodSeconds: 0 }) : dismiss(ns, pod))),
+    );
   }
 }
 
 // The pod may not listen yet, or may have exited before the kubelet says so.
 async function dismiss(ns: Namespace, pod: V1Pod): Promise<void> {
-  const current = ns.fetch<V1Pod>({ apiVersion: 'v1', kind: 'Pod', name: nameOf(pod) });
   await retry.untilSuccess(
     async ({ attempt }) => {
-      if (attempt === 1 || (await current.list()).some(isRunning)) await ns.fixture(pod).exit(0);
+      if (attempt === 1 || (await ns.ref(pod).list()).some(isRunning)) await ns.fixture(pod).exit(0);
     },
     { title: `telling ${nameOf(pod)} to exit`, delay: 1000, timeout: 60_000 },
   );
@@ -260,23 +309,40 @@ export interface JobSetting extends JobSpec {
   provokes?: string;
   /** Whether the pods go to a node with no kubelet. */
   scripted?: boolean;
+  /** How the Job's name starts, for a known bug that only this case may meet. */
+  prefix?: string;
   /** Runs before the Job is made. */
   before?: (t: TestContext) => Promise<void>;
 }
 
-export type JobScenario = (title: string, setting: JobSetting & Pick<TestOptions, 'needs'>, script: JobScript) => void;
+export type JobScenario = (
+  title: string,
+  setting: JobSetting & Pick<TestOptions, 'needs' | 'slow'>,
+  script: JobScript,
+) => void;
 
-/** Makes a Job, runs `script` on it, deletes it, and has the oracle judge all of that. */
-export async function runJudged(t: TestContext, setting: JobSetting, lag: number, script: JobScript): Promise<void> {
-  const { provokes, scripted, before, ...spec } = setting;
+/**
+ * Makes a Job, runs `script` on it, deletes it, and has the oracle judge all of that. In a race, the judging ends
+ * before the deletion, whose writes would otherwise be searched again for every scenario.
+ */
+export async function runJudged(
+  t: TestContext,
+  setting: JobSetting,
+  lag: number,
+  script: JobScript,
+  race?: Race,
+): Promise<void> {
+  const { provokes, scripted, prefix, before, ...spec } = setting;
   await before?.(t);
-  const job = await DrivenJob.start(t.ns, spec, lag, scripted ? await addScriptedNode(t) : undefined);
+  const node = race?.node ?? (scripted ? await addScriptedNode(t) : undefined);
+  const job = await DrivenJob.start(t.ns, spec, { lag, node, race, prefix });
   const removal = t.defer(() => job.remove());
   try {
     await script(job, t);
+    await race?.settle();
     // Deleting the Job would end the violations that are still within the lag.
     await job.finalFindings();
-    await removal.close();
+    if (!race) await removal.close();
   } catch (error) {
     // A broken rule says more than the wait that it upset.
     const findings = await job.finalFindings().catch(() => []);

@@ -1,9 +1,8 @@
-import type { V1Job } from '@kubernetes/client-node';
 import { join, retry, type Namespace, type Resource, type View } from 'kubeproof';
 import { checkArguments, checkSettings, isRecord, optionsOf, satisfying } from '#arguments';
 import * as v from 'valibot';
 import { assertConclusive, schemas, WAIT_FOR_CALM } from '../../support/index.js';
-import { defaultLag, judgeJobs, type JobFinding, type JobState } from '../oracle/index.js';
+import { defaultLag, judgeJobs, type JobFinding, type JobOracleOptions, type JobState } from '../oracle/index.js';
 
 /** A namespace's Jobs and pods, as they have changed since `recordJobs`. */
 export interface JobRecording extends Resource {
@@ -22,12 +21,11 @@ export async function recordJobs(ns: Namespace, options: { lag?: number } = {}):
   });
   const { lag = defaultLag } = options;
   checkSettings('recordJobs()', lag, schemas.lag, 'options.lag');
-  const jobs = ns.fetch<V1Job>({ apiVersion: 'batch/v1', kind: 'Job' });
-  const view = await join({ jobs, pods: ns.pods() }, (sets) => sets);
+  const view = await join({ jobs: ns.all('Job'), pods: ns.pods() }, (sets) => sets);
   return {
     async findings() {
       checkArguments('recording.findings', arguments, {});
-      const findings = await decidedFindings(view, lag, () => true);
+      const findings = await decidedFindings(view, { lag }, () => true);
       assertConclusive(findings);
       return findings;
     },
@@ -39,12 +37,13 @@ export async function recordJobs(ns: Namespace, options: { lag?: number } = {}):
 /** Waits out the violations that are within the lag. One that `matters` and is in doubt is also watched for a calm stretch. */
 export async function decidedFindings(
   view: View<JobState['value']>,
-  lag: number,
+  timing: { lag: number } & Pick<JobOracleOptions, 'delays'>,
   matters: (finding: JobFinding) => boolean = () => false,
 ): Promise<JobFinding[]> {
+  const { lag } = timing;
   const judge = async () => {
     const end = Date.now();
-    return judgeJobs(await view.states(), { lag, end });
+    return judgeJobs(await view.states(), { lag, end, delays: timing.delays });
   };
   let verdict = await judge();
   // Later violations are not this call's business: a busy Job always has some.

@@ -1,6 +1,13 @@
 import { expect } from 'chai';
 import { InconclusiveError, SetupError } from 'kubeproof';
-import { indexCountedTwice, knownBugs } from '#suites/job-replacement/known-bugs';
+import {
+  deadlineOverflows,
+  deadlineRunsInSuspension,
+  finishedWorkRunsAgain,
+  indexCountedTwice,
+  knownBugs,
+  noneActiveInBackOff,
+} from '#suites/job-replacement/known-bugs';
 import { judgeJobs } from '#suites/job-replacement/oracle/index';
 import { matchKnownBugs } from '#suites/support/findings';
 import { JobHistory } from '../../support/job-history.js';
@@ -8,6 +15,11 @@ import { JobHistory } from '../../support/job-history.js';
 const judge = (history) => judgeJobs(history.states, { end: history.time });
 const findingsOf = (history) => judge(history.after(6000)).findings;
 const rulesOf = (history) => findingsOf(history).map(({ rule }) => rule);
+
+function verdictOn(version, history) {
+  const { unexplained, knownBugs: seen } = matchKnownBugs(findingsOf(history), knownBugs, version);
+  return { red: unexplained.map(({ rule }) => rule), known: seen.map(({ id }) => id) };
+}
 
 /** A Job whose pods a, b, ... have run for a while, with a true status. */
 function running(spec = {}) {
@@ -209,6 +221,72 @@ describe('the Job oracle', () => {
       expect(['1.34.10', '1.35.7', '1.36.3', '1.37.0'].every(isRed)).to.equal(true);
     });
 
+    it('excuses only `active: 0` in a back-off beside a pod that is not Ready, since no status is refused then', () => {
+      const unready = () => {
+        const history = new JobHistory({ parallelism: 2, completions: 2 }).create('a').create('b');
+        return history
+          .status({ startTime: new Date(0), active: 2, ready: 0, terminating: 0 })
+          .after(8000)
+          .exit('a', 1);
+      };
+      const noneActive = counted(unready(), 'a', { active: 0, failed: 1 }).after(10_000);
+      expect(verdictOn('1.34.3', noneActive.create('c').status({ active: 2 }))).to.eql({
+        red: [],
+        known: [noneActiveInBackOff],
+      });
+
+      const stall = counted(unready().after(10_000).create('c'), 'a', { failed: 1 });
+      expect(verdictOn('1.34.3', stall).red).to.have.members(['finalizer-leak', 'active-count', 'failed-count']);
+    });
+
+    it('does not excuse a count that was never true, even in a back-off beside a Ready pod', () => {
+      const history = counted(running({ parallelism: 2 }).exit('a', 1), 'a', {
+        active: 1,
+        ready: 1,
+        failed: 1,
+        succeeded: 1,
+      });
+      history.after(10_000).create('c').status({ active: 2 });
+      const mended = history.deleteJob().release('b').release('c');
+      expect(verdictOn('1.34.3', mended)).to.eql({ red: ['succeeded-count'], known: [] });
+    });
+
+    it('excuses a suspended Job of no completions that never completes, on the releases that refuse it', () => {
+      const stuck = (spec) =>
+        new JobHistory({ completions: 0, ...spec }).condition('SuccessCriteriaMet', 'CompletionsReached');
+      const isRed = (version) => verdictOn(version, stuck({ suspend: true })).red.length > 0;
+      expect(['1.31.4', '1.32.3', '1.32.7', '1.33.2', '1.33.3'].filter(isRed)).to.eql(['1.31.4', '1.32.7', '1.33.3']);
+      expect(verdictOn('1.32.3', stuck({})).red).to.eql(['ended-late']);
+    });
+
+    it('excuses an early DeadlineExceeded only if the deadline overflows, or ran on in a suspension', () => {
+      const started = (activeDeadlineSeconds) =>
+        new JobHistory({ parallelism: 0, activeDeadlineSeconds }).status({ startTime: new Date(0) });
+      const resumed = (deadline) =>
+        started(deadline).change({ suspend: true }).condition('Suspended').after(30_000).change({ suspend: false });
+      const failed = (history) =>
+        history.condition('FailureTarget', 'DeadlineExceeded').condition('Failed', 'DeadlineExceeded');
+      const unexcused = { red: ['unfounded-outcome'], known: [] };
+
+      expect(verdictOn('1.34.3', failed(started(9_223_372_037)))).to.eql({ red: [], known: [deadlineOverflows] });
+      expect(verdictOn('1.34.3', failed(started(9_223_372_036)))).to.eql(unexcused);
+      expect(verdictOn('1.34.3', failed(resumed(20)))).to.eql({ red: [], known: [deadlineRunsInSuspension] });
+      expect(verdictOn('1.34.3', failed(resumed(60)))).to.eql(unexcused);
+      expect(verdictOn('1.36.0', failed(resumed(20)))).to.eql(unexcused);
+    });
+
+    it('excuses a second pod for a finished index only just after the first was counted', () => {
+      const againAfter = (delay) => {
+        const history = running({ completionMode: 'Indexed', parallelism: 2 }).exit('a', 0).release('a');
+        history.status({ active: 1, ready: 1, succeeded: 1, completedIndexes: '0' }).after(delay);
+        return history.create('c', { index: 0 }).release('c').delete('c').status({ terminating: 1 });
+      };
+      const unexcused = { red: ['unwanted-pod'], known: [] };
+      expect(verdictOn('1.34.3', againAfter(1000))).to.eql({ red: [], known: [finishedWorkRunsAgain] });
+      expect(verdictOn('1.34.3', againAfter(9000))).to.eql(unexcused);
+      expect(verdictOn('1.36.0', againAfter(1000))).to.eql(unexcused);
+    });
+
     it('does not excuse a stall that outlasts the back-off', () => {
       expect(idsOf(findingsOf(stalled()).find(({ rule }) => rule === 'failed-count'))).to.eql([]);
     });
@@ -238,10 +316,6 @@ describe('the Job oracle', () => {
         .release('a')
         .status({ active: 1, terminating: 0, succeeded: 1, completedIndexes: '0' })
         .after(8000);
-    const verdictOn = (version, history) => {
-      const { unexplained, knownBugs: seen } = matchKnownBugs(findingsOf(history), knownBugs, version);
-      return { red: unexplained.map(({ rule }) => rule), known: seen.map(({ id }) => id) };
-    };
     const excused = { red: [], known: [indexCountedTwice] };
 
     it('accepts a controller that counts the failure and goes on to the next index', () => {
@@ -274,6 +348,29 @@ describe('the Job oracle', () => {
       expect(verdictOn('1.34.3', stuck().create('c', { index: 0, failures: 2 })).red).to.eql(['unwanted-pod']);
       expect(verdictOn('1.34.3', stuck().deleteJob()).red).to.eql(['finalizer-leak']);
       expect(verdictOn('1.34.3', completedByDeletedPod().ready('b')).red).to.eql(['ready-count']);
+    });
+  });
+
+  describe('on a controller that a test holds up', () => {
+    const verdictWith = (delay, history) => judgeJobs(history.states, { end: history.time, delays: [delay] });
+    const rulesWith = (delay, history) => verdictWith(delay, history).findings.map(({ rule }) => rule);
+
+    it('counts the lag from the release', () => {
+      const history = running()
+        .edit('a', { status: { conditions: [] } })
+        .after(24_000);
+      expect(verdictWith({ from: 9000 }, history)).to.eql({ findings: [], pending: [] });
+      expect(rulesWith({ from: 9000, to: 28_000 }, history)).to.eql([]);
+      expect(rulesWith({ from: 9000, to: 26_000 }, history)).to.eql(['ready-count']);
+      expect(rulesWith({ from: 14_000 }, history)).to.eql(['ready-count']);
+    });
+
+    it('lets it act on the spec from before the hold, but not against its pods', () => {
+      const replaced = (history) => history.delete('a').after(20_000).create('b').after(6000);
+      expect(rulesWith({ from: 8000 }, replaced(running().change({ podReplacementPolicy: 'Failed' })))).to.eql([]);
+      expect(rulesWith({ from: 8000 }, replaced(running({ podReplacementPolicy: 'Failed' })))).to.eql([
+        'early-replacement',
+      ]);
     });
   });
 
