@@ -109,10 +109,10 @@ export class JudgedService {
     const judge = (state: EndpointsState) => this.judge((this.state = state));
     const started = Date.now();
     for (let round = 1; ; round++) {
-      // Only a finding that would fail the test is worth waiting for a calm stretch.
-      let lasting = await this.lasting(judge, A_GLANCE);
-      const { unexplained } = matchKnownBugs(lasting, knownBugs, this.t.cluster.version);
-      if (unexplained.some(({ overload }) => overload)) lasting = await this.lasting(judge, WAIT_FOR_CALM);
+      // A known bug is not worth waiting for a calm stretch. Whatever else a glance meets, the full look meets again.
+      const glance = await this.lasting(judge, A_GLANCE).catch(() => undefined);
+      const isKnown = glance && matchKnownBugs(glance, knownBugs, this.t.cluster.version).unexplained.length === 0;
+      const lasting = isKnown ? glance : await this.lasting(judge, WAIT_FOR_CALM);
       const decided = new Set(lasting.map(({ message }) => message));
       // Mending one mismatch may have opened another.
       const isSettled = judge(this.state).every(({ message }) => decided.has(message));
