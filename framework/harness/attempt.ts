@@ -100,6 +100,8 @@ export class Attempt {
   isReported = true;
   /** A trial of a search for races, which decides later whether a failure is worth evidence. */
   isTrial = false;
+  /** How many waves of trials are under way, which take the blame for a process that exits. */
+  waves = 0;
 
   private readonly started = Date.now();
   private readonly watcher: ReturnType<typeof watchTest>;
@@ -173,7 +175,7 @@ export class Attempt {
   }
 
   private loseProcess(message: string): void {
-    if (this.processFailure) return;
+    if (this.processFailure || this.waves > 0) return;
     this.processFailure = new ProcessExitError(message);
     this.processFailure.stack = `${this.processFailure.name}: ${message}`;
     this.strays.push(this.processFailure);

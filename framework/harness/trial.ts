@@ -11,9 +11,17 @@ export function trialHost<T>(test: Attempt, createContext: () => Promise<T>): Tr
   return {
     title: test.title,
     attachEvidence,
+    annotate: (annotations) => addAnnotations(test.facts, annotations),
     async assertAlive() {
       const outage = await findOutage(test.clusters);
       if (outage) throw outage;
+    },
+    async sparing(work) {
+      test.waves++;
+      return work().finally(() => {
+        test.waves--;
+        test.requireProcesses();
+      });
     },
     open(scope) {
       scope.isSeparate = true;

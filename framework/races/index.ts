@@ -6,4 +6,4 @@ export type * from './search-types.js';
 export { exploreRaces, type SearchContext } from './explore.js';
 export { RaceError } from './search-report.js';
 /** @internal */
-export type { TrialHost } from './wave.js';
+export type { TrialHost } from './run.js';

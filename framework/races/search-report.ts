@@ -1,7 +1,7 @@
 // What a search says: of one failed trial, of what it covered, and of how to replay a trial.
 import { createHash } from 'node:crypto';
 import { variable } from '../os/index.js';
-import { indent, messageOf, plural, shellWord } from '../text/index.js';
+import { firstOf, indent, messageOf, plural, shellWord } from '../text/index.js';
 import type { RaceFinding, RaceTrial, SearchResult } from './search-types.js';
 
 /** A search for races found some. Its `cause` is that of the first finding. */
@@ -14,7 +14,7 @@ export class RaceError extends Error {
   readonly result: SearchResult;
 
   /** @internal */
-  constructor(result: SearchResult) {
+  constructor(result: SearchResult, note?: string) {
     const findings = [...result.findings, ...result.unconfirmed];
     const [first, ...others] = findings as [RaceFinding, ...RaceFinding[]];
     const once = (finding: RaceFinding): string =>
@@ -24,6 +24,7 @@ export class RaceError extends Error {
       ...others.map((finding) => indent(`also ${describeBriefly(finding)}${once(finding)}`)),
       ...result.unrepeated.map((finding) => indent(`only once, ${describeBriefly(finding)}`)),
       indent(result.summary),
+      ...(note ? [indent(note)] : []),
     ];
     super(paragraphs.join('\n\n'), { cause: first.cause });
     this.findings = findings;
@@ -35,7 +36,11 @@ export const describeFinding = ({ message, replay }: RaceFinding): string =>
   `${message.trimEnd()}\n\n  replay: ${replay}`;
 
 export function describeBriefly({ message, replay, evidence }: RaceFinding): string {
-  const lines = [message.split('\n')[0], `  replay: ${replay}`, evidence && `  evidence: ${evidence}`];
+  const lines = [
+    indent(firstOf(message.split(/\n+/), 4).join('\n')).trimStart(),
+    `  replay: ${replay}`,
+    evidence && `  evidence: ${evidence}`,
+  ];
   return lines.filter(Boolean).join('\n');
 }
 

@@ -9,6 +9,9 @@ import type { RaceTrial, TrialKind, TrialWrite } from './search-types.js';
 import type { ControllerRequest } from './types.js';
 
 export const KINDS: readonly TrialKind[] = ['crashAfter', 'loseAnswer', 'holdAnswer', 'refuse', 'holdWatch'];
+/** Milliseconds of silence that end a hold, and a run. */
+export const LEAST_QUIET = { hold: 1_000, end: 2_000 };
+const MOST_QUIET = 4_000;
 const REFUSALS = [409, 429, 500];
 
 // A UID, a timestamp or hash, and the suffix that the API server makes.
@@ -35,6 +38,22 @@ export const succeeded = ({ status }: ControllerRequest): boolean => status !== 
 
 const isSameAction = (a: Action, b: Action): boolean =>
   a.verb === b.verb && a.group === b.group && a.resource === b.resource;
+
+/** `jobs` includes `jobs/status`. */
+export const isAmong = (resources: readonly string[] | undefined, resource: string): boolean =>
+  resources?.some((one) => one === resource || resource.startsWith(`${one}/`)) ?? false;
+
+/** Twice the longest that the controller took to act, since one that batches its work is silent without being done. */
+export function quietFrom(
+  writes: readonly { time: number }[],
+  events: readonly { time: number }[],
+  startedAt: number,
+): typeof LEAST_QUIET {
+  const times = [...writes, ...events].map(({ time }) => time).sort((a, b) => a - b);
+  const pauses = writes.map(({ time }) => time - (times.findLast((other) => other < time) ?? startedAt));
+  const hold = pauses.reduce((most, pause) => Math.max(most, Math.min(2 * pause, MOST_QUIET)), LEAST_QUIET.hold);
+  return { hold, end: Math.max(hold, LEAST_QUIET.end) };
+}
 
 function patternOf({ name = '', generateName }: ControllerRequest, namespaces: readonly string[]): string {
   const own = namespaces.reduce((text, one) => text.replaceAll(one, 'NAMESPACE'), generateName ?? name);

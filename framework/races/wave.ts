@@ -9,53 +9,13 @@
 // One trial's hold may keep a worker from another's objects. So a run ends only when nothing in the wave is held, and
 // all its namespaces are quiet.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { abortable, currentScope, keepLastChecks, type Scope, type WaitOptions, within } from '../scope/index.js';
+import { abortable, currentScope, keepLastChecks, startStep, type WaitOptions, within } from '../scope/index.js';
 import { asError, checkArguments, formatDuration, optionsOf, unless, waitOptions } from '../text/index.js';
 import { NotReachedError } from './disturbance.js';
-import { isChatter } from './requests.js';
+import { Run, type Stage } from './run.js';
 import type { TrialContext } from './search-types.js';
-import { isTheWrite, type ObservedWrite, type PlannedTrial, sharedPartOf, succeeded } from './trials.js';
-import type { ControllerRequest, Disturbance, Interception, RequestMatch } from './types.js';
-
-/** What the harness lends a search. `T` is the `t` of a scenario. */
-export interface TrialHost<T> {
-  /** The test's, and the same array for as long as it runs. */
-  readonly title: string[];
-  /** Begins to record a run in `scope`. */
-  open(scope: Scope): TrialAttempt<T>;
-  /** Makes this folder the evidence of a test that fails with `error`. */
-  attachEvidence(error: Error, folder: string): void;
-  /** Rejects if the cluster has died. */
-  assertAlive(): Promise<void>;
-}
-
-export interface TrialAttempt<T> {
-  /** With a new namespace. */
-  createContext(): Promise<T>;
-  /** Resolves with the verdict, as on a test. */
-  run(fn: () => unknown): Promise<Error | undefined>;
-  collectEvidence(error: Error): Promise<string | undefined>;
-  /** Under --keep, leaves its objects. */
-  keep(): void;
-  annotateTest(withFindings: boolean): void;
-  /** Cleans up, and resolves with the verdict. */
-  end(verdict?: Error): Promise<Error | undefined>;
-}
-
-/** What all the waves of a search have in common. The undisturbed run fills in the second half. */
-export interface Stage {
-  host: TrialHost<unknown>;
-  interception: Interception;
-  scenario(t: unknown, trial: TrialContext): unknown;
-  /** Whether a request, or an event in the shape of one, is neither disturbed nor waited out. */
-  isNoise(request: ControllerRequest): boolean;
-  /** Whether writes to cluster-scoped objects are the scenario's, whatever their names. */
-  ownsCluster: boolean;
-  /** How long a silence ends a hold, and how long one ends a run. */
-  quiet: { hold: number; end: number };
-  writes: readonly ObservedWrite[];
-  watches: readonly string[];
-}
+import { isTheWrite, type PlannedTrial, sharedPartOf, succeeded } from './trials.js';
+import type { ControllerRequest, RequestMatch } from './types.js';
 
 /** Milliseconds. Our own tests shorten them. */
 export const waveLimits = {
@@ -68,6 +28,8 @@ export const waveLimits = {
 };
 // For a new namespace's own objects to arrive, before the undisturbed run begins.
 const NEW_NAMESPACE = 300;
+// For a watch to tell of what a scenario did after it had let the controller settle.
+const LAST_ACT = 100;
 const RECHECK = 25;
 const FOREVER = { timeout: Infinity };
 
@@ -78,88 +40,14 @@ interface Delay {
   to?: number;
 }
 
-/** One run of the scenario. */
-export class Run {
-  readonly scope = currentScope().child('a trial');
-  readonly attempt: TrialAttempt<unknown>;
-  /** Those that it made. */
-  readonly namespaces: string[] = [];
-  startedAt = Infinity;
-  reachedAt: number | undefined;
-  releasedAt: number | undefined;
-  /** The write that its disturbance struck, or that it is parked at. */
-  struck: ControllerRequest | undefined;
-  readonly armed: Disturbance[] = [];
-  /** Its scenario has returned, or waits for the controller to go quiet. */
-  isSettling = false;
-  isOver = false;
-  /** It was ended before it could pass or fail. */
-  isWithdrawn = false;
-  error: Error | undefined;
-
-  constructor(
-    private readonly stage: Stage,
-    readonly trial: PlannedTrial | undefined,
-  ) {
-    this.attempt = stage.host.open(this.scope);
-    this.scope.on((event) => void (event.type === 'namespace' && event.isNew && this.namespaces.push(event.name)));
-  }
-
-  /** Its disturbance has begun, or is about to, and is not over. */
-  get isHeld(): boolean {
-    const { struck, reachedAt, releasedAt } = this;
-    if (!struck || releasedAt !== undefined) return false;
-    // A write that broke off before the server answered it has reached nothing.
-    return reachedAt !== undefined || struck.endedAt === undefined;
-  }
-
-  /** A write that the server refused by itself has not shown what the trial is about. */
-  get isCovered(): boolean {
-    const { struck, releasedAt, trial } = this;
-    return struck !== undefined && releasedAt !== undefined && (trial?.kind === 'refuse' || succeeded(struck));
-  }
-
-  owns({ namespace, name, generateName }: Partial<ControllerRequest>): boolean {
-    const isNamed = this.namespaces.some((own) => own === namespace || (name ?? generateName)?.includes(own));
-    return isNamed || (this.stage.ownsCluster && !namespace);
-  }
-
-  isOwnWrite(request: ControllerRequest): boolean {
-    return request.isWrite && request.time >= this.startedAt && this.owns(request) && !this.stage.isNoise(request);
-  }
-
-  writes(): ControllerRequest[] {
-    return this.stage.interception.requests().filter((request) => this.isOwnWrite(request));
-  }
-
-  /** The changes to its objects that the controller's watches have carried. */
-  events(): { time: number; watch: ControllerRequest }[] {
-    return this.stage.interception.events().filter(({ time, watch, namespace, name }) => {
-      const isOwn = time >= this.startedAt && this.owns({ namespace, name });
-      return isOwn && !this.stage.isNoise({ ...watch, namespace, name });
-    });
-  }
-
-  /** When it last saw traffic. With `countsOpen`, that is now for as long as a write has no answer. */
-  lastActive(countsOpen: boolean): number {
-    const ends = this.writes().map(({ time, endedAt }) => endedAt ?? (countsOpen ? Date.now() : time));
-    return ends.reduce((a, b) => Math.max(a, b), this.events().at(-1)?.time ?? 0);
-  }
-
-  withdraw(): void {
-    this.isWithdrawn ||= !this.isOver;
-    if (this.isWithdrawn) this.scope.abort(new Error('the trial was withdrawn'));
-  }
-
-  async disarm(): Promise<void> {
-    await Promise.all(this.armed.map((one) => one.cancel()));
-  }
-}
-
 /** Resolves once `lastActive` is `silence` ago, or at `until`. */
 async function silent(lastActive: () => number, silence: number, signal: AbortSignal, until = Infinity): Promise<void> {
-  for (let left; (left = Math.min(lastActive() + silence, until) - Date.now()) > 0;)
-    await abortable(sleep(left, undefined, { signal }), signal);
+  // It looks twice, since after a stall of this process the timer comes before the requests that have piled up.
+  for (let looks = 0; looks < 2;) {
+    const left = Math.min(lastActive() + silence, until) - Date.now();
+    looks = left > 0 ? 0 : looks + 1;
+    if (looks < 2) await abortable(sleep(left > 0 ? left : 5, undefined, { signal }), signal);
+  }
 }
 
 export class Wave {
@@ -173,6 +61,11 @@ export class Wave {
     private readonly trials: readonly PlannedTrial[],
   ) {
     this.runs = (trials.length > 0 ? trials : [undefined]).map((trial) => new Run(stage, trial));
+  }
+
+  /** When the controller was last let go, which is now for as long as it is held. */
+  get lastRelease(): number {
+    return Math.max(0, ...this.delays.map(({ to = Date.now() }) => to));
   }
 
   /** Resolves once every run has its verdict and nothing is held. It leaves the clean-up to the caller. */
@@ -192,10 +85,10 @@ export class Wave {
     const recheck = keepLastChecks(run.scope);
     run.error = await run.attempt.run(async () => {
       await sleep(run.trial ? stagger : Math.min(NEW_NAMESPACE, this.stage.quiet.hold), undefined, { signal });
-      run.startedAt = Date.now();
+      run.start();
       if (run.trial) this.arm(run, run.trial);
       await this.stage.scenario(t, this.contextOf(run));
-      await this.settle(run, FOREVER, run.isSettling ? 0 : Date.now());
+      await this.settle(run, FOREVER, run.hasActed ? Date.now() - this.stage.quiet.end + LAST_ACT : Date.now());
       await recheck();
     });
     run.isOver = true;
@@ -223,10 +116,11 @@ export class Wave {
     const { interception, writes } = this.stage;
     const { kind, write, status } = trial;
     const where = (request: ControllerRequest): boolean => {
-      if (run.struck || !run.isOwnWrite(request)) return false;
-      const earlier = run.writes().filter(({ id }) => id < request.id);
-      if (isTheWrite(write, writes, request, earlier, run.namespaces)) run.struck = request;
-      return run.struck !== undefined;
+      if (run.struck || !run.owns(request)) return false;
+      const all = run.writes();
+      const index = all.indexOf(request);
+      if (index >= 0 && isTheWrite(write, writes, request, all.slice(0, index), run.namespaces)) run.struck = request;
+      return run.struck === request;
     };
     const match: RequestMatch = { verb: write.verb, resource: write.resource, where };
     const disturbance = {
@@ -279,14 +173,14 @@ export class Wave {
       if (isHeld || this.delays.some(({ to }) => to === undefined)) return (calmSince = Date.now()) - end + RECHECK;
       const own = run.lastActive(true);
       if (own - calmSince > waveLimits.noise) throw noiseError(run, calmSince);
-      const releases = [...this.delays.map(({ to = 0 }) => to), run.releasedAt ?? 0];
+      const releases = [this.lastRelease, run.releasedAt ?? 0];
       return Math.max(since, ...releases, ...live.map((one) => (one === run ? own : one.lastActive(true))));
     };
-    run.isSettling = true;
+    run.hasActed = run.isSettling = true;
     return within('wait until the controller is quiet', options, async (signal) => {
       await silent(lastActive, end, signal);
       await run.disarm();
-    });
+    }).finally(() => (run.isSettling = false));
   }
 
   /** Gives the parked runs their one crash or hold. */
@@ -298,9 +192,7 @@ export class Wave {
     for (const run of this.runs) if (!parked.includes(run)) run.withdraw();
     const unpark = () => Promise.all(this.runs.map((run) => run.disarm()));
     const crash = async (): Promise<void> => {
-      const killedAt = Date.now();
-      await interception.restart().finally(unpark);
-      await this.untilWatching(killedAt);
+      await restartController(this.stage, unpark);
     };
     const hold = async (): Promise<void> => {
       const held = interception.holdWatch({ resource: watch });
@@ -310,12 +202,9 @@ export class Wave {
       if (held.reachedAt === undefined) for (const run of parked) run.struck = undefined;
     };
     const from = Math.min(...parked.map(({ reachedAt = Infinity }) => reachedAt));
-    // In a run's scope, so that its trace shows them when it is alone.
-    const scope = this.runs.length === 1 ? (parked[0]?.scope ?? this.scope) : this.scope;
+    const steps = parked.map((run) => run.scope.run(() => startStep(`with ${run.trial?.title}`, 'fault')));
     try {
-      await this.delaying(from, () =>
-        (scope.signal.aborted ? this.scope : scope).run(kind === 'crashAfter' ? crash : hold),
-      );
+      await this.delaying(from, kind === 'crashAfter' ? crash : hold).finally(() => steps.forEach((end) => end()));
       for (const run of parked) run.releasedAt = Date.now();
     } catch (error) {
       for (const run of parked) run.scope.abort(asError(error));
@@ -340,19 +229,21 @@ export class Wave {
       await abortable(sleep(2 * RECHECK), signal);
     }
   }
+}
 
-  /** A new process that has not listed its objects yet is silent, and not quiet. */
-  private untilWatching(since: number): Promise<void> {
-    const { interception, watches } = this.stage;
-    const missing = (): string[] => {
-      const open = interception.requests({ verb: 'watch' }).filter((one) => one.time >= since && succeeded(one));
-      return watches.filter((resource) => !open.some((one) => one.resource === resource));
-    };
-    const wait = async (signal: AbortSignal): Promise<void> => {
-      while (missing().length > 0) await sleep(2 * RECHECK, undefined, { signal });
-    };
-    return within('wait until the controller watches again', {}, wait, () => `no watch of ${missing().join(', ')}`);
-  }
+/** Resolves once the new process watches again. Until it has listed its objects it is silent, and not quiet. */
+export async function restartController({ interception, watches }: Stage, whenBack?: () => unknown): Promise<void> {
+  const { requests } = interception.traffic;
+  const from = requests.length;
+  await interception.restart().finally(whenBack);
+  const missing = (): string[] => {
+    const open = requests.slice(from).filter((one) => one.verb === 'watch' && succeeded(one) && !one.endedAt);
+    return watches.filter((resource) => !open.some((one) => one.resource === resource));
+  };
+  const wait = async (signal: AbortSignal): Promise<void> => {
+    while (missing().length > 0) await sleep(RECHECK, undefined, { signal });
+  };
+  await within('wait until the controller watches again', {}, wait, () => `no watch of ${missing().join(', ')}`);
 }
 
 function noiseError(run: Run, since: number): Error {
@@ -363,9 +254,3 @@ function noiseError(run: Run, since: number): Error {
   const problem = `the controller did not go quiet in ${formatDuration(waveLimits.noise)}: ${what}`;
   return new Error(`${problem}\n  fix: if that is as it should be, leave it out with the option ignore`);
 }
-
-/** What the controller manager puts into every namespace. */
-const isFurniture = ({ resource, name }: ControllerRequest): boolean =>
-  (resource === 'serviceaccounts' && name === 'default') || (resource === 'configmaps' && name === 'kube-root-ca.crt');
-
-export const isBackground = (request: ControllerRequest): boolean => isChatter(request) || isFurniture(request);

@@ -173,7 +173,16 @@ async function makeAttempts<T>(fn: (attempt: Attempt) => T | Promise<T>, options
       throw signal.aborted && !deadline.expired ? signal.reason : atCallSite(failure());
     });
   const value = await step(title, run, 'wait').finally(() => deadline.cancel());
-  leaveCheck(() => within(`still true: ${title}`, {}, async (signal) => fn({ signal, attempt: attempts + 1 })));
+  const once = async (signal: AbortSignal): Promise<void> => {
+    try {
+      await fn({ signal, attempt: attempts + 1 });
+    } catch (cause) {
+      throw atCallSite(
+        new RetryError(terminalText(`${title} passed, but that did not last: ${messageOf(cause)}`), { cause }),
+      );
+    }
+  };
+  leaveCheck(() => within(`still true: ${title}`, {}, once));
   return value;
 }
 

@@ -156,6 +156,13 @@ describe('exploreRaces', function () {
     );
   });
 
+  it('blames the one trial at which the controller exits, and starts it again for the others', async () => {
+    const error = await rejectionOf(search(ordering('exits'), { kinds: ['refuse'], resources: ['secrets'] }));
+    expect(error.message).to.match(/^with its POST of secrets\/o-invoice refused with 500: .* exited 7/);
+    expect(error.findings).to.have.length(1);
+    expect(error.result.untried).to.eql([]);
+  });
+
   it('goes on after a known bug, and stops at maxFindings', async () => {
     const scenario = (t, { disturbance }) =>
       ordering('none')(t).then(() => expect(disturbance?.status).to.equal(undefined));
