@@ -12,6 +12,7 @@ import type { Step } from '../trace/model.js';
 import { mentionsOf } from '../trace/object-history.js';
 import { CUT_OUTPUT } from '../trace/process-lanes.js';
 import { tracePage } from '../trace/page.js';
+import type { TracedTraffic } from '../trace/traffic-lanes.js';
 import { EvidenceFolder, writeFiles } from './folder.js';
 import { gather } from './gather.js';
 import { type Gaps, limits } from './limits.js';
@@ -30,6 +31,7 @@ export interface FailedTest {
   steps: Step[];
   recorders: ClusterRecorder[];
   processes: ProcessSource;
+  traffic: TracedTraffic[];
   gaps: Gaps;
 }
 

@@ -2,6 +2,7 @@ import { followProcesses } from '../../os/index.js';
 import type { Scope, ScopeEvent } from '../../scope/index.js';
 import { messageOf, progress, rememberName } from '../../text/index.js';
 import type { Step } from '../trace/model.js';
+import type { TracedTraffic } from '../trace/traffic-lanes.js';
 import type { Evidence } from './collect.js';
 import { Gaps, limits } from './limits.js';
 import { ClusterRecorder, type WatchedCluster } from './recorder.js';
@@ -26,6 +27,7 @@ export function watchTest(scope: Scope, { title, clusters = [] }: WatchOptions):
   const gaps = new Gaps();
   const life = new AbortController();
   const steps = new Map<number, Step>();
+  const traffic: TracedTraffic[] = [];
   const recorders = new Map<string, ClusterRecorder>();
 
   function recorderOf(cluster: WatchedCluster): ClusterRecorder {
@@ -37,6 +39,8 @@ export function watchTest(scope: Scope, { title, clusters = [] }: WatchOptions):
   function hear(event: ScopeEvent): void {
     if (event.type === 'namespace') {
       recorderOf(event.cluster as WatchedCluster).follow(event.name);
+    } else if (event.type === 'interception') {
+      traffic.push(event.traffic as TracedTraffic);
     } else if (event.type === 'step-start') {
       steps.set(event.id, { type: event.kind, title: event.title, from: Math.max(start, event.time) });
       for (const recorder of recorders.values()) {
@@ -56,6 +60,7 @@ export function watchTest(scope: Scope, { title, clusters = [] }: WatchOptions):
 
   clusters.forEach(recorderOf);
   scope.namespaces().forEach(hear);
+  scope.interceptions().forEach(hear);
   // A fault made in a `before` hook is part of this test's story too.
   scope.parent?.openSteps.filter(({ kind }) => kind === 'fault').forEach(hear);
   const processes = followProcesses(scope);
@@ -74,6 +79,7 @@ export function watchTest(scope: Scope, { title, clusters = [] }: WatchOptions):
           failedAt,
           gaps,
           processes,
+          traffic,
           steps: [...steps.values()],
           recorders: [...recorders.values()],
         });

@@ -1,6 +1,7 @@
 // Turns the objects' histories into the trace's lanes. Each object is a lane under its owner, and each address of an
-// EndpointSlice a lane under its pod. Families are ordered by how likely they are to explain the failure: highlighted,
-// named in the error, broken, recorded, the rest. Every state goes into one table that stores equal parts once.
+// EndpointSlice a lane under its pod. Families are ordered by how likely they are to explain the failure: disturbed,
+// highlighted, named in the error, broken, recorded, the rest. Every state goes into one table that stores equal parts
+// once.
 import { endpointLanes } from './endpoint-lanes.js';
 import { findingHighlights, highlightsOf, type TracedFinding } from './highlights.js';
 import { type Lane, type Trace, traceVersion } from './model.js';
@@ -8,6 +9,7 @@ import { type ObjectHistory, type DraftLane, mentionsOf, ownerOf } from './objec
 import { phaseOf } from './phases.js';
 import { processLane } from './process-lanes.js';
 import type { ProcessReport } from '../../os/index.js';
+import { type TracedTraffic, trafficLanes } from './traffic-lanes.js';
 import { ValueTable } from './value-table.js';
 import { CONFIG_MAP, ENDPOINTS, POD, SERVICE, SERVICE_ACCOUNT, isKind } from '../../objects/index.js';
 
@@ -15,6 +17,7 @@ export type TraceInput = Omit<Trace, 'version' | 'lanes' | 'highlights' | 'value
   objects: ObjectHistory[];
   findings?: TracedFinding[];
   processes?: ProcessReport[];
+  traffic?: TracedTraffic[];
 };
 
 // Up to here siblings stay in the order of their birth, which tells the story best.
@@ -63,9 +66,10 @@ function isInEveryNamespace(one: ObjectHistory): boolean {
 }
 
 /** Turns what was recorded into lanes, with what most likely explains the failure on top. */
-export function buildTrace({ objects, findings = [], processes = [], ...facts }: TraceInput): Trace {
+export function buildTrace({ objects, findings = [], processes = [], traffic = [], ...facts }: TraceInput): Trace {
   const drafts = draftsOf(objects.filter((one) => !isInEveryNamespace(one)));
   drafts.push(...processes.map((report, index) => processLane(report, index, facts.start)));
+  drafts.push(...traffic.flatMap((one, index) => trafficLanes(one, index, facts)));
   const families = new Map<string | undefined, DraftLane[]>();
   for (const lane of drafts) families.set(lane.owner, families.get(lane.owner)?.concat(lane) ?? [lane]);
   const children = (lane: DraftLane) => families.get(lane.uid) ?? [];
@@ -79,6 +83,7 @@ export function buildTrace({ objects, findings = [], processes = [], ...facts }:
   const mentions = mentionsOf(facts.error);
   const interest = (lane: DraftLane): number => {
     if (lane.place === '') return -1;
+    if (lane.kind === 'disturbance') return 5;
     const isBroken = lane.states.at(-1)?.tone === 'broken';
     const own = highlighted.has(lane) ? 4 : mentions(lane.name) ? 3 : isBroken ? 2 : lane.recorded ? 1 : 0;
     return children(lane).reduce((most, child) => Math.max(most, interest(child)), own);
