@@ -53,10 +53,14 @@ export const driveCommand: Driver<CommandTarget> = async (cluster, { command, en
   let running: HostProcess | undefined;
   const folder = await mkdtemp(join(tmpdir(), 'kubeproof-intercept-'));
   const resource = home.defer('stop the intercepted command', async () => {
-    await life?.close().finally(() => rm(folder, { recursive: true, force: true }));
+    try {
+      await life?.close();
+    } finally {
+      await rm(folder, { recursive: true, force: true });
+    }
   });
   const KUBECONFIG = join(folder, 'kubeconfig');
-  const kubeconfig = kubeconfigFor(proxy.port, certificate.cert, token, env?.KUBECONFIG ?? cluster.kubeconfigPath);
+  const original = env?.KUBECONFIG ?? cluster.kubeconfigPath;
 
   async function start({ timeout, signal }: WaitOptions): Promise<void> {
     const asking = currentScope();
@@ -74,8 +78,7 @@ export const driveCommand: Driver<CommandTarget> = async (cluster, { command, en
   }
 
   try {
-    life = new Scope('the intercepted command', home);
-    await writeFile(KUBECONFIG, kubeconfig, { mode: 0o600 });
+    await writeFile(KUBECONFIG, kubeconfigFor(proxy.port, certificate.cert, token, original), { mode: 0o600 });
     await start(options);
   } catch (error) {
     await resource.close();

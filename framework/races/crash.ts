@@ -19,6 +19,7 @@ export class Crashes {
   private restarting: Scope | undefined;
   private onWrite: ((request: ControllerRequest) => void) | undefined;
   private running = 0;
+  private backAt = 0;
 
   constructor(
     private readonly proxy: Proxy,
@@ -28,6 +29,11 @@ export class Crashes {
 
   get isDown(): boolean {
     return this.running > 0;
+  }
+
+  /** The last time at which it was not up. */
+  get lastDown(): number {
+    return this.isDown ? Date.now() : this.backAt;
   }
 
   /** Keeps a write from the server, if the fence is up. */
@@ -58,8 +64,7 @@ export class Crashes {
         await scope.run(() => this.controller.kill());
         return next;
       } finally {
-        this.proxy.disconnect();
-        this.proxy.isFenced = false;
+        await this.proxy.liftFence();
       }
     })();
     this.killing = killed;
@@ -69,6 +74,7 @@ export class Crashes {
       .then(() => scope.run(() => step(`restart ${this.proxy.traffic.controller}`, restart, 'fault')))
       .finally(() => {
         this.running--;
+        this.backAt = Date.now();
         return scope.close();
       });
     const back = this.back();

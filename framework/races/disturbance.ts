@@ -7,6 +7,7 @@ import {
   type Resource,
   startStep,
   type WaitOptions,
+  wasInterrupted,
   within,
 } from '../scope/index.js';
 import { asError, checkArguments, indent, optionsOf, waitOptions } from '../text/index.js';
@@ -51,18 +52,19 @@ export class ArmedDisturbance implements Crash {
     this.outcome = new Promise((resolve, reject) => Object.assign(this, { resolve, reject }));
     this.outcome.catch(() => undefined);
     const atCallSite = captureCallSite();
-    this.resource = this.scope.defer(title, async () => {
+    this.resource = this.scope.defer('end a disturbance', async () => {
       armed.delete(this);
       try {
         await this.onRelease();
       } finally {
         this.over();
       }
+      traffic.failure.throwIfAborted();
       if (this.failure) throw this.failure;
       if (this.request) return;
       const error = atCallSite(new NotReachedError(`"${title}" was never reached\n\n${this.explain()}\n`));
       this.reject(error);
-      if (!this.isExcused) throw error;
+      if (!this.isExcused && !wasInterrupted()) throw error;
     });
     armed.add(this);
   }
@@ -99,8 +101,7 @@ export class ArmedDisturbance implements Crash {
 
   async release(): Promise<void> {
     checkArguments('disturbance.release', arguments, {});
-    await this.resource.close();
-    this.traffic.failure.throwIfAborted();
+    return this.resource.close();
   }
 
   async cancel(): Promise<void> {

@@ -209,28 +209,17 @@ export class ProxyInterception implements Interception {
     });
     this.checkOpen();
     const { quietFor = QUIET_FOR } = options;
-    const { controller, requests, events, failure } = this.traffic;
+    const { controller, failure } = this.traffic;
     let since = Date.now();
     let latest: string[] = [];
     const wait = async (signal: AbortSignal): Promise<void> => {
       for (;;) {
         await abortable(sleep(Math.max(since + quietFor - Date.now(), 10), undefined, { signal }), failure);
-        const now = Date.now();
-        const waiting = [...this.proxy.open].filter((one) => !one.isStream && !one.isHeld && !one.isParked);
-        const recent = [
-          ...requests
-            .filter(({ verb, time, endedAt }) => verb !== 'watch' && (endedAt ?? time) > since)
-            .map((request) => ({ request, time: request.endedAt ?? request.time })),
-          ...events
-            .filter(({ time }) => time > since)
-            .map((event) => ({ request: asRequest(event), time: event.time })),
-          ...waiting.map(({ request }) => ({ request, time: now })),
-        ].filter(({ request }) => concerns(match, request));
+        const recent = this.activitySince(since).filter(({ request }) => concerns(match, request));
         if (recent.length > 0) latest = [...new Set(recent.map(({ request }) => describeRequest(request)))];
-        since = this.crashes.isDown ? now : recent.reduce((last, { time }) => Math.max(last, time), since);
-        if (now - since >= quietFor && !this.crashes.isDown && waiting.every((one) => !concerns(match, one.request))) {
-          return this.crashes.back();
-        }
+        const last = recent.reduce((most, { time }) => Math.max(most, time), this.crashes.lastDown);
+        if (last <= since && Date.now() - since >= quietFor) return this.crashes.back();
+        since = Math.max(since, last);
       }
     };
     const explain = (): string =>
@@ -246,6 +235,22 @@ export class ProxyInterception implements Interception {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  /** A request that waits for the server is active now, and a watch was when a disturbance last let it go. */
+  private activitySince(since: number): { request: ControllerRequest; time: number }[] {
+    const { requests, events, disturbances } = this.traffic;
+    const waiting = [...this.proxy.open].filter((one) => !one.isStream && !one.isHeld && !one.isParked);
+    return [
+      ...requests
+        .filter(({ verb, time, endedAt = time }) => verb !== 'watch' && endedAt > since)
+        .map((request) => ({ request, time: request.endedAt ?? request.time })),
+      ...events.filter(({ time }) => time > since).map((event) => ({ request: asRequest(event), time: event.time })),
+      ...disturbances.flatMap(({ request, releasedAt: time = 0 }) =>
+        request && time > since ? { request, time } : [],
+      ),
+      ...waiting.map(({ request }) => ({ request, time: Date.now() })),
+    ];
   }
 
   private pick<T>(all: T[], match: RequestMatch, requestOf: (item: T) => ControllerRequest): T[] {

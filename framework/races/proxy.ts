@@ -7,10 +7,11 @@
 // - everybody else gets a 401 from the proxy, and is neither logged nor disturbed.
 import { timingSafeEqual, X509Certificate } from 'node:crypto';
 import { on, once } from 'node:events';
-import { type IncomingMessage, type OutgoingHttpHeaders, STATUS_CODES } from 'node:http';
+import { type IncomingHttpHeaders, type IncomingMessage, type OutgoingHttpHeaders, STATUS_CODES } from 'node:http';
 import { createSecureServer, type Http2SecureServer } from 'node:http2';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { TLSSocket } from 'node:tls';
 import { type Login, Transport } from '../api/index.js';
 import type { ListeningProxy, Route } from './driver.js';
@@ -21,6 +22,16 @@ import type { ControllerRequest } from './types.js';
 type Admission = { transport: Transport; headers: OutgoingHttpHeaders } | { code: number; message: string };
 
 const base64 = (text: string): string => Buffer.from(text).toString('base64');
+
+/** Node's `headers` would join two Impersonate-Group into the name of one group. */
+function distinctHeaders({ rawHeaders }: Incoming): IncomingHttpHeaders {
+  const headers = Object.create(null) as Record<string, string | string[]>;
+  for (let at = 0; at < rawHeaders.length; at += 2) {
+    const [name, value] = [rawHeaders[at]!.toLowerCase(), rawHeaders[at + 1]!];
+    headers[name] = name in headers ? [headers[name]!, value].flat() : value;
+  }
+  return headers;
+}
 
 /** Decides as whom a caller's requests go on. */
 class Doorkeeper {
@@ -52,7 +63,7 @@ class Doorkeeper {
 
   admit(incoming: Incoming): Admission {
     const { certified, own } = this;
-    const headers = endToEnd(incoming.headers);
+    const headers = endToEnd(distinctHeaders(incoming));
     const { authorization = '' } = incoming.headers;
     if (certified && this.certificateOf(incoming)?.equals(certified.certificate)) {
       return { transport: certified.transport, headers };
@@ -140,6 +151,8 @@ export class Proxy implements ListeningProxy {
       .on('upgrade', (incoming: IncomingMessage, socket: Duplex, head: Buffer) => {
         this.upgrade(doorkeeper, incoming, socket, head).catch(() => socket.destroy());
       });
+    // Closing an idle connection just as a request is sent on it would be a disturbance that nobody asked for.
+    Object.assign(this.server, { keepAliveTimeout: 0 });
   }
 
   async nextAnswer(signal: AbortSignal, matches: (request: ControllerRequest) => boolean = () => true): Promise<void> {
@@ -157,10 +170,13 @@ export class Proxy implements ListeningProxy {
     for (const socket of this.upgraded) socket.destroy();
   }
 
-  /** Ends every connection, with all that was held on it. */
-  disconnect(): void {
-    for (const exchange of this.open) exchange.cut();
-    for (const socket of this.sockets) socket.destroy();
+  /** Ends every connection first, with all that was held on it. */
+  async liftFence(): Promise<void> {
+    this.disconnect();
+    // A connection may yield requests that it had read already, until the event loop has closed it.
+    await sleep(1);
+    this.disconnect();
+    this.isFenced = false;
   }
 
   async close(): Promise<void> {
@@ -168,6 +184,11 @@ export class Proxy implements ListeningProxy {
     this.disconnect();
     for (const doorkeeper of this.doorkeepers) doorkeeper.close();
     await closed;
+  }
+
+  private disconnect(): void {
+    for (const exchange of this.open) exchange.cut();
+    for (const socket of this.sockets) socket.destroy();
   }
 
   private accept(socket: Socket): void {

@@ -12,6 +12,7 @@ import { currentScope, Scope } from '#framework/scope/index';
 import { keys, PROTOCOLS, proxied } from '../../support/proxied.js';
 import { rejectionOf } from '../../support/rejection.js';
 import { useFolders } from '../../support/temporary-folder.js';
+import { traceOf } from '../../support/trace-samples.js';
 
 const MAPS = '/api/v1/namespaces/shop/configmaps';
 const JOBS = '/apis/batch/v1/jobs';
@@ -96,6 +97,9 @@ describe('the proxy', () => {
         expect(await as({}, { 'impersonate-user': 'bob' })).to.eql(nothing);
         expect(await as({}, { authorization: 'Basic Ym9i' })).to.eql(nothing);
         expect(interception.requests()).to.have.length(4);
+
+        await caller({}, { ...bearer, 'impersonate-group': ['a', 'b'] }).call('GET /version');
+        expect(api.seen[0].reply.req.headersDistinct['impersonate-group']).to.eql(['a', 'b']);
       });
 
       both('passes bodies on unharmed, and names what is created', async ({ api, call, interception }) => {
@@ -334,6 +338,44 @@ describe('the proxy', () => {
     api.seen[1].reply.end();
     await slow;
     await interception.waitUntilQuiet({ namespace: 'shop' }, { quietFor: 20 });
+  });
+
+  test('counts the quiet anew when a hold ends', async ({ open, interception }) => {
+    await open(`GET ${JOBS}?watch=1`);
+    const hold = interception.holdWatch({});
+    const quiet = interception.waitUntilQuiet({ namespace: 'shop' }, { quietFor: 150 });
+    await sleep(50);
+    await hold.release();
+    await quiet;
+    expect(Date.now() - hold.releasedAt).to.be.at.least(150);
+  });
+
+  test("shows a test its own namespace's requests and disturbances in the trace, with no body or token", async (t) => {
+    const { call, interception } = t;
+    await call(`PUT ${MAPS}/earlier`, {});
+    await sleep(2);
+    const start = Date.now();
+    interception.loseAnswer({ resource: 'secrets' });
+    interception.refuse({ namespace: 'other' });
+    const secret = { ...named('login'), stringData: { password: 'correct-horse' } };
+    await rejectionOf(call('POST /api/v1/namespaces/shop/secrets?fieldManager=query-text', secret));
+    for (const path of [LEASE, '/api/v1/namespaces/other/pods/p', `${MAPS}/a`]) await call(`PUT ${path}`, {});
+    const traffic = [interception.traffic];
+    const trace = traceOf([], { start, failedAt: Date.now(), namespaces: ['shop'], traffic });
+
+    const shown = trace.lanes.map(({ depth, kind, name, states }) => [
+      depth,
+      kind,
+      name,
+      ...states.map(({ label }) => label),
+    ]);
+    expect(shown.map((parts) => parts.join(' | '))).to.eql([
+      '0 | controller | the controller | 2 requests',
+      '1 | disturbance | lose the answer to the request of secrets | armed | POST of secrets/login: answer lost | over (POST of secrets/login)',
+      '1 | requests | secrets | POST login → 201, answer lost',
+      '1 | requests | configmaps | PUT a → 200',
+    ]);
+    expect(JSON.stringify([trace, interception.requests()])).not.to.match(/correct-horse|Bearer|query-text/);
   });
 
   describe('past a bound', () => {
