@@ -64,8 +64,7 @@ export const driveCommand: Driver<CommandTarget> = async (cluster, { command, en
 
   async function start({ timeout, signal }: WaitOptions): Promise<void> {
     const asking = currentScope();
-    const scope = (life = new Scope('the intercepted command', home));
-    scope.deadline = asking.deadline;
+    const scope = (life = new Scope('the intercepted command', asking));
     const processOptions = {
       // Where the tests themselves run in a pod, a client would prefer that pod's way to the server.
       env: { ...env, KUBECONFIG, KUBERNETES_SERVICE_HOST: undefined, KUBERNETES_SERVICE_PORT: undefined },

@@ -3,7 +3,7 @@
 // while the proxy sees which write would have come next. The fence is lifted once the process is dead and its
 // connections are gone.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Scope, step } from '../scope/index.js';
+import { Scope } from '../scope/index.js';
 import type { Controller } from './driver.js';
 import type { Exchange } from './exchange.js';
 import type { Proxy } from './proxy.js';
@@ -24,7 +24,6 @@ export class Crashes {
   constructor(
     private readonly proxy: Proxy,
     private readonly controller: Controller,
-    private readonly home: Scope,
   ) {}
 
   get isDown(): boolean {
@@ -55,9 +54,9 @@ export class Crashes {
     // Its start would wait for writes that the fence now stops.
     this.restarting?.abort(new Error('the controller has crashed again'));
     const earlier = this.latest.catch(() => undefined);
-    // A crash is seen to its end, whatever has become of the test that asked for it.
-    const scope = (this.restarting = new Scope('a crash', this.home));
-    scope.deadline = Infinity;
+    // A crash is seen to its end, whatever has become of the test that asked for it. With no parent, its waits
+    // have no test's deadline, and are not taken for a test's forgotten `await`.
+    const scope = (this.restarting = new Scope('a crash'));
     const killed = (async () => {
       try {
         const [next] = await Promise.all([fatal && this.nextWriteAfter(fatal), earlier]);
@@ -69,9 +68,8 @@ export class Crashes {
     })();
     this.killing = killed;
     killed.catch(() => undefined);
-    const restart = (): Promise<void> => this.controller.restart();
     this.latest = killed
-      .then(() => scope.run(() => step(`restart ${this.proxy.traffic.controller}`, restart, 'fault')))
+      .then(() => scope.run(() => this.controller.restart()))
       .finally(() => {
         this.running--;
         this.backAt = Date.now();

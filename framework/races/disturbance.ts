@@ -5,7 +5,6 @@ import {
   captureCallSite,
   currentScope,
   type Resource,
-  startStep,
   type WaitOptions,
   wasInterrupted,
   within,
@@ -33,12 +32,10 @@ export class ArmedDisturbance implements Crash {
   /** The match that it waits for now. */
   awaited: RequestMatch;
 
-  private readonly scope = currentScope();
   private readonly resource: Resource;
   private readonly outcome: Promise<ControllerRequest>;
   private resolve!: (request: ControllerRequest) => void;
   private reject!: (error: unknown) => void;
-  private endStep: (() => void) | undefined;
   private failure: Error | undefined;
   private isExcused = false;
 
@@ -52,7 +49,7 @@ export class ArmedDisturbance implements Crash {
     this.outcome = new Promise((resolve, reject) => Object.assign(this, { resolve, reject }));
     this.outcome.catch(() => undefined);
     const atCallSite = captureCallSite();
-    this.resource = this.scope.defer('end a disturbance', async () => {
+    this.resource = currentScope().defer('end a disturbance', async () => {
       armed.delete(this);
       try {
         await this.onRelease();
@@ -73,15 +70,12 @@ export class ArmedDisturbance implements Crash {
   reach(request: ControllerRequest, time = Date.now()): void {
     if (this.request || this.releasedAt) return;
     [this.request, this.reachedAt] = [request, time];
-    this.endStep = this.scope.run(() => startStep(this.title, 'fault'));
     this.resolve(request);
   }
 
   /** It has no more effect. */
   over(): void {
-    if (this.releasedAt) return;
-    this.releasedAt = Date.now();
-    this.endStep?.();
+    this.releasedAt ??= Date.now();
   }
 
   fail(error: unknown): void {

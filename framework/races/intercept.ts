@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import * as v from 'valibot';
 import { aCluster, type Cluster } from '../cluster/index.js';
 import { spawnOptions } from '../os/index.js';
@@ -48,7 +49,8 @@ function identify(target: Target): { name: string; key: unknown } {
   if ('component' in target) return { name: target.component, key: target };
   if ('workload' in target) return { name: String(target.workload), key: String(target.workload) };
   const { command, env, cwd } = target;
-  return { name: startOf(command.join(' ').replace(/\s+/g, ' '), 60), key: [command, env, cwd] };
+  const [file = '', ...args] = command;
+  return { name: startOf([basename(file), ...args].join(' ').replace(/\s+/g, ' '), 60), key: [command, env, cwd] };
 }
 
 function drive(cluster: Cluster, target: Target, proxy: Proxy, options: WaitOptions): Promise<Controller> {

@@ -49,7 +49,7 @@ export class ProxyInterception implements Interception {
     ending: Resource,
   ) {
     this.traffic = proxy.traffic;
-    this.crashes = new Crashes(proxy, controller, scope);
+    this.crashes = new Crashes(proxy, controller);
     proxy.onRequest = (exchange) => this.take(exchange);
     this.resource = scope.defer(`intercept ${this.traffic.controller}`, async () => {
       this.isClosed = true;

@@ -116,14 +116,15 @@ const objectKeys = {
     "a plural in lower case, as in 'pods', 'jobs/status' or 'jobs.batch'",
   ),
   namespace: is.name,
-  name: textOrPattern,
   where: is.callback,
 };
 const verbs = satisfying(isVerbs, `one of ${VERB_NAMES.join(', ')}, or a list of them`);
 
-export const aMatch: Schema = fields(optionalKeys({ verb: verbs, ...objectKeys, nth: wholeNumber(1) }));
+// A name that is `undefined` by mistake would widen the match to every object.
+const matchWith = (keys: v.ObjectEntries): Schema =>
+  fields({ ...optionalKeys({ ...keys, ...objectKeys }), name: v.exactOptional(textOrPattern) });
+
+export const aMatch: Schema = matchWith({ verb: verbs, nth: wholeNumber(1) });
 /** For what takes all that match, so that `nth` would mean nothing. */
-export const aFilter: Schema = fields(optionalKeys({ verb: verbs, ...objectKeys }));
-export const aWatchMatch: Schema = fields(
-  optionalKeys({ ...objectKeys, verb: v.literal('watch', "must be 'watch', or left out") }),
-);
+export const aFilter: Schema = matchWith({ verb: verbs });
+export const aWatchMatch: Schema = matchWith({ verb: v.literal('watch', "must be 'watch', or left out") });

@@ -29,7 +29,7 @@ function outcomeOf({ status, endedAt, disturbed }: ControllerRequest): string {
 
 function phaseOf(request: ControllerRequest): Phase {
   const { verb, method, name = '', status = 0, disturbed, isWrite } = request;
-  const label = `${verb === 'list' ? verb : method} ${name && `${name} `}→ ${outcomeOf(request)}`;
+  const label = `${verb === 'list' || verb === 'watch' ? verb : method} ${name && `${name} `}→ ${outcomeOf(request)}`;
   return { label, tone: disturbed ? 'terminating' : status >= 400 ? 'unready' : isWrite ? 'finished' : 'plain' };
 }
 
@@ -41,14 +41,14 @@ function detailsOf(request: ControllerRequest): object {
 function disturbanceStates(one: TracedTraffic['disturbances'][number], { failedAt }: Test): States {
   const { title, armedAt, reachedAt, releasedAt, request, nextWrite } = one;
   const object = { disturbance: title, struck: request && detailsOf(request), nextWrite: nextWrite?.title };
-  const states: States = [{ time: armedAt, label: 'armed', tone: 'pending', object: { disturbance: title } }];
+  const states: States = [{ time: armedAt, label: `armed to ${title}`, tone: 'pending', object: { disturbance: title } }];
   if (request && reachedAt) {
     states.push({ time: reachedAt, label: `${request.title}: ${request.disturbed}`, tone: 'terminating', object });
   }
   if (releasedAt && releasedAt <= failedAt) {
     const phase: Phase = request
-      ? { label: `over (${request.title})`, tone: 'plain' }
-      : { label: 'never reached', tone: 'unready' };
+      ? { label: `over: ${title}`, tone: 'plain' }
+      : { label: `never reached: ${title}`, tone: 'unready' };
     states.push({ ...phase, time: releasedAt, object });
   }
   return states;

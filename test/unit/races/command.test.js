@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { connectCluster, retry, SetupError } from 'kubeproof';
 import { intercept } from 'kubeproof/races';
-import { Scope } from '#framework/scope/index';
+import { currentScope, Scope } from '#framework/scope/index';
 import { useFakeCluster } from '../../support/fake-cluster.js';
 import { rejectionOf } from '../../support/rejection.js';
 
@@ -59,6 +59,14 @@ describe('intercepting a command', function () {
     expect(() => process.kill(Number(renewed), 0)).to.throw('ESRCH');
     expect(existsSync(KUBECONFIG)).to.equal(false);
     expect(() => proxy.refuse({})).to.throw('has ended');
+  });
+
+  test('leaves no wait open in the test while it restarts', async (cluster) => {
+    const scope = currentScope();
+    const whileStarting = [];
+    const ready = () => whileStarting.push(scope.openSteps.map(({ title }) => title));
+    await (await intercept(cluster, { command: ['sleep', '60'], ready })).restart();
+    expect(whileStarting).to.eql([['start sleep 60'], ['kill and restart sleep 60']]);
   });
 
   test('says why a command did not start, and can be tried again', async (cluster) => {

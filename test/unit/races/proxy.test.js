@@ -371,7 +371,7 @@ describe('the proxy', () => {
     ]);
     expect(shown.map((parts) => parts.join(' | '))).to.eql([
       '0 | controller | the controller | 2 requests',
-      '1 | disturbance | lose the answer to the request of secrets | armed | POST of secrets/login: answer lost | over (POST of secrets/login)',
+      '1 | disturbance | lose the answer to the request of secrets | armed to lose the answer to the request of secrets | POST of secrets/login: answer lost | over: lose the answer to the request of secrets',
       '1 | requests | secrets | POST login → 201, answer lost',
       '1 | requests | configmaps | PUT a → 200',
     ]);
