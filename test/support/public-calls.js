@@ -3,6 +3,7 @@ import { CoreV1Api } from '@kubernetes/client-node';
 import * as kubeproof from 'kubeproof';
 import * as faults from 'kubeproof/faults';
 import * as mocha from 'kubeproof/mocha';
+import * as races from 'kubeproof/races';
 import * as suites from 'kubeproof/suites';
 import { GenericContainer } from 'testcontainers';
 
@@ -26,13 +27,15 @@ const testOptions = { timeout: 1_000, slow: true, needs: { nodes: 1, kubernetes:
 /** Calls that may come with further arguments, as `filter` and `map` give them. */
 export const CALLBACKS = 'nameOf uidOf isTerminating isPodReady isFinished isServing ipsOf summarize'.split(' ');
 
-export function publicCalls({ cluster, ns, history, view, probe, traffic, release, metrics, t, sandbox }) {
+export function publicCalls(handles) {
+  const { cluster, ns, history, view, probe, traffic, release, metrics, t, sandbox } = handles;
   const of = (apiVersion, kind) => cluster.fetch({ apiVersion, kind });
   const pods = ns.pods();
   const query = { ...podKind, name: 'web', selector: 'app=web' };
   const apply = { ...wait, dryRun: true, force: true };
   const lag = { ...wait, lag: 100 };
   const objects = { get: ['Pod', 'web'], all: ['Pod', 'app=web'], create: [data('kind: Pod'), wait] };
+  const match = { verb: 'update', resource: 'jobs/status', namespace: 'shop', name: 'web', nth: 1, where: fn };
   const timeline = { eventually: [fn, wait], states: [wait] };
 
   const functions = {
@@ -78,6 +81,8 @@ export function publicCalls({ cluster, ns, history, view, probe, traffic, releas
     taintNode: [cluster, 'worker', { key: 'key', effect: 'NoSchedule' }, wait],
     removeDaemonSet: [of('apps/v1', 'DaemonSet'), wait],
 
+    intercept: [cluster, { command: data(['true']), cwd: 'folder', ready: 'ready' }, wait],
+
     useCluster: [{ kubernetes: '1.34.3' }],
     useNamespace: [{ scope: 'suite', labels: data({ team: 'shop' }) }],
     concurrently: ['title', { limit: 2 }, fn],
@@ -113,7 +118,7 @@ export function publicCalls({ cluster, ns, history, view, probe, traffic, releas
   };
 
   return {
-    '': [{ ...kubeproof, ...kubeproof.retry, ...faults, ...mocha, ...suites }, functions],
+    '': [{ ...kubeproof, ...kubeproof.retry, ...faults, ...races, ...mocha, ...suites }, functions],
     Cluster: [
       cluster,
       {
@@ -188,6 +193,19 @@ export function publicCalls({ cluster, ns, history, view, probe, traffic, releas
     Traffic: [traffic, { stop: [] }],
     HelmRelease: [release, { test: [wait], upgrade: [{ ...wait, version: '1.0.0' }] }],
     Metrics: [metrics, { sum: ['up', data({ job: 'web' })] }],
+    Interception: [
+      handles.interception,
+      {
+        ...each('loseAnswer crashAfter requests events', [match]),
+        ...each('holdRequest holdAnswer', [match, { every: true }]),
+        holdWatch: [{ resource: 'jobs' }, { from: match }],
+        cutWatch: [{ verb: 'watch', resource: 'jobs' }],
+        refuse: [match, { status: 409 }],
+        restart: [wait],
+        waitUntilQuiet: [{ namespace: 'shop' }, { ...wait, quietFor: 1 }],
+      },
+    ],
+    Disturbance: [handles.disturbance, { reached: [wait], ...each('release cancel', []) }],
     ClusterContext: [t, context],
     Sandbox: [sandbox, { run: [fn] }],
   };

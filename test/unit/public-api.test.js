@@ -4,6 +4,7 @@ import { mock } from 'node:test';
 import { inspect } from 'node:util';
 import { expect } from 'chai';
 import * as kubeproof from 'kubeproof';
+import { intercept } from 'kubeproof/races';
 import { probeOf } from '#framework/cluster/fixture/probe';
 import { Helm } from '#framework/manifests/index';
 import { parseMetrics } from '#framework/pods/index';
@@ -77,7 +78,11 @@ async function handlesIn(t) {
   const { cluster, ns } = t;
   const probe = probeOf(cluster.client, { metadata: { name: 'probe', namespace: ns.name } });
   const withProbe = Object.assign(cluster.namespace(ns.name), { probe: async () => probe });
+  const interception = await intercept(cluster, { command: ['sleep', '600'], ready: () => true });
+  const disturbance = interception.cutWatch({});
+  await disturbance.cancel();
   return {
+    ...{ interception, disturbance },
     ...{ t, cluster, ns, probe, metrics: parseMetrics('up 1'), sandbox: await t.sandbox() },
     history: await kubeproof.record(ns.pods()),
     view: await kubeproof.join({ pods: ns.pods() }, ({ pods }) => pods),

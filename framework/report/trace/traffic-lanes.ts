@@ -41,7 +41,9 @@ function detailsOf(request: ControllerRequest): object {
 function disturbanceStates(one: TracedTraffic['disturbances'][number], { failedAt }: Test): States {
   const { title, armedAt, reachedAt, releasedAt, request, nextWrite } = one;
   const object = { disturbance: title, struck: request && detailsOf(request), nextWrite: nextWrite?.title };
-  const states: States = [{ time: armedAt, label: `armed to ${title}`, tone: 'pending', object: { disturbance: title } }];
+  const states: States = [
+    { time: armedAt, label: `armed to ${title}`, tone: 'pending', object: { disturbance: title } },
+  ];
   if (request && reachedAt) {
     states.push({ time: reachedAt, label: `${request.title}: ${request.disturbed}`, tone: 'terminating', object });
   }

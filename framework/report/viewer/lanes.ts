@@ -42,7 +42,11 @@ function laneRow(view: ViewState, lane: Lane, highlights: Band[]): HTMLElement {
   );
   const track = div('track', ...bars(view, lane), ...marks(view, lane), ...bands);
   const kind = lane.kind === 'endpoint' ? `↳ in ${lane.place.split(' ')[0]}` : lane.kind;
-  const name = div(lane.kind === 'disturbance' ? 'name sentence' : 'name', span('kind', kind), span(lane.mentioned ? 'mentioned' : '', lane.name));
+  const name = div(
+    lane.kind === 'disturbance' ? 'name sentence' : 'name',
+    span('kind', kind),
+    span(lane.mentioned ? 'mentioned' : '', lane.name),
+  );
   name.title = `${lane.kind} ${lane.name} ${lane.place && `in ${lane.place}`}`;
   name.style.paddingLeft = `${12 + 14 * lane.depth}px`;
 
