@@ -1,14 +1,18 @@
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { installed, root, run, tarball } from './outside.js';
+import { firstTest } from '#framework/project/templates';
+import { compute, ownCopy, root, run, tarball } from './outside.js';
+import { computing, sideBySide, waiting } from './side-by-side.js';
 import { snippets } from './snippets.js';
 
 const ONE_CASE = 'lists a Pending pod that has an IP';
 
-function fingerprint(folder) {
+async function fingerprint(folder) {
   const modules = join(folder, 'node_modules');
-  return readdirSync(modules, { recursive: true }).map((file) => `${file} ${statSync(join(modules, file)).mtimeMs}`);
+  const files = await readdir(modules, { recursive: true });
+  return files.map((file) => `${file} ${statSync(join(modules, file)).mtimeMs}`).sort();
 }
 
 const passedTitles = (folder) =>
@@ -16,43 +20,37 @@ const passedTitles = (folder) =>
     .tests.filter(({ status }) => status === 'passed')
     .map(({ fullTitle }) => fullTitle);
 
-/** The test that docs/getting-started.md shows for a runner. */
-const firstTest = (runner) =>
-  snippets().find(({ name, code }) => name.includes('getting-started') && code.includes(`kubeproof/${runner}`)).code;
-
-function itRunsTheBundledSuites(project, subfolder = 'others') {
-  it('runs a bundled suite from any working directory, and writes nothing into node_modules', async () => {
-    const before = fingerprint(project());
-    const cwd = join(project(), subfolder);
+function itRunsTheBundledSuites(name, subfolder = 'others') {
+  const title = 'runs a bundled suite from any working directory, and writes nothing into node_modules';
+  sideBySide(title, waiting, ownCopy(name, 'suites'), async (folder) => {
+    const before = await fingerprint(folder);
+    const cwd = join(folder, subfolder);
     await run(cwd, 'npx', ['kubeproof', 'run', '--grep', ONE_CASE]);
     expect(passedTitles(cwd)).to.have.length(1);
-    expect(fingerprint(project())).to.eql(before);
+    expect(await fingerprint(folder)).to.eql(before);
   });
 }
 
-describe('the tarball', function () {
-  this.timeout(600_000);
-  let folder;
-  before(async () => (folder = await installed('from-tarball')));
-  const exec = (...command) => run(folder, 'npx', ['kubeproof', 'exec', '--', ...command]);
+describe('the tarball', () => {
+  const consumer = (purpose) => ownCopy('from-tarball', purpose);
 
-  it('passes publint and are-the-types-wrong', async () => {
+  sideBySide('passes publint and are-the-types-wrong', computing, tarball, async (path) => {
     const bin = (name) => join(root, 'node_modules/.bin', name);
-    await run(root, bin('publint'), ['run', await tarball(), '--strict']);
+    await compute(root, bin('publint'), ['run', path, '--strict']);
     // CommonJS gets the ES modules through require(), which every supported Node has and this profile predates.
-    await run(root, bin('attw'), [await tarball(), '--profile', 'node16', '--ignore-rules', 'cjs-resolves-to-esm']);
+    await compute(root, bin('attw'), [path, '--profile', 'node16', '--ignore-rules', 'cjs-resolves-to-esm']);
   });
 
-  it('has the API that docs/api/ reports', async () => {
-    await tarball();
-    await run(root, 'node', ['scripts/api-report.js']);
+  sideBySide('has the API that docs/api/ reports', computing, tarball, async () => {
+    await compute(root, 'node', ['scripts/api-report.js']);
   });
 
   for (const [module, moduleResolution] of [
     ['nodenext', 'nodenext'],
     ['preserve', 'bundler'],
   ]) {
-    it(`compiles the snippets of the docs with ${moduleResolution} resolution`, async () => {
+    const title = `compiles the snippets of the docs with ${moduleResolution} resolution`;
+    sideBySide(title, computing, consumer(module), async (folder) => {
       const project = join(folder, moduleResolution);
       mkdirSync(project);
       expect(snippets()).to.have.length.above(10);
@@ -71,11 +69,11 @@ describe('the tarball', function () {
         types: ['node', 'mocha'],
       };
       writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
-      await run(project, 'npx', ['tsc']);
+      await compute(project, 'npx', ['tsc']);
     });
   }
 
-  it('starts nothing when it is imported', async () => {
+  sideBySide('starts nothing when it is imported', computing, consumer('import'), async (folder) => {
     const script = `
       const handlers = () => process.eventNames().map(String).sort().join();
       const before = handlers();
@@ -86,65 +84,55 @@ describe('the tarball', function () {
     expect(readdirSync(folder)).not.to.include('unused-cache');
   });
 
-  itRunsTheBundledSuites(() => folder);
+  itRunsTheBundledSuites('from-tarball');
 
-  it("runs a repo's own tests and an imported suite on mocha 10 and chai 4, in parallel", async () => {
-    writeFileSync(join(folder, 'mocha/web.test.mjs'), firstTest('mocha'));
-    await exec(
-      'npx',
-      'mocha',
-      'mocha',
-      '--parallel',
-      '--jobs',
-      '2',
-      '--reporter',
-      'kubeproof/mocha/reporter',
-      '--grep',
-      `consumer|^web answers|${ONE_CASE}`,
-    );
+  const onMocha10 = "runs a repo's own tests and an imported suite on mocha 10 and chai 4, in parallel";
+  sideBySide(onMocha10, waiting, consumer('mocha'), async (folder) => {
+    writeFileSync(join(folder, 'mocha/web.test.mjs'), firstTest({ runner: 'mocha' })[1]);
+    const flags = ['--parallel', '--jobs', '2', '--grep', `consumer|^web answers|${ONE_CASE}`];
+    await run(folder, 'npx', ['kubeproof', 'test', '--runner', 'mocha', 'mocha', ...flags]);
     expect(passedTitles(folder)).to.have.length(3);
     // A second copy would mean that the suites ran on other versions than the repo's.
     const copies = await run(folder, 'npm', ['query', '#kubeproof > :is(#mocha, #chai)']);
     expect(JSON.parse(copies.stdout).map(({ version }) => parseInt(version))).to.have.members([10, 4]);
   });
 
-  it('works under vitest 3, with the adapter and without', async () => {
-    writeFileSync(join(folder, 'others/web.vitest.test.mjs'), firstTest('vitest'));
-    expect((await exec('npx', 'vitest', 'run', '--no-color', '.vitest.test')).all).to.match(/Tests\s+2 passed/);
+  sideBySide('works under vitest 3, with the adapter and without', waiting, consumer('vitest'), async (folder) => {
+    writeFileSync(join(folder, 'others/web.vitest.test.mjs'), firstTest({ runner: 'vitest' })[1]);
+    const args = ['kubeproof', 'test', '--runner', 'vitest', '.vitest.test', '--reporter=default', '--no-color'];
+    expect((await run(folder, 'npx', args)).all).to.match(/Tests\s+2 passed/);
+    expect(passedTitles(folder)).to.have.members(['runs a pod', 'web answers']);
   });
 
-  it('works under node:test', async () => {
-    expect((await exec('node', '--test', 'others/core.node.mjs')).all).to.match(/pass 1\b/);
+  sideBySide('works under node:test', waiting, consumer('node'), async (folder) => {
+    const { all } = await run(folder, 'npx', ['kubeproof', 'exec', '--', 'node', '--test', 'others/core.node.mjs']);
+    expect(all).to.match(/pass 1\b/);
   });
 });
 
-describe('a repo with vitest alone, and no peers installed', function () {
-  this.timeout(600_000);
-  let folder;
-  before(async () => (folder = await installed('operator')));
-
-  it("compiles without mocha's types", async () => {
+describe('a repo with vitest alone, and no peers installed', () => {
+  sideBySide("compiles without mocha's types", computing, ownCopy('vitest-TypeScript', 'types'), async (folder) => {
     expect(readdirSync(join(folder, 'node_modules/@types'))).not.to.include('mocha');
     // skipLibCheck would turn a missing type in our declarations into `any`, and say nothing.
-    const tsc = join(root, 'node_modules/.bin/tsc');
-    const { stdout } = await run(folder, tsc, ['--skipLibCheck', 'false', '--listFiles'], { reject: false });
-    expect(stdout).to.include('kubeproof/dist/framework/vitest/index.d.ts').and.include('greeting.test.ts');
+    const { stdout } = await compute(
+      folder,
+      'npx',
+      ['tsc', '-p', 'cluster-tests', '--skipLibCheck', 'false', '--listFiles'],
+      { reject: false },
+    );
+    expect(stdout).to.include('kubeproof/dist/framework/vitest/index.d.ts').and.include('web.e2e.ts');
     const ours = stdout.match(/^(?!node_modules\/(?!kubeproof\/)).*error TS.*/gm) ?? [];
     // No public type uses those of ws, which client-node's declarations lack too.
     expect(ours.filter((error) => !error.includes("for module 'ws'"))).to.eql([]);
   });
 
-  itRunsTheBundledSuites(() => folder, 'test');
+  itRunsTheBundledSuites('vitest-TypeScript', 'cluster-tests');
 });
 
-describe('a git URL', function () {
-  this.timeout(600_000);
-  let folder;
-  before(async () => (folder = await installed('from-git')));
+describe('a git URL', () => {
+  itRunsTheBundledSuites('from-git');
 
-  itRunsTheBundledSuites(() => folder);
-
-  it("runs a repo's own tests", async () => {
+  sideBySide("runs a repo's own tests", waiting, ownCopy('from-git', 'own'), async (folder) => {
     const { all } = await run(folder, 'npx', [
       'kubeproof',
       'exec',

@@ -1,21 +1,19 @@
 import { expect } from 'chai';
-import { installed, run } from './outside.js';
+import { ownCopy, run } from './outside.js';
+import { sideBySide, waiting } from './side-by-side.js';
 
-describe('the examples, installed from the tarball', function () {
-  this.timeout(600_000);
-
+describe('the examples, installed from the tarball', () => {
   for (const [name, summary] of [
     ['app', '1 passed, 0 failed'],
     ['operator', '3 passed, 0 failed'],
   ]) {
-    it(name, async () => {
-      const { all } = await run(await installed(name), 'npm', ['test']);
+    sideBySide(name, waiting, ownCopy(name, 'example'), async (folder) => {
+      const { all } = await run(folder, 'npm', ['test']);
       expect(all).to.include(summary);
     });
   }
 
-  it('two-clusters', async () => {
-    const folder = await installed('two-clusters');
+  sideBySide('two-clusters', waiting, ownCopy('two-clusters', 'example'), async (folder) => {
     const ownProject = { env: { KUBEPROOF_PROJECT: folder } };
     try {
       expect((await run(folder, 'npm', ['test'], ownProject)).all).to.match(/pass 1\b/);

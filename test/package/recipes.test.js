@@ -6,6 +6,7 @@ import { expect } from 'chai';
 import { retry } from 'kubeproof';
 import { FakeCluster } from '../support/fake-cluster.js';
 import { installed, root, run } from './outside.js';
+import { sideBySide, startEarly, waiting } from './side-by-side.js';
 
 const NOTE = `const note = (text) =>
   process.getBuiltinModule('node:fs').appendFileSync(process.env.NOTES, text + '\\n');`;
@@ -141,6 +142,8 @@ async function startOnFake(name, fake, sources, config) {
 
 const eventually = (check) => retry.untilSuccess(check, { timeout: 100_000 });
 
+const runners = () => installed('runners');
+
 describe('docs/runners.md', () => {
   it("shows the example's files as they are", () => {
     const read = (path) => readFileSync(join(root, path), 'utf8');
@@ -152,24 +155,23 @@ describe('docs/runners.md', () => {
 });
 
 for (const [name, { passed, read, skipped = 'skipped' }] of Object.entries(RECIPES)) {
-  describe(`the recipe for ${name}`, function () {
-    this.timeout(600_000);
-
-    it('runs a pod on the cluster', async () => {
-      expect((await run(await installed('runners'), 'npm', ['run', `test:${name}`])).all).to.match(passed);
+  describe(`the recipe for ${name}`, () => {
+    sideBySide('runs a pod on the cluster', waiting, runners, async (folder) => {
+      expect((await run(folder, 'npm', ['run', `test:${name}`])).all).to.match(passed);
     });
 
-    describe('on the fake cluster', () => {
+    describe('on the fake cluster', function () {
       let fake, cwd, all, exitCode, results, notes;
-      before(async () => {
+      async function runAll() {
         fake = await startFake();
         const started = await startOnFake(name, fake, { life: LIFE, wait: WAIT }, CONFIG);
         const ended = await started.child;
         ({ cwd, all, exitCode } = { ...started, ...ended });
         results = Object.fromEntries(read(ended.stdout).map(({ title, ...result }) => [title, result]));
         notes = started.readNotes();
-      });
-      after(() => fake.close());
+      }
+      before(startEarly(this, () => runners().then(() => waiting(runAll))));
+      after(() => fake?.close());
 
       it('leaves the trace of a failing test, and names it', () => {
         const [, trace] =
@@ -216,7 +218,7 @@ for (const [name, { passed, read, skipped = 'skipped' }] of Object.entries(RECIP
       });
     });
 
-    it('undoes a patch on the fake cluster after Ctrl-C', async () => {
+    sideBySide('undoes a patch on the fake cluster after Ctrl-C', waiting, runners, async () => {
       const fake = await startFake();
       const value = () => fake.get('ConfigMap', 'shared', 'default').data.v;
       const { child, readNotes } = await startOnFake(name, fake, { first: HANGING, second: HANGING });
