@@ -4,7 +4,7 @@ branding: { icon: check-circle, color: green }
 
 inputs:
   command:
-    description: A bash command to run on the cluster, such as "npx mocha". Without it, the bundled suites run.
+    description: A bash command to run on the cluster, such as "npx kubeproof test". Without it, the bundled suites run.
     default: ''
   suites:
     description: The suites to run, separated by spaces. The core suites by default.

@@ -2,7 +2,7 @@
 // runner config of their own, so that they and the unit tests stay apart. Without that config, the runner finds its
 // tests as it does when it is started by hand.
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { packagePath, runProgram } from '../os/index.js';
 import { indent, SetupError } from '../text/index.js';
 import { dependsOn, findInstalled, foldersInRepo, packageFolder, readPackage } from './package.js';
@@ -92,7 +92,8 @@ async function mochaCommand({ folder, home, config, args, grep }: Request): Prom
   }
   const isOurs = config && !hasFlag(args, '--config');
   const options = [...(isOurs ? ['--config', config, '--no-package'] : []), ...args];
-  const fallback = isOurs ? join(folder, TEST_FOLDER) : '';
+  // Relative, as the patterns of --ignore are.
+  const fallback = isOurs ? relative(process.cwd(), join(folder, TEST_FOLDER)) || '.' : '';
   const script = packagePath('dist/framework/mocha/find-files.js');
   const [isNamed, files] = await ask<[boolean, string[]]>('mocha', [script, home, fallback, ...options]);
   const ours = ['--reporter', packagePath('dist/framework/mocha/reporter.js'), ...(grep ? [`--grep=${grep}`] : [])];
