@@ -29,6 +29,8 @@ export interface Annotations {
   knownBugs?: { id: string; message: string }[];
   /** Known bugs that the test provoked and that did not show. */
   staleKnownBugs?: string[];
+  /** What else a reader should know, such as how much a search covered. */
+  notes?: string[];
 }
 
 /** What a reporter is told about a test, beyond its verdict. It is plain JSON. */
@@ -40,7 +42,8 @@ export interface TestFacts extends Annotations {
   durationMs?: number;
 }
 
-export function addAnnotations(facts: TestFacts, { findings, knownBugs, staleKnownBugs }: Annotations): void {
+export function addAnnotations(facts: TestFacts, { findings, knownBugs, staleKnownBugs, notes }: Annotations): void {
+  if (notes?.length) facts.notes = [...new Set([...(facts.notes ?? []), ...notes])];
   if (findings?.length) facts.findings = [...(facts.findings ?? []), ...findings];
   // Two checks of one test may meet the same bug in the same words.
   const bugs = new Map([...(facts.knownBugs ?? []), ...(knownBugs ?? [])].map((bug) => [bug.id + bug.message, bug]));

@@ -67,6 +67,7 @@ const annotationsSchema = fields({
   findings: v.optional(listOf(v.object({ rule: is.name, message: is.text }))),
   knownBugs: v.optional(listOf(v.object({ id: is.name, message: is.text }))),
   staleKnownBugs: v.optional(listOf(is.name)),
+  notes: v.optional(listOf(is.name)),
 });
 
 function runningAttempt(member: string): Attempt {

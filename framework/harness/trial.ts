@@ -6,10 +6,12 @@ import { asError } from '../text/index.js';
 import { addAnnotations, attachEvidence, Attempt } from './attempt.js';
 import { findOutage } from './health.js';
 import { keep } from './keep.js';
+import { concurrencyCap } from './turns.js';
 
 export function trialHost<T>(test: Attempt, createContext: () => Promise<T>): TrialHost<T> {
   return {
     title: test.title,
+    concurrency: concurrencyCap(),
     attachEvidence,
     annotate: (annotations) => addAnnotations(test.facts, annotations),
     async assertAlive() {

@@ -52,7 +52,7 @@ const searchesOf = new WeakMap<object, number>();
 const isInterception = (value: unknown): value is ProxyInterception => value instanceof ProxyInterception;
 
 const aReplay = satisfying(
-  (value) => typeof value === 'string' && isTrialId(REPLAY.exec(value)?.[3]),
+  (value) => typeof value === 'string' && isTrialId(REPLAY.exec(value)?.[3] ?? ''),
   "a trial's id, as a failure prints it",
 );
 const parameters = {
@@ -190,6 +190,7 @@ export async function exploreRaces<T>(
   );
   const coverage = [result.summary, ...missed].join('\n');
   progress(`${search?.title}: ${coverage}`);
+  host.annotate({ notes: [`the search for races ${coverage}`] });
   if (failures.length === 0) {
     assertTried(result, coverage);
     return result;

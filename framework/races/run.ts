@@ -9,14 +9,13 @@ import type { ControllerRequest, Disturbance, WatchedEvent } from './types.js';
 export interface TrialHost<T> {
   /** The test's, and the same array for as long as it runs. */
   readonly title: string[];
+  /** The most runs that the user allows at once. */
+  readonly concurrency: number;
   /** Begins to record a run in `scope`. */
   open(scope: Scope): TrialAttempt<T>;
   /** Makes this folder the evidence of a test that fails with `error`. */
   attachEvidence(error: Error, folder: string): void;
-  annotate(annotations: {
-    findings?: { rule: string; message: string }[];
-    knownBugs?: { id: string; message: string }[];
-  }): void;
+  annotate(annotations: { notes?: string[]; knownBugs?: { id: string; message: string }[] }): void;
   /** Rejects if the cluster has died. */
   assertAlive(): Promise<void>;
   /** While `work` runs, a process that exits fails the trials and not the test, unless it is still gone afterwards. */

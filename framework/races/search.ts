@@ -75,7 +75,7 @@ export class Search {
     private readonly options: ExploreOptions & { seed: number },
     private readonly name: string,
   ) {
-    this.width = options.concurrency ?? CONCURRENCY;
+    this.width = Math.min(options.concurrency ?? CONCURRENCY, stage.host.concurrency);
     this.title = `races in "${stage.host.title.at(-1)}"`;
   }
 
@@ -254,7 +254,7 @@ export class Search {
       const bug = this.options.knownBug?.(finding);
       this.needsRestart ||= !bug;
       if (!bug) return finding;
-      this.stage.host.annotate({ knownBugs: [{ id: bug, message: describeBriefly(finding) }] });
+      this.stage.host.annotate({ knownBugs: [{ id: bug, message: finding.message.split('\n')[0] ?? '' }] });
       this.lists.known.push({ ...finding, bug });
       return 'known';
     };
@@ -295,8 +295,8 @@ export class Search {
     if (lists.findings.length >= (this.options.maxFindings ?? MOST_FINDINGS)) this.endedBy ??= 'maxFindings';
     if (finding) return;
     lists.unrepeated.push(suspect);
-    const message = describeBriefly(suspect);
-    progress(`${this.title}: this failed once, and not when it was repeated: ${message}`);
-    this.stage.host.annotate({ findings: [{ rule: 'failed-once', message }] });
+    const note = `this failed once, and not when it was repeated: ${describeBriefly(suspect)}`;
+    progress(`${this.title}: ${note}`);
+    this.stage.host.annotate({ notes: [note] });
   }
 }

@@ -128,8 +128,11 @@ export function deriveTrials(writes: readonly ObservedWrite[], watches: readonly
   return variants.flatMap((variant) => writes.map((write, index) => trialOf(variant, write, writes[index + 1])));
 }
 
-export const isTrialId = (text: unknown): boolean =>
-  typeof text === 'string' && KINDS.includes(TRIAL_ID.exec(text)?.[1] as TrialKind);
+export function isTrialId(text: string): boolean {
+  const [, kind, detail] = TRIAL_ID.exec(text) ?? [];
+  if (kind === 'refuse') return REFUSALS.includes(Number(detail));
+  return KINDS.includes(kind as TrialKind) && (kind === 'holdWatch') === (detail !== undefined);
+}
 
 /** The trials that an id from another run may mean: one, unless its write's name is new in each run. */
 export function trialsWithId(id: string, writes: readonly ObservedWrite[]): PlannedTrial[] {

@@ -19,6 +19,8 @@ import type { ControllerRequest, RequestMatch } from './types.js';
 
 /** Milliseconds. Our own tests shorten them. */
 export const waveLimits = {
+  /** The least silence after which no more runs are expected to be parked. */
+  patience: 1_000,
   /** From the first parked run until the wave goes on without the rest. */
   parking: 5_000,
   /** For a hold under which the controller never goes quiet, beyond the silence that would end it. */
@@ -223,7 +225,8 @@ export class Wave {
           ...times,
           ...coming.map((run) => Math.max(run.lastActive(false), Math.min(run.startedAt, Date.now()))),
         );
-        const until = Math.min(lastActive + this.stage.quiet.hold, Math.min(...times) + waveLimits.parking);
+        const patience = Math.max(this.stage.quiet.hold, waveLimits.patience);
+        const until = Math.min(lastActive + patience, Math.min(...times) + waveLimits.parking);
         if (Date.now() >= until) return parked;
       }
       await abortable(sleep(2 * RECHECK), signal);

@@ -82,6 +82,20 @@ export function publicCalls(handles) {
     removeDaemonSet: [of('apps/v1', 'DaemonSet'), wait],
 
     intercept: [cluster, { command: data(['true']), cwd: 'folder', ready: 'ready' }, wait],
+    exploreRaces: [
+      data(t),
+      { command: data(['true']) },
+      fn,
+      {
+        ...wait,
+        budget: { time: 1, trials: 1 },
+        seed: 1,
+        kinds: ['refuse'],
+        resources: ['pods'],
+        only: fn,
+        quietFor: 1,
+      },
+    ],
 
     useCluster: [{ kubernetes: '1.34.3' }],
     useNamespace: [{ scope: 'suite', labels: data({ team: 'shop' }) }],

@@ -1,11 +1,10 @@
-// A tiny controller for the tests of the search. Each ConfigMap is an order, which gets one invoice, a Secret, and is
-// then marked as done. An order's `bug` says what the controller gets wrong for it. With SERIAL it has one worker.
+// A tiny controller for the tests of the search. A ConfigMap with a `bug` is an order, which gets one invoice, a Secret,
+// and is then marked as done. The `bug` says what the controller gets wrong for it. With SERIAL it has one worker.
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { request } from 'node:https';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
 
 const { clusters, users } = JSON.parse(readFileSync(process.env.KUBECONFIG));
 const { server, 'certificate-authority-data': ca } = clusters[0].cluster;
@@ -29,7 +28,8 @@ const keyOf = ({ metadata }) => `${metadata.namespace}/${metadata.name}`;
 
 async function reconcile(order) {
   const { namespace, name } = order.metadata;
-  const { bug, done } = order.data;
+  const { bug, done } = order.data ?? {};
+  if (!bug) return;
   const base = `/api/v1/namespaces/${namespace}`;
   const bill = (suffix) => call('POST', `${base}/secrets`, { metadata: { name: `${name}-${suffix}` } });
   const fresh = () => `x${randomBytes(3).toString('hex')}`;
@@ -46,12 +46,7 @@ async function reconcile(order) {
     if (bug === 'bills late' && error.code === 'ECONNRESET') setTimeout(() => bill('late').catch(() => {}), 100);
     throw error;
   });
-  // Or its cache would be behind in any run.
-  while (bug === 'trusts its cache' && cache.secrets.get(`${namespace}/${name}-invoice`) === undefined) {
-    if ((order.waited = (order.waited ?? 0) + 1) > 10) break;
-    await sleep(5);
-  }
-  await call('PUT', `${base}/configmaps/${name}`, { ...order, waited: undefined, data: { bug, done: 'yes' } });
+  await call('PUT', `${base}/configmaps/${name}`, { ...order, data: { bug, done: 'yes' } });
 }
 
 const queues = new Map();

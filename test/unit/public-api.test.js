@@ -24,6 +24,8 @@ const NOT_WALKED = [
   /^(CniRaceDriver|RepairSystem|KnownBug|ImageHook|JobOracleOptions)\./,
   // A backend's own parts. They are not exported, and the methods of Cluster that lead to them are walked.
   /^(NodeProvider|NodeShell|ImageLoader|ContainerHost)\./,
+  // A part of a test's `t`, and what only a running search has. test/unit/races/explore.test.js tries the latter.
+  /^(SearchContext|TrialContext)\./,
   // chai calls the plugin, whose assertions have such a test of their own.
   /^(kubeproofChai|FetchAssertion\.|HistoryAssertion\.)/,
 ];

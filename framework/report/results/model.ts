@@ -29,6 +29,7 @@ export interface TestResult {
   findings?: { rule: string; message: string }[];
   knownBugs?: { id: string; message: string }[];
   staleKnownBugs?: string[];
+  notes?: string[];
   /** Relative to the folder of results.json. */
   evidence?: string;
 }
@@ -97,6 +98,7 @@ export function notesOf(test: TestResult): string[] {
     ...(test.status === 'skipped' && test.skipReason ? [test.skipReason] : []),
     ...(test.knownBugs ?? []).map(({ id, message }) => `known bug ${id}: ${message}`),
     ...(test.staleKnownBugs ?? []).map((id) => `${id} is listed as a known bug here, but did not occur`),
+    ...(test.notes ?? []),
     ...(test.retries ? [`retried ${plural(test.retries, 'time')}`] : []),
   ];
 }

@@ -28,7 +28,7 @@ export interface Ending extends Pick<TestResult, 'title' | 'file' | 'retries'> {
   durationMs?: number;
   /** What the harness knows of it. */
   facts?: Partial<
-    Pick<TestResult, 'skipReason' | 'knownBugs' | 'staleKnownBugs' | 'findings' | 'evidence' | 'durationMs'>
+    Pick<TestResult, 'skipReason' | 'knownBugs' | 'staleKnownBugs' | 'findings' | 'notes' | 'evidence' | 'durationMs'>
   >;
 }
 
@@ -118,12 +118,12 @@ export class RunReporter {
 
   #resultOf(ending: Ending): TestResult {
     const { title, file, retries } = ending;
-    const { evidence, durationMs, skipReason, knownBugs, staleKnownBugs, findings } = ending.facts ?? {};
+    const { evidence, durationMs, skipReason, knownBugs, staleKnownBugs, findings, notes } = ending.facts ?? {};
     const error = ending.state === 'failed' ? toReportedError(ending.error) : undefined;
     return {
       title,
       fullTitle: title.join(' '),
-      ...redactDeeply({ skipReason, knownBugs, findings }),
+      ...redactDeeply({ skipReason, knownBugs, findings, notes }),
       status: statusOf(ending, error?.name),
       round: this.#round.number,
       durationMs: Math.round(durationMs ?? ending.durationMs ?? 0),

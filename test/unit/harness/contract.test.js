@@ -61,6 +61,14 @@ const LIFE = `${NEVER_SLOW_DOWN}
     });
   });`;
 
+const SHOP = join(import.meta.dirname, '../../support/shop-controller.js');
+const RACES = `
+  import { exploreRaces } from 'kubeproof/races';
+  check('searches', (t) => exploreRaces(t, { command: [process.execPath, ${JSON.stringify(SHOP)}], ready: 'watching' }, async (t) => {
+    await t.ns.apply(configMap('o', { bug: 'bills late' }));
+    await kubeproof.waitUntil(t.ns.all('Secret'), (invoices) => invoices.length === 1);
+  }, { quietFor: 400, kinds: ['loseAnswer'], resources: ['secrets'] }));`;
+
 // It looks at the lock's queue, in which it must be the first.
 const ALONE = `
   import { readdirSync, readlinkSync } from 'node:fs';
@@ -81,7 +89,7 @@ for (const [name, runner] of Object.entries(RUNNERS)) {
       let fake, run;
       before(async () => {
         fake = await startFake();
-        run = await runWith(runner, projectOf([LIFE, ALONE], SETUP), { env: fake.env });
+        run = await runWith(runner, projectOf([LIFE, ALONE + RACES], SETUP), { env: fake.env });
       });
 
       it('has a namespace of its own', () => {
@@ -102,6 +110,16 @@ for (const [name, runner] of Object.entries(RUNNERS)) {
         expect(run.messageOf('forgets a wait')).to.match(/without awaiting[^]*wait for pods in contract-/);
         expect(run.messageOf('forgets a read')).to.match(/without awaiting|absent/);
         expect(run.messageOf('rejects unhandled')).to.match(/^stray/);
+      });
+
+      it('fails with the trial that a search found, and leaves that one’s evidence', () => {
+        expect(run.messageOf('searches')).to.match(
+          /^with the answer to its POST of secrets\/o-invoice lost: .*did not last[^]*replay: KUBEPROOF_RACE=\w+-1\/loseAnswer:create:secrets:1:o-invoice\n[^]*covered 1 of 1/,
+        );
+        expect(readdirSync(join(run.artifacts, 'contract')).filter((one) => one.startsWith('searches'))).to.eql([
+          'searches',
+        ]);
+        expect(readFileSync(join(run.artifacts, 'contract/searches/trace.html'), 'utf8')).to.include('answer lost');
       });
 
       it('leaves evidence and a trace when it fails, and names them', () => {

@@ -5,6 +5,7 @@ import { record, retry, SetupError, waitUntil, withTest } from 'kubeproof';
 import { exploreRaces, intercept, RaceError } from 'kubeproof/races';
 import { TestRun } from '#framework/harness/index';
 import { waveLimits } from '#framework/races/wave';
+import { currentScope } from '#framework/scope/index';
 import { FakeCluster } from '../../support/fake-cluster.js';
 import { rejectionOf } from '../../support/rejection.js';
 
@@ -73,6 +74,7 @@ describe('exploreRaces', function () {
       const proxy = await intercept(t.cluster, shop);
       const scenario = async (t, trial) => {
         await ordering('none')(t);
+        expect((await rejectionOf(trial.settle({ timout: 1 }))).message).to.include('did you mean');
         await trial.settle();
         seen.push({ namespace: t.ns.name, ...trial.disturbance, delays: trial.delays });
       };
@@ -194,6 +196,7 @@ describe('exploreRaces', function () {
   });
 
   it('gives each trial only its own crash when the controller has one worker', async () => {
+    waveLimits.patience = 0;
     const crashes = [];
     const scenario = async (t, trial) => {
       await ordering('none')(t);
@@ -228,7 +231,11 @@ describe('exploreRaces', function () {
   it('ends before the test’s timeout, and does not take a stuck controller for a lack of time', async () => {
     const options = { ...QUIET, ...just('refuse=500:create:secrets:1:o-invoice') };
     const error = await rejectionOf(
-      inTest((t) => exploreRaces(t, shop, ordering('gives up'), options), { timeout: 7_500 }),
+      inTest(async (t) => {
+        const proxy = await intercept(t.cluster, shop);
+        currentScope().deadline = Date.now() + 8_000;
+        await exploreRaces(t, proxy, ordering('gives up'), options);
+      }),
     );
     expect(error.message).to.match(
       /refused with 500: the scenario had not ended .* when the test's timeout ran out[^]*wait for /,
