@@ -59,9 +59,8 @@ export function aimAt(api: ApiClient, namespace: string, source: PodSource): Aim
   const home = query.namespace ?? namespace;
   if (home !== namespace)
     throw new SetupError(`${what} is in ${home}, not ${namespace}`, `use cluster.namespace('${home}')`);
-  const { name, selector, fieldSelector } = query;
-  const isOnePod = kinds.isKind(query, kinds.POD) && name !== undefined && !selector && !fieldSelector;
-  return isOnePod ? { api, namespace, name } : new Fetch(api, { ...query, namespace });
+  const isOnePod = kinds.isKind(query, kinds.POD) && !(source instanceof Fetch);
+  return isOnePod ? { api, namespace, name: query.name! } : new Fetch(api, { ...query, namespace });
 }
 
 /** Waits until a pod fits, and says why if none does. */
@@ -71,7 +70,7 @@ export async function choosePod(fetch: Fetch, need: PodNeed, { timeout, signal }
     const verdict = all(objects, context);
     return verdict.met ? met(verdict.objects.slice(0, 1)) : verdict;
   };
-  const [pod] = await waitFor(fetch, `have ${need.expected}`, best, { timeout, signal });
+  const [pod] = await waitFor(fetch, 'offer a pod', best, { timeout, signal });
   return pod as V1Pod;
 }
 

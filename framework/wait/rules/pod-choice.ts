@@ -124,7 +124,10 @@ function byPreference(a: OwnedPod, b: OwnedPod): number {
 }
 
 /** Met with every pod that fits, the best first. It judges what `query` matches: pods, workloads or Services. */
-export function podsThatFit(query: Query, need: PodNeed): Rule<KubernetesObject> {
+export function podsThatFit(query: Query, wanted: PodNeed): Rule<KubernetesObject> {
+  // There is nothing to choose for whoever names a pod, so it only has to run.
+  const isNamed = isKind(query, POD) && query.name !== undefined;
+  const need = isNamed && wanted === READY_POD ? RUNNING_POD : wanted;
   return (subjects, context) => {
     const { expected } = need;
     if (subjects.length === 0) {
@@ -134,7 +137,7 @@ export function podsThatFit(query: Query, need: PodNeed): Rule<KubernetesObject>
       return unmet(expected, 'nothing matches', isMistake ? [absent] : []);
     }
     const owned = subjects.flatMap((subject) => podsOf(subject, context));
-    const eligible = owned.filter((one) => !whyExcluded(one, context));
+    const eligible = owned.filter((one) => isNamed || !whyExcluded(one, context));
     const fitting = eligible.filter(({ pod }) => need.fits(pod)).sort(byPreference);
     // The kinds are listed one by one, and a better pod may be among those whose owner is still to come.
     const isListed = owned.every(({ pod, revision }) => revision !== 'unknown' || hasListedOwners(pod, context));
@@ -143,7 +146,7 @@ export function podsThatFit(query: Query, need: PodNeed): Rule<KubernetesObject>
 
     const ofPods = owned.map((one): Obstacle => {
       const { pod, workload } = one;
-      const why = whyExcluded(one, context);
+      const why = !isNamed && whyExcluded(one, context);
       if (why) return { object: pod, why };
       if (!isFinished(pod)) return podObstacle(pod, context.crashLoopRestarts);
       return { object: pod, why: 'it has finished', hopeless: workload ? hasEnded(workload) : !controllerOf(pod) };

@@ -94,11 +94,21 @@ describe('aiming at a workload or a Fetch', () => {
     pod('before', 'ready', old);
     pod('after', 'pending', current);
     expect(await whyNot(reached('deploy/web', { timeout: 800 })))
-      .to.include('deployment web in default did not have a ready pod in 800 ms')
+      .to.include('deployment web in default did not offer a pod in 800 ms')
       .and.match(/Pod before {2}Ready\s+it is of a superseded revision/);
     const reaching = reached('deploy/web');
     pod('after', 'ready', current);
     expect(await reaching).to.equal('after:80');
+  });
+
+  it('waits for the pod of a Fetch by name to run, whatever its revision and readiness', async () => {
+    const [old] = rollout();
+    pod('named', 'pending', old);
+    const reaching = reached(ns.get('Pod', 'named'));
+    expect(await whyNot(reached(ns.get('Pod', 'misnamed')))).to.include('it does not exist');
+    expect(t.fake.requests.filter(({ path }) => path.includes('/proxy/'))).to.eql([]);
+    pod('named', 'unready', old);
+    expect(await reaching).to.equal('named:80');
   });
 
   it('takes an old pod that is meant to stay', async () => {
@@ -127,7 +137,7 @@ describe('aiming at a workload or a Fetch', () => {
       ['svc/manual', /it has no selector/],
     ])
       expect(await whyNot(ns.exec(source, ['true'])))
-        .to.include('cannot have a ready pod')
+        .to.include('cannot offer a pod')
         .and.match(why);
   });
 
@@ -135,7 +145,7 @@ describe('aiming at a workload or a Fetch', () => {
     const [, current] = rollout();
     pod('stuck', 'noImage', current);
     pod('slow', 'unready', current);
-    expect(await whyNot(reached('deploy/web', { timeout: 800 }))).to.include('did not have a ready pod');
+    expect(await whyNot(reached('deploy/web', { timeout: 800 }))).to.include('did not offer a pod');
   });
 
   it("reads the log of a pod that crashes, and of a Job's pod that succeeded", async () => {
