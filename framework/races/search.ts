@@ -168,6 +168,8 @@ export class Search {
         if (!wave.runs.every(({ isWithdrawn }) => isWithdrawn)) throw error;
       });
       signal.throwIfAborted();
+      // Past its bounds the proxy notes no more traffic, which would look like quiet.
+      stage.interception.traffic.failure.throwIfAborted();
       const failures = wave.runs.filter(({ hasFailed }) => hasFailed).map(({ error }) => error);
       if (failures.length > 0) await stage.host.assertAlive();
       const hasExited = trials.length > 0 && failures.some((error) => error instanceof ProcessExitError);

@@ -4,6 +4,7 @@ import { expect } from 'chai';
 import { record, retry, SetupError, waitUntil, withTest } from 'kubeproof';
 import { exploreRaces, intercept, RaceError } from 'kubeproof/races';
 import { TestRun } from '#framework/harness/index';
+import { limits as trafficLimits } from '#framework/races/traffic';
 import { waveLimits } from '#framework/races/wave';
 import { currentScope } from '#framework/scope/index';
 import { FakeCluster } from '../../support/fake-cluster.js';
@@ -253,6 +254,14 @@ describe('exploreRaces', function () {
     expect(await messageOf(ordering('none'), { budget: { time: 0 } })).to.include(
       'passed no trial: it covered 0 of 16',
     );
+  });
+
+  it('does not take a proxy that has passed its bounds for a quiet controller', async () => {
+    const { requests } = trafficLimits;
+    trafficLimits.requests = 5;
+    const error = await rejectionOf(search(ordering('none'))).finally(() => (trafficLimits.requests = requests));
+    expect(error.name).to.equal('InterceptionLimitError');
+    expect(said).to.equal('');
   });
 
   it('fails with the scenario’s own error if that fails undisturbed', async () => {
