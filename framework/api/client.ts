@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ApiConstructor, ApiType, KubeConfig } from '@kubernetes/client-node';
 import * as v from 'valibot';
 import { hasErrorCode } from '../os/index.js';
-import { abortable, currentScope, LONGEST_TIMER, noteCutOff } from '../scope/index.js';
+import { abortable, currentScope, noteCutOff, setLimit } from '../scope/index.js';
 import { checkArguments, fields, formatDuration, is, isRecord, listOf } from '../text/index.js';
 import { typedClient } from './client-node.js';
 import type { Credential } from './credential-plugin.js';
@@ -109,7 +109,7 @@ export class ApiClient {
     const giveUp = (): void => {
       controller.abort(new ConnectionError(`the API server did not answer ${what} in ${formatDuration(timeout)}`));
     };
-    const timer = setTimeout(giveUp, Math.min(timeout, LONGEST_TIMER));
+    const cancelLimit = setLimit(giveUp, timeout);
     outer.addEventListener('abort', follow);
     try {
       const response = await this.send({ ...request, signal: controller.signal }, 'calls', credential);
@@ -119,7 +119,7 @@ export class ApiClient {
     } catch (error) {
       throw error instanceof ConnectionError ? error : this.transport.classify(error, controller.signal);
     } finally {
-      clearTimeout(timer);
+      cancelLimit();
       outer.removeEventListener('abort', follow);
     }
   }

@@ -1,5 +1,9 @@
 import { KeyObject, webcrypto } from 'node:crypto';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { currentScope } from '../scope/index.js';
 import { checkArguments, is } from '../text/index.js';
 import type { Namespace } from './namespace.js';
 import { aNamespace } from './parameters.js';
@@ -14,6 +18,8 @@ export interface ServingCertificate {
   cert: string;
   /** Its private key, in PEM. */
   key: string;
+  /** A private folder with those two as `tls.crt` and `tls.key`. It is removed when the test ends. */
+  folder: string;
 }
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
@@ -52,5 +58,9 @@ export async function createServingCertificate(ns: Namespace, service: string): 
     type: 'kubernetes.io/tls',
     data: { 'tls.crt': caBundle, 'tls.key': Buffer.from(key).toString('base64') },
   });
-  return { secretName, caBundle, cert, key };
+  const folder = await mkdtemp(join(tmpdir(), 'kubeproof-'));
+  currentScope().defer(`remove the files of ${secretName}`, () => rm(folder, { recursive: true, force: true }));
+  await writeFile(join(folder, 'tls.crt'), cert);
+  await writeFile(join(folder, 'tls.key'), key, { mode: 0o600 });
+  return { secretName, caBundle, cert, key, folder };
 }

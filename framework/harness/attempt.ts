@@ -12,7 +12,9 @@ import {
   callsCutOffBy,
   currentScope,
   interceptProcessEvents,
+  LONGEST_TIMER,
   type Scope,
+  setLimit,
   type StepStart,
   TimeLimitError,
   wasInterrupted,
@@ -56,7 +58,6 @@ export function addAnnotations(facts: TestFacts, { findings, knownBugs, staleKno
 
 /** Runners' own defaults are too short for anything that a cluster does. */
 export const DEFAULT_TIMEOUT = 300_000;
-const LONGEST_TIMER = 2 ** 31 - 1;
 
 const attempts = new WeakMap<Scope, Attempt>();
 const active = new Set<Attempt>();
@@ -101,6 +102,8 @@ export class Attempt {
 
   /** False for `setup`, whose failure reaches the reports through the tests that needed it. */
   isReported = true;
+  /** Whether what it makes lasts for the tests of a suite. */
+  isSuiteHook = false;
   /** A trial of a search for races, which decides later whether a failure is worth evidence. */
   isTrial = false;
   /** How many waves of trials are under way, which take the blame for a process that exits. */
@@ -210,8 +213,8 @@ export class Attempt {
     const stop = new AbortController();
     const expire = (): void =>
       stop.abort(new TimeLimitError(`${what} timed out after ${formatDuration(timeout)}`, timeout, fix));
-    const timer = timeout > 0 && timeout < LONGEST_TIMER ? setTimeout(expire, timeout) : undefined;
-    if (timer) scope.deadline = Date.now() + timeout;
+    const cancelLimit = timeout > 0 && timeout < LONGEST_TIMER ? setLimit(expire, timeout) : undefined;
+    if (cancelLimit) scope.deadline = Date.now() + timeout;
     this.fail = (error) => stop.abort(error);
     this.skip = (reason) => {
       facts.skipReason = reason;
@@ -222,7 +225,7 @@ export class Attempt {
     try {
       return await abortable(abortable(scope.run(fn), stop.signal), scope.signal);
     } finally {
-      clearTimeout(timer);
+      cancelLimit?.();
       [this.fail, scope.deadline] = [fail, deadline];
     }
   }

@@ -1,6 +1,6 @@
 // The `t` that tests are given. It holds no state: each member finds the running test by the current scope.
 import * as v from 'valibot';
-import type { Cluster, Namespace } from '../cluster/index.js';
+import { awaitNamespaceDeletions, type Cluster, type Namespace } from '../cluster/index.js';
 import { type HostProcess, type SpawnOptions, spawnOptions, startProcess } from '../os/index.js';
 import { aCommand } from '../pods/index.js';
 import type { TrialHost } from '../races/index.js';
@@ -133,8 +133,15 @@ export function clusterContext(source: ContextSource): ClusterContext {
     },
     async spawn(argv, options = {}) {
       checkArguments('t.spawn', arguments, { argv: aCommand, options: optionsOf({ ...waitOptions, ...spawnOptions }) });
-      runningAttempt('spawn()');
-      return startProcess(argv, { ...options, env: { KUBECONFIG: source.cluster().kubeconfigPath, ...options.env } });
+      const [{ isSuiteHook }, cluster] = [runningAttempt('spawn()'), source.cluster()];
+      const started = await startProcess(argv, {
+        ...options,
+        env: { KUBECONFIG: cluster.kubeconfigPath, ...options.env },
+      });
+      // An operator must stay until it has removed its finalizers there.
+      if (isSuiteHook)
+        currentScope().defer("wait for the tests' namespaces to go", () => awaitNamespaceDeletions(cluster));
+      return started;
     },
     trials: () =>
       trialHost(runningAttempt('trials()'), async () => {

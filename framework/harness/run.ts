@@ -5,8 +5,8 @@ import { holdCluster, keepUntilExitOf } from '../cleanup/index.js';
 import { awaitNamespaceDeletions, type Cluster, ClusterDownError, collectKept, watchHealth } from '../cluster/index.js';
 import { type ClusterOptions, connectCluster, insideExec, type KubeproofConfig } from '../launch/index.js';
 import { loadConfig, namesExistingCluster, startCluster } from '../launch/index.js';
-import { processOf } from '../os/index.js';
-import { runScope, type Scope } from '../scope/index.js';
+import { isSwitchedOn, processOf, reachOwnInspector } from '../os/index.js';
+import { clockStopper, runScope, type Scope } from '../scope/index.js';
 import { asError, messageOf } from '../text/index.js';
 import { Attempt } from './attempt.js';
 import { clusterContext } from './context.js';
@@ -17,6 +17,7 @@ type Config = KubeproofConfig & { path?: string };
 
 const SETUP_TIMEOUT = 600_000;
 
+const stopClock = clockStopper();
 let current: TestRun | undefined;
 
 /** What the tests of one process share. The scopes nest so that suites end first, then namespaces, `setup`, clusters. */
@@ -56,6 +57,7 @@ export class TestRun {
   }
 
   private async open(given: ClusterOptions | undefined): Promise<Cluster> {
+    reachOwnInspector();
     const config = await (this.config ??= loadConfig());
     const options = given ?? (insideExec() ? {} : (config.cluster ?? {}));
     const opened = await this.clustersScope
@@ -74,6 +76,8 @@ export class TestRun {
       ready: this.setUp(opened, options, config),
     };
     this.byStateDir.set(opened.stateDir, entry);
+    // Only now, so that a cluster that cannot start still says so.
+    if (isSwitchedOn('DEBUG')) stopClock(true);
     await entry.ready;
     return entry.cluster;
   }

@@ -128,6 +128,7 @@ export class TestSuite {
     if (outage && type === 'beforeAll') return void (facts.skipReason = skipOrThrow(outage, title));
     const locks = outage ? [] : await hold(this.clusters(), this.scope, 'shared');
     const attempt = new Attempt(this.scope, title, this.clusters(), facts);
+    attempt.isSuiteHook = true;
     const verdict = await attempt.judge(await run(attempt));
     await attempt.detach();
     for (const lock of locks) await lock.close();

@@ -1,10 +1,10 @@
-// All that kubeproof uses of mocha beyond its documented API: the lists of hooks, a runnable's `run`, `timeout` and
+// All that kubeproof uses of mocha beyond its documented API: the lists of hooks, a runnable's `run`, timer and
 // `serialize`, the options of a run, and the way in which a worker is ended. Mocha is reached through its globals, so
 // that this works with whichever copy and version runs the tests.
 import { AsyncResource } from 'node:async_hooks';
 import { type Attempt, DEFAULT_TIMEOUT, endRun, hasMark, isAttended, leaveFailure } from '../harness/index.js';
 import { notingOverload, type TestFacts } from '../harness/index.js';
-import { interceptProcessEvents, runScope } from '../scope/index.js';
+import { interceptProcessEvents, LONGEST_TIMER, pausedTime, runScope, setLimit } from '../scope/index.js';
 import { progress, safeError, SetupError } from '../text/index.js';
 
 export type HookType = 'beforeAll' | 'beforeEach' | 'afterEach' | 'afterAll';
@@ -86,19 +86,38 @@ export function aroundRun(runnable: Mocha.Runnable, around: (run: Run) => Promis
   };
 }
 
-/** Waits read the deadline, so it follows `this.timeout()`. */
+/** Waits read the deadline, so it follows `this.timeout()`. Mocha's own limit is put on the clock that a debugger stops. */
 function followTimeout(runnable: Mocha.Runnable, { scope }: Attempt): () => void {
-  const started = Date.now();
+  const [started, pausedBefore] = [Date.now(), pausedTime()];
   const timeout = runnable.timeout.bind(runnable) as (...ms: unknown[]) => number;
+  // Mocha compares this with the test's duration once more when it has ended.
+  const limit = (): number => timeout() && timeout() + Math.ceil(pausedTime() - pausedBefore);
   const follow = (...ms: unknown[]): unknown => {
+    if (ms.length === 0) return limit();
     const result = timeout(...ms);
-    if (ms.length > 0) scope.deadline = timeout() === 0 ? undefined : started + timeout();
+    scope.deadline = timeout() === 0 ? undefined : started + limit();
     return result;
   };
+  let cancelLimit: (() => void) | undefined;
+  const expire = (): void => {
+    const error = (runnable as unknown as { _timeoutError(ms: number): Error })._timeoutError(timeout());
+    // Its frames would be those of this timer.
+    runnable.callback?.(Object.assign(error, { stack: String(error) }));
+    runnable.timedOut = true;
+  };
+  const overrides = {
+    timeout: follow,
+    clearTimeout: () => cancelLimit?.(),
+    resetTimeout() {
+      cancelLimit?.();
+      cancelLimit = setLimit(expire, timeout() || LONGEST_TIMER);
+    },
+  };
   follow(timeoutFor(timeout()));
-  Object.assign(runnable, { timeout: follow });
+  Object.assign(runnable, overrides);
   return () => {
-    Reflect.deleteProperty(runnable, 'timeout');
+    cancelLimit?.();
+    for (const name of Object.keys(overrides)) Reflect.deleteProperty(runnable, name);
     scope.deadline = undefined;
   };
 }

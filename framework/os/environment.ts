@@ -5,6 +5,7 @@ export type Variable =
   | 'BASE_IMAGE'
   | 'CACHE'
   | 'CONCURRENCY'
+  | 'DEBUG'
   | 'KEEP'
   | 'PROJECT'
   | 'RACE'
@@ -15,6 +16,8 @@ export type Variable =
   | 'CLUSTER'
   | 'REPEAT'
   | 'OUTER_NETWORK'
+  // The inspector's port that the command leads there already.
+  | 'BRIDGED_PORT'
   // From our reporter to its workers: the folder in which there will be a report for a trace to link to,
   // and the process that will report a failure to undo `setup`.
   | 'REPORT'

@@ -14,6 +14,7 @@ import * as v from 'valibot';
 import { currentScope, type Resource, type Scope, type WaitOptions, within } from '../scope/index.js';
 import { checkArguments, endOf, fields, indent, is, mapOf, messageOf, satisfying } from '../text/index.js';
 import { SetupError, startOf } from '../text/index.js';
+import { followInspectors } from './inspector.js';
 import { signalGroup } from './process-id.js';
 import { announceProcess, ProcessExitError, type ProcessReport } from './process-watch.js';
 
@@ -168,7 +169,7 @@ export async function startProcess(
 ): Promise<HostProcess> {
   const [file = '', ...args] = argv;
   const { ready } = options;
-  const command = startOf([basename(file), ...args].join(' ').replace(/\s+/g, ' '), 100);
+  const command = startOf([basename(file), ...args].join(' ').replace(/\s+/g, ' '), 100).trimEnd();
   const cwd = typeof options.cwd === 'object' ? fileURLToPath(options.cwd.href) : options.cwd;
   if (cwd && !existsSync(cwd)) throw new SetupError(`${command} cannot run in ${cwd}, which does not exist`);
   if (typeof ready === 'object' && 'port' in ready && (await isListening(ready.port))) {
@@ -193,8 +194,12 @@ export async function startProcess(
 
   const condition = ready === undefined ? undefined : readiness(ready);
   const output = new Output();
-  const streams = [child.stdout, child.stderr] as Socket[];
-  for (const stream of streams) output.read(stream, (text) => condition?.hear?.(text));
+  const inspectors = followInspectors(command);
+  output.read(child.stdout as Socket, (text) => condition?.hear?.(text));
+  output.read(child.stderr as Socket, (text, isWhole) => {
+    condition?.hear?.(text);
+    if (isWhole && !facts.endedAt) inspectors.hear(text);
+  });
 
   const facts: Omit<ProcessReport, 'log' | 'isCut'> = { command, pid, startedAt: Date.now(), endedEarly: false };
   const stamp = (time: number): string => `${new Date(time).toISOString()} `;
@@ -209,6 +214,7 @@ export async function startProcess(
   child.once('exit', (code, signal) => {
     const outcome = signal ? `was ended by ${signal}` : `exited ${code}`;
     Object.assign(facts, { endedAt: Date.now(), outcome, endedEarly: !stopping });
+    inspectors.end();
     if (stopping) return;
     void stop(true);
     void Promise.race([closed, sleep(DRAIN)]).then(() => {

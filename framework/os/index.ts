@@ -9,3 +9,4 @@ export { DamagedFileError, NewerFormatError, readStoredFile, type StoredFormat }
 export { type HostProcess, type SpawnOptions, spawnOptions, startProcess } from './host-process.js';
 export * from './process-watch.js';
 export { joinProcesses, shareProcesses } from './shared-processes.js';
+export { bridgePort, inspectorPortIn, reachOwnInspector } from './inspector.js';

@@ -1,6 +1,6 @@
 // `setup` may run in another program than the tests do. That program serves its host processes on a socket in a private
 // folder, and each test process shows them to its own tests as one source. A connection that asks for `reports` gets
-// them and is closed; one that asks for `news` stays, and gets a line of JSON when a process exits.
+// them and is closed; one that asks for `news` stays, and gets a line of JSON when a process exits, or is paused or resumed.
 import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
@@ -8,12 +8,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
-import type { Scope } from '../scope/index.js';
+import { clockStopper, isClockStopped, onClockChange, type Scope } from '../scope/index.js';
 import { redact, redactDeeply } from '../text/index.js';
 import { announceProcess, earlierProcessFailure, followProcesses, type ProcessReport } from './process-watch.js';
 
 interface News {
   failure?: string;
+  isPaused: boolean;
 }
 
 /** Serves the processes of `scope` until it ends. Resolves with the address for `joinProcesses`. */
@@ -23,9 +24,12 @@ export async function shareProcesses(scope: Scope): Promise<string> {
   const tell = (socket: Socket): void => {
     const failure = earlierProcessFailure(scope);
     // Only this program knows the secrets that `setup` has seen.
-    socket.write(`${JSON.stringify({ failure: failure && redact(failure) } satisfies News)}\n`);
+    socket.write(
+      `${JSON.stringify({ failure: failure && redact(failure), isPaused: isClockStopped() } satisfies News)}\n`,
+    );
   };
   const processes = followProcesses(scope, () => listeners.forEach(tell));
+  const stopListening = onClockChange(() => listeners.forEach(tell));
   const server = createServer((socket) => {
     socket.on('error', () => undefined).on('close', () => listeners.delete(socket));
     socket.unref().once('data', (question) => {
@@ -35,6 +39,7 @@ export async function shareProcesses(scope: Scope): Promise<string> {
   });
   scope.defer('stop sharing the host processes', () => {
     processes.stop();
+    stopListening();
     server.close();
     for (const socket of listeners) socket.destroy();
     return rm(folder, { recursive: true, force: true });
@@ -52,9 +57,11 @@ export async function joinProcesses(scope: Scope, address: string): Promise<void
     return socket;
   };
   const announced = announceProcess(scope, { reports: () => json(ask('reports')) as Promise<ProcessReport[]> });
-  const socket = ask('news');
+  const stopClock = clockStopper();
+  const socket = ask('news').on('close', () => stopClock(false));
   const lines = createInterface(socket).on('line', (line) => {
-    const { failure } = JSON.parse(line) as News;
+    const { failure, isPaused } = JSON.parse(line) as News;
+    stopClock(isPaused);
     if (failure) announced.fail(failure);
   });
   scope.defer("stop following setup's host processes", () => {

@@ -27,7 +27,7 @@ export const aPodRef = asSetupError(
 
 export const aCommand = asSetupError(
   satisfying(
-    (argv) => v.is(nonEmptyListOf(is.text), argv),
+    (argv) => v.is(nonEmptyListOf(is.text), argv) && (argv as string[])[0] !== '',
     "a list of strings, the program and its arguments\nfix: write ['ls', '-l'], or ['sh', '-c', script] for a shell",
   ),
 );

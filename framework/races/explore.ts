@@ -3,7 +3,7 @@ import { randomInt } from 'node:crypto';
 import * as v from 'valibot';
 import type { Cluster } from '../cluster/index.js';
 import { variable } from '../os/index.js';
-import { captureCallSite, currentScope, LONGEST_TIMER, step, timeLeft, TimeLimitError } from '../scope/index.js';
+import { captureCallSite, currentScope, setLimit, step, timeLeft, TimeLimitError } from '../scope/index.js';
 import {
   checkArguments,
   checkSettings,
@@ -155,7 +155,7 @@ export async function exploreRaces<T>(
     const headline = `the search for races timed out after ${formatDuration(timeout)}`;
     scope.abort(new TimeLimitError(headline, timeout, search?.result().summary));
   };
-  const timers = [setTimeout(expire, Math.min(timeout, LONGEST_TIMER))];
+  const limits = [setLimit(expire, timeout)];
   if (signal?.aborted) abort();
   signal?.addEventListener('abort', abort);
 
@@ -170,11 +170,11 @@ export async function exploreRaces<T>(
     const cutShort = (): void => search?.cutShort(time < available ? 'the budget' : "the test's timeout");
     const left = started + time - Date.now();
     if (left <= 0) cutShort();
-    else timers.push(setTimeout(cutShort, Math.min(left, LONGEST_TIMER)));
+    else limits.push(setLimit(cutShort, left));
     await search.playAll();
   };
   const outcomes = await Promise.allSettled([step('search for races', () => scope.run(explore))]);
-  timers.forEach(clearTimeout);
+  for (const cancel of limits) cancel();
   signal?.removeEventListener('abort', abort);
   outcomes.push(...(await Promise.allSettled([scope.close()])));
   const trouble = outcomes.find((outcome) => outcome.status === 'rejected');

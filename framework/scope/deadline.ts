@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { checkArguments, formatDuration, is } from '../text/index.js';
+import { LONGEST_TIMER, setLimit } from './clock.js';
 import { overloadDuring, TimeLimitError } from './overload.js';
-import { currentScope, LONGEST_TIMER, type Scope } from './scope.js';
+import { currentScope, type Scope } from './scope.js';
 import { step } from './step.js';
 
 /** The options of anything that waits. */
@@ -56,7 +57,7 @@ export function startDeadline(options: WaitOptions, defaultTimeout = DEFAULT_TIM
   setMaxListeners(0, controller.signal);
   let expired = false;
 
-  const timer = setTimeout(() => {
+  const cancelLimit = setLimit(() => {
     expired = !controller.signal.aborted;
     controller.abort(new DOMException(`timed out after ${formatDuration(limit)}`, 'TimeoutError'));
   }, limit);
@@ -84,7 +85,7 @@ export function startDeadline(options: WaitOptions, defaultTimeout = DEFAULT_TIM
     elapsed,
     overload: () => overloadDuring(Date.now() - elapsed(), Date.now()),
     cancel() {
-      clearTimeout(timer);
+      cancelLimit();
       for (const source of sources) source.removeEventListener('abort', follow);
     },
   };
@@ -142,9 +143,9 @@ export async function withDeadline<T>(
   }
   const giveUp = (): void =>
     scope.abort(new TimeLimitError(`could not ${title} in ${formatDuration(deadline.limit)}`, deadline.elapsed()));
-  let timer: NodeJS.Timeout | undefined;
+  let cancelGrace: (() => void) | undefined;
   const onAbort = (): void => {
-    if (deadline.expired) timer = setTimeout(giveUp, grace / 2);
+    if (deadline.expired) cancelGrace = setLimit(giveUp, grace / 2);
     else scope.abort(deadline.signal.reason);
   };
   if (deadline.signal.aborted) onAbort();
@@ -153,7 +154,7 @@ export async function withDeadline<T>(
     return await scope.run(work);
   } finally {
     deadline.cancel();
-    clearTimeout(timer);
+    cancelGrace?.();
     await scope.close();
   }
 }

@@ -7,6 +7,7 @@ import { randomBytes } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { formatDuration, messageOf, throwAll } from '../text/index.js';
 import { captureCallSite } from './call-site.js';
+import { pausedTime, setLimit } from './clock.js';
 import { closeAtExit } from './exit.js';
 import { TimeLimitError } from './overload.js';
 import { type Resource, resourceOf } from './resource.js';
@@ -50,15 +51,11 @@ type Listener = (event: ScopeEvent, origin: Scope) => void;
 
 /** Long enough for the undos that wait for others, such as the closing of a cluster. */
 const UNDO_TIMEOUT = 600_000;
-/** A longer timer fires at once. */
-export const LONGEST_TIMER = 2 ** 31 - 1;
 
 const storage = new AsyncLocalStorage<Scope>();
 
 /** The lifetime of a run, suite or test: its signal, deadline, undo stack and events. */
 export class Scope {
-  /** When the runner gives up, in milliseconds since the epoch. Waits end early enough to explain themselves. */
-  deadline: number | undefined;
   /** What a wait blames when `deadline` cuts it short. */
   deadlineName = "the test's timeout";
   /** Under --keep, after a failure: undos that would remove things from the cluster leave them. */
@@ -73,6 +70,7 @@ export class Scope {
   private readonly steps = new Map<number, StepStart>();
   private readonly used: NamespaceUsed[] = [];
   private readonly intercepted: InterceptionStart[] = [];
+  private deadlineIfNeverPaused: number | undefined;
   private closing: Promise<void> | undefined;
   private ended = false;
   private isCleanUp = false;
@@ -86,6 +84,15 @@ export class Scope {
 
   get signal(): AbortSignal {
     return this.controller.signal;
+  }
+
+  /** When the runner gives up, in milliseconds since the epoch. Waits end early enough to explain themselves. */
+  get deadline(): number | undefined {
+    return this.deadlineIfNeverPaused && this.deadlineIfNeverPaused + pausedTime();
+  }
+
+  set deadline(time: number | undefined) {
+    this.deadlineIfNeverPaused = time && time - pausedTime();
   }
 
   get closed(): boolean {
@@ -140,7 +147,7 @@ export class Scope {
       cleanUp.deadline = Date.now() + timeout;
       cleanUp.deadlineName = "the undo's time limit";
       cleanUp.isCleanUp = true;
-      let timer: NodeJS.Timeout | undefined;
+      let cancelLimit: (() => void) | undefined;
       const overrun = new Promise((_, reject) => {
         const giveUp = () => {
           const steps = cleanUp.openSteps.map(({ title }) => `  still at: ${title}`);
@@ -150,12 +157,12 @@ export class Scope {
             atCallSite(new TimeLimitError(headline, timeout, [`  registered ${site.trim()}`, ...steps].join('\n'))),
           );
         };
-        timer = setTimeout(giveUp, Math.min(timeout, LONGEST_TIMER));
+        cancelLimit = setLimit(giveUp, timeout);
       });
       try {
         await Promise.race([overrun, (async () => await cleanUp.run(undo))()]);
       } finally {
-        clearTimeout(timer);
+        cancelLimit?.();
         this.undos.delete(resource);
         await cleanUp.close();
       }

@@ -3,6 +3,8 @@
 // user hands it is wrapped.
 import * as vitest from 'vitest';
 import { DEFAULT_TIMEOUT } from '../harness/index.js';
+import { isSwitchedOn } from '../os/index.js';
+import { inspectorUrl } from '../scope/index.js';
 
 export type Test = vitest.RunnerTestCase;
 export type Suite = vitest.RunnerTestSuite;
@@ -48,6 +50,8 @@ export const timeoutOf = (hook: Callback): number =>
 export function lengthenDefaultTimeouts(): void {
   for (const name of ['testTimeout', 'hookTimeout'] as const)
     if (worker().config[name] === VITESTS_DEFAULTS[name]) vitest.vi.setConfig({ [name]: DEFAULT_TIMEOUT });
+  // Vitest times hooks by a clock that nothing can stop.
+  if (inspectorUrl() || isSwitchedOn('DEBUG')) vitest.vi.setConfig({ hookTimeout: 0 });
 }
 
 /** Vitest reads from a function's text and properties which fixtures it wants. */

@@ -7,7 +7,9 @@ import { closeSync, existsSync, mkdirSync, openSync, readFileSync, readlinkSync,
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
+  bridgePort,
   cachePath,
+  inspectorPortIn,
   hasErrorCode,
   holdLock,
   type LockMode,
@@ -125,6 +127,9 @@ function isInside(): boolean {
   }
 }
 
+/** They last as long as this process, which may run its program many times. */
+const bridged = new Set<number>();
+
 export function privateEngine(): Engine {
   const { endpoint, log } = privatePaths();
   // Neither Ryuk's image nor BuildKit's front end can be pulled there.
@@ -161,7 +166,12 @@ export function privateEngine(): Engine {
     },
     withinReach([file = '', ...args]) {
       if (isInside()) return { file, args, env };
-      const outer = variables({ OUTER_NETWORK: `/proc/${process.pid}/ns/net` });
+      const own = `/proc/${process.pid}/ns/net`;
+      // From here, since under --inspect-brk the program runs none of our code until a debugger has reached it.
+      const port = inspectorPortIn(args);
+      if (port && !bridged.has(port)) bridgePort(port, own, closedNetwork());
+      if (port) bridged.add(port);
+      const outer = variables({ OUTER_NETWORK: own, BRIDGED_PORT: port?.toString() });
       return { file: 'nsenter', args: [`--net=${closedNetwork()}`, '--', file, ...args], env: { ...env, ...outer } };
     },
     adviseAccess: () =>

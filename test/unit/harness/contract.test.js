@@ -182,7 +182,7 @@ for (const [name, runner] of Object.entries(RUNNERS)) {
       });
 
       it('has one result, in a run that exits by itself and warns of nothing', () => {
-        expect(run.tests, run.output).to.have.length(18);
+        expect(run.tests, run.output).to.have.length(19);
         expect(run.code).to.be.above(0);
         expect(run.output).not.to.match(/Warning|interrupted/);
       });
