@@ -5,6 +5,7 @@ export { awaitGone, awaitNamespaces } from './deletion.js';
 export type { Edit } from './edits.js';
 export { setSchedulable, setTaint, waitUntilNodeServes } from './fault-undo.js';
 export { abandonedFaults, describeLeftovers, prepareForChanges, recover, recoverFaults } from './recovery.js';
+export { listOwnObjects } from './own-objects.js';
 export { applyRestorably, RestoringFetch } from './restoring-fetch.js';
 export * from './stored-object.js';
 export type { UndoAction } from './undo-log.js';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
-import { finishRuns } from '../harness/index.js';
+import { finishRuns, undoKeptSetups } from '../harness/index.js';
 import { removeClusters } from '../kind/index.js';
 import {
   type ChoiceFlags,
@@ -81,7 +81,7 @@ export function createProgram(): Command {
     .command('down')
     .description("remove this project's clusters, and stop the private engine once it has none")
     .option('--all', "remove every project's clusters")
-    .action(removeClusters);
+    .action((flags: { all?: boolean }) => removeClusters(flags).finally(() => undoKeptSetups(flags)));
   program
     .command('doctor')
     .description('check this machine, and change nothing')

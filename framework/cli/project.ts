@@ -19,6 +19,8 @@ export function registerProjectCommands(program: Command): void {
     .description("set up what is missing and run this project's tests, with mocha or vitest")
     .argument('[args...]', "files and flags for the runner; put -- before one that has the name of one of kubeproof's")
     .addOption(new Option('--runner <name>', 'which, if the project has both').choices(RUNNERS))
+    .option('--watch', 'run again whenever a file is saved, and keep the setup in between')
+    .option('--reuse-setup', 'leave the setup in place, and reuse it while it is not stale')
     .allowUnknownOption();
   withRunFlags(test).action(async (args: string[], flags: TestFlags) => {
     process.exitCode = await runTests(withoutSeparator(args), flags);

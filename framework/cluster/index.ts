@@ -8,7 +8,7 @@ export * from './fixture/probe.js';
 export * from './fixture/tunnel.js';
 export type { HelmRelease } from './helm-release.js';
 export { Namespace } from './namespace.js';
-export { abandonCluster, awaitNamespaceDeletions, collectKept, openCluster } from './open-cluster.js';
+export { abandonCluster, awaitNamespaceDeletions, collectKept, listOwnObjects, openCluster } from './open-cluster.js';
 export { aCluster, aNamespace, aNamespaceName } from './parameters.js';
 export { createServiceAccount, type Grant, type ServiceAccount } from './service-account.js';
 export { createServingCertificate, selfSigned, type ServingCertificate } from './serving-certificate.js';

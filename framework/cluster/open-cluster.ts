@@ -5,6 +5,7 @@ import {
   awaitNamespaces,
   type ClusterState,
   type IpFamily,
+  listOwnObjects as listObjectsIn,
   prepareForChanges,
   recover,
   RUN_LABEL,
@@ -87,6 +88,9 @@ export async function awaitNamespaceDeletions(cluster: Cluster, options?: WaitOp
 export async function collectKept(cluster: Cluster): Promise<void> {
   await prepareForChanges(stateOf(cluster));
 }
+
+/** Lists the objects that this process has made or changed. The result names one that has gone since. */
+export const listOwnObjects = (cluster: Cluster): ReturnType<typeof listObjectsIn> => listObjectsIn(stateOf(cluster));
 
 /** For a cluster that has died: clean-up leaves its changes to the next run. Faults are still undone. */
 export function abandonCluster(cluster: Cluster): void {

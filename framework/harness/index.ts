@@ -2,6 +2,8 @@ export { type Annotations, Attempt, DEFAULT_TIMEOUT, haltIfInterrupted, type Tes
 export { clusterContext, type ClusterContext, createNamespaceFor, type Sandbox } from './context.js';
 export { testContext, type TestContext } from './context.js';
 export { appendToMessage, notingOverload, skipOrThrow } from './health.js';
+export { createGate, waitAtGate } from './gate.js';
+export { describeKeptSetups, KeptSetup, undoKeptSetups } from './kept-setup.js';
 export { TestRun } from './run.js';
 export { isSlowRun, type Needs, parseShard, type Shard, shareOf, SLOW_REASON } from './selection.js';
 export { findUnmetNeed, testOptions } from './selection.js';

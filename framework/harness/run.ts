@@ -1,23 +1,36 @@
 // Opens each cluster once for a process, and sees to `setup`: here if this process is the whole run, and otherwise
 // through workers.ts.
+import { existsSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import { isTransient } from '../api/index.js';
 import { holdCluster, keepUntilExitOf } from '../cleanup/index.js';
 import { awaitNamespaceDeletions, type Cluster, ClusterDownError, collectKept, watchHealth } from '../cluster/index.js';
 import { type ClusterOptions, connectCluster, insideExec, type KubeproofConfig } from '../launch/index.js';
 import { loadConfig, namesExistingCluster, startCluster } from '../launch/index.js';
-import { isSwitchedOn, processOf, reachOwnInspector } from '../os/index.js';
+import { aPath } from '../manifests/index.js';
+import { isSwitchedOn, noteFiles, processOf, reachOwnInspector, variable } from '../os/index.js';
 import { clockStopper, runScope, type Scope } from '../scope/index.js';
-import { asError, messageOf } from '../text/index.js';
+import { asError, checkArguments, messageOf, SetupError } from '../text/index.js';
 import { Attempt } from './attempt.js';
 import { clusterContext } from './context.js';
 import { notingOverload } from './health.js';
-import { joinSetup, leaveMark, thisRun } from './workers.js';
+import { displaceKeptSetup, keptRecordPath, keptSetupFolder } from './kept-setup.js';
+import { joinKeptSetup, joinSetup, leaveMark, thisRun } from './workers.js';
 
 type Config = KubeproofConfig & { path?: string };
 
 const SETUP_TIMEOUT = 600_000;
 
 const stopClock = clockStopper();
+
+function dependsOn(path: string | URL): void {
+  checkArguments('t.dependsOn', arguments, { path: aPath });
+  const file = path instanceof URL ? fileURLToPath(path) : path;
+  if (!existsSync(file))
+    throw new SetupError(`t.dependsOn(): there is no ${file}`, `relative paths start at ${process.cwd()}`);
+  noteFiles(file);
+}
+
 let current: TestRun | undefined;
 
 /** What the tests of one process share. The scopes nest so that suites end first, then namespaces, `setup`, clusters. */
@@ -25,9 +38,12 @@ export class TestRun {
   private readonly clustersScope: Scope = runScope().child('the test run');
   readonly scope: Scope = this.clustersScope.child('setup');
 
+  /** Whether this process is the one that keeps `setup` between runs. */
+  isKeeper = false;
+
   private readonly byOptions = new Map<string, Promise<Cluster>>();
   private readonly byStateDir = new Map<string, { cluster: Cluster; ready: Promise<void> }>();
-  private config: Promise<Config> | undefined;
+  private loading: Promise<Config> | undefined;
 
   static current(): TestRun {
     if (!current || current.scope.closed) current = new TestRun();
@@ -40,6 +56,15 @@ export class TestRun {
     const cluster = this.byOptions.get(key) ?? this.open(key === '{}' ? undefined : options);
     this.byOptions.set(key, cluster);
     return cluster;
+  }
+
+  config(): Promise<Config> {
+    return (this.loading ??= loadConfig());
+  }
+
+  /** Those that are open, also if `setup` has failed. */
+  get clusters(): Cluster[] {
+    return [...this.byStateDir.values()].map(({ cluster }) => cluster);
   }
 
   /** For a worker that may be given another file, and so keeps its clusters. */
@@ -58,7 +83,8 @@ export class TestRun {
 
   private async open(given: ClusterOptions | undefined): Promise<Cluster> {
     reachOwnInspector();
-    const config = await (this.config ??= loadConfig());
+    // Compiling the config file is a good part of a rerun, and a kept setup leaves no use for it.
+    const config = !given && variable('SETUP') ? {} : await this.config();
     const options = given ?? (insideExec() ? {} : (config.cluster ?? {}));
     const opened = await this.clustersScope
       .run(() =>
@@ -73,7 +99,7 @@ export class TestRun {
     this.clustersScope.defer(`release ${opened.name}`, () => opened.close());
     const entry = this.byStateDir.get(opened.stateDir) ?? {
       cluster: opened,
-      ready: this.setUp(opened, options, config),
+      ready: this.setUp(opened, options),
     };
     this.byStateDir.set(opened.stateDir, entry);
     // Only now, so that a cluster that cannot start still says so.
@@ -82,8 +108,11 @@ export class TestRun {
     return entry.cluster;
   }
 
-  private async setUp(cluster: Cluster, options: ClusterOptions, config: Config): Promise<void> {
-    const { path, setup, setupTimeout = SETUP_TIMEOUT } = config;
+  private async setUp(cluster: Cluster, options: ClusterOptions): Promise<void> {
+    const { server } = cluster.client.login;
+    const kept = variable('SETUP') && keptSetupFolder(server);
+    const isKept = kept !== undefined && kept === variable('SETUP');
+    const { path, setup, setupTimeout = SETUP_TIMEOUT } = isKept ? {} : await this.config();
     const health = watchHealth(cluster);
     this.clustersScope.defer('stop measuring', () => health.close());
     const { runner } = thisRun;
@@ -95,11 +124,15 @@ export class TestRun {
     this.scope.defer("wait for setup's namespaces to go", awaitDeletions);
     // In CI a cluster goes with its last user, so one that no command holds needs a holder between two files.
     const needsHolder = !namesExistingCluster(options) && !(insideExec() && Object.keys(options).length === 0);
-    if (runner && !options.fresh && (setup || needsHolder)) {
-      const namespaces = await this.clustersScope.run(() => joinSetup(runner, `${cluster.stateDir} ${path}`, options));
-      for (const name of namespaces) this.scope.emit({ type: 'namespace', name, cluster });
-    } else if (setup) {
-      await this.install(cluster, setup, setupTimeout);
+    if (isKept || (runner && !options.fresh && (setup || needsHolder))) {
+      const join = () =>
+        isKept
+          ? joinKeptSetup(keptRecordPath(kept))
+          : joinSetup(runner as number, `${cluster.stateDir} ${path}`, options);
+      for (const name of await this.clustersScope.run(join)) this.scope.emit({ type: 'namespace', name, cluster });
+    } else {
+      if (!this.isKeeper) await this.clustersScope.run(() => displaceKeptSetup(server, setup !== undefined));
+      if (setup) await this.install(cluster, setup, setupTimeout);
     }
     this.scope.defer("wait for the tests' namespaces to go", awaitDeletions);
   }
@@ -110,7 +143,7 @@ export class TestRun {
     attempt.isReported = false;
     this.scope.deadlineName = 'setupTimeout';
     const fix = '  fix: if it needs longer, raise setupTimeout in the config file';
-    const t = clusterContext({ cluster: () => cluster });
+    const t = Object.assign(clusterContext({ cluster: () => cluster }), { dependsOn });
     const thrown = await attempt.run('setup', timeout, () => setup(cluster, t), fix).then(() => undefined, asError);
     const verdict = await attempt.judge(thrown);
     await attempt.detach();

@@ -12,7 +12,7 @@ import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, unlinkSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
-import { join, sep } from 'node:path';
+import { dirname, join, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as v from 'valibot';
 import type { ClusterOptions } from '../launch/index.js';
@@ -31,6 +31,16 @@ export interface SetupRecord {
   processes?: string;
   error?: Pick<Error, 'name' | 'message' | 'stack'>;
   undoError?: string;
+  /** The variables that `setup` has set, for the tests. */
+  env?: Record<string, string | undefined>;
+  // The rest is for a setup that is kept between runs.
+  address?: string;
+  project?: string;
+  stateDir?: string;
+  startedAt?: number;
+  hasSetup?: boolean;
+  /** The config file's, as JSON. */
+  clusterOptions?: string;
 }
 
 /** The setup process's one argument. */
@@ -38,6 +48,8 @@ export interface SetupOrder {
   path: string;
   runner: ProcessId;
   options: ClusterOptions;
+  /** Whether it outlasts the runner, as kept-setup.ts describes. */
+  isKept?: boolean;
 }
 
 /** `runner` is its main process, if this is only one of its workers. An adapter that knows better sets it. */
@@ -49,8 +61,8 @@ const format = { name: 'record of setup', version: 1, schema: v.object({ cwd: v.
 const hash = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 16);
 const runsFolder = (): string => cachePath('runs', hash(thisProcess().host));
 const folderOf = (pid: number): string => join(runsFolder(), `${pid}-${hash(processOf(pid).started)}`);
-const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
-const readRecord = (path: string): SetupRecord | undefined => readStoredFile<SetupRecord>(path, format);
+export const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
+export const readRecord = (path: string): SetupRecord | undefined => readStoredFile<SetupRecord>(path, format);
 
 /** Leaves a file for the other processes of the run, and returns the text of whoever left it first. */
 export function leaveMark(runner: number, name: string, text = ''): string {
@@ -78,16 +90,33 @@ async function follow(path: string, isDone: (record: SetupRecord) => unknown): P
   return readRecord(path);
 }
 
+export const withoutWorkerMarks = (): NodeJS.ProcessEnv =>
+  Object.fromEntries(Object.entries(process.env).filter(([name]) => !WORKER_MARKS.includes(name)));
+
+export const setupArguments = (order: SetupOrder): string[] => [
+  '--enable-source-maps',
+  packagePath('dist/framework/harness/setup-process.js'),
+  JSON.stringify(order),
+];
+
 async function startSetupProcess(order: SetupOrder): Promise<void> {
-  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !WORKER_MARKS.includes(name)));
-  const args = ['--enable-source-maps', packagePath('dist/framework/harness/setup-process.js'), JSON.stringify(order)];
   // Given this worker's own streams, it would keep the runner waiting for their end.
-  const child = spawn(process.execPath, args, { env, detached: true });
+  const child = spawn(process.execPath, setupArguments(order), { env: withoutWorkerMarks(), detached: true });
   for (const name of ['stdout', 'stderr'] as const)
     (child[name] as Socket).unref().on('data', (chunk: Buffer) => process[name].write(chunk));
   child.unref();
   const record: SetupRecord = { version: 1, owner: processOf(child.pid as number), cwd: process.cwd() };
   await writeFileAtomically(order.path, JSON.stringify(record)).finally(() => child.stdin.end());
+}
+
+async function enlist(folder: string, runner: number | undefined): Promise<void> {
+  // A thread cannot outlive the runner, and may be ended with no chance to let go.
+  if (runner !== process.pid) {
+    const lock = await holdLock(join(folder, 'users.lock'), 'shared');
+    currentScope().defer('leave setup', () => lock.close());
+  }
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, `${runId}.worker`), '');
 }
 
 /** Resolves, with its namespaces, once `setup` is installed for the run. It stays until the current scope has ended. */
@@ -97,22 +126,28 @@ export async function joinSetup(runner: number, key: string, options: ClusterOpt
   const path = `${file}.json`;
   const earlier = await finishRuns();
   if (earlier) progress(`in an earlier run, ${earlier.message}`);
-  // A thread cannot outlive the runner, and may be ended with no chance to let go.
-  if (runner !== process.pid) {
-    const lock = await holdLock(join(folder, 'users.lock'), 'shared');
-    currentScope().defer('leave setup', () => lock.close());
-  }
-  leaveMark(runner, `${runId}.worker`);
+  await enlist(folder, runner);
   const turn = await holdLock(`${file}.lock`, 'exclusive');
   try {
     if (!readRecord(path)) await startSetupProcess({ path, runner: processOf(runner), options });
   } finally {
     await turn.close();
   }
+  return awaitSetup(path);
+}
+
+/** The same for a setup that the command has seen to. */
+export async function joinKeptSetup(path: string): Promise<string[]> {
+  await enlist(dirname(path), thisRun.runner);
+  return awaitSetup(path);
+}
+
+async function awaitSetup(path: string): Promise<string[]> {
   const record = await follow(path, ({ namespaces }) => namespaces);
   if (record?.error) throw Object.assign(new SetupError(''), record.error);
   if (record?.namespaces && isAlive(record.owner)) {
     if (record.processes) await joinProcesses(currentScope(), record.processes);
+    Object.assign(process.env, record.env);
     return record.namespaces;
   }
   throw new SetupError('the process that runs setup has exited before the tests', 'see what it printed above');

@@ -1,11 +1,11 @@
 export { findEngine, requireEngine, restoreEngine, type StoredEngine, storeEngine } from './choose-engine.js';
-export { docker, type Engine, isAnswering, listContainers, type NodeImage } from './engine/docker.js';
+export { docker, type Engine, isAnswering, type Launch, listContainers, type NodeImage } from './engine/docker.js';
 export { pointTestcontainersAt, removeContainers } from './engine/docker.js';
 export { checkCanStart, ensureKindFor, examineHost, examineNodeImage, type Observation } from './examine.js';
 export { buildImage } from './images/build.js';
 export { ensureFixtureImage } from './images/fixture-image.js';
 export { ensureNodeImage, kubernetesVersionOf, type NodeImageOptions } from './images/node-image.js';
-export { contentIdOf, type ImageFacts, inspectImage, repositoryOf, withTag } from './images/store.js';
+export { contentIdOf, type ImageFacts, inspectImage, noteImage, repositoryOf, withTag } from './images/store.js';
 export { toolsOf } from './tools/downloads.js';
 export { findOnPath } from './tools/path-lookup.js';
 export { defaultKubernetes, minorOf, parseKubernetesVersion, toolNames } from './versions.js';

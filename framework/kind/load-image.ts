@@ -7,6 +7,7 @@ import {
   type Engine,
   type ImageFacts,
   inspectImage,
+  noteImage,
   repositoryOf,
   withTag,
 } from '../host/index.js';
@@ -78,6 +79,7 @@ export async function loadImage(
     known.nodes ?? listNodes(cluster),
   ]);
   if (!facts) throw new SetupError(`Docker has no image "${image}"`, 'build or pull it first');
+  if (!known.facts) noteImage(engine, image, facts);
   const nodes = containers.map(({ name }) => name);
   if (nodes.length === 0) throw new SetupError(`${cluster.name} has no nodes`, 'start it again with `kubeproof up`');
   const reference = contentReference(image, facts.Id, contentIdOf(facts));

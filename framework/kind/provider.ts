@@ -75,7 +75,7 @@ export function kindProvider(cluster: ClusterAddress, stateDir = stateDirOf(clus
     },
     loadImage: (image) => loadImage(cluster, image),
     async buildImage(build) {
-      const [{ facts }, all] = await Promise.all([buildImage(engine, build), nodes()]);
+      const [facts, all] = await Promise.all([buildImage(engine, build), nodes()]);
       return loadImage(cluster, build.name, { facts, nodes: all });
     },
     fixtureImage: shared(async () => {

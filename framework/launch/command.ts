@@ -4,7 +4,7 @@ import { spawn } from 'node:child_process';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { constants, tmpdir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { type Engine, findOnPath, toolNames, toolsOf } from '../host/index.js';
+import { type Engine, findOnPath, type Launch, toolNames, toolsOf } from '../host/index.js';
 import { acquireCluster, type ClusterRecord, kubeconfigOf, projectFolder, readRecord } from '../kind/index.js';
 import { variables } from '../os/index.js';
 import { runScope } from '../scope/index.js';
@@ -30,6 +30,8 @@ interface Target {
 /** A cluster, held until the command ends, and a way to run programs against it. */
 export interface CommandRunner extends Omit<Target, 'env'> {
   run(argv: string[], env?: Record<string, string>): Promise<number>;
+  /** How `run` would start it, for a program that is to run in the background. */
+  launch(argv: string[], env?: Record<string, string>): Launch;
 }
 
 function kindTarget({ name, engine }: ClusterRecord): Target {
@@ -80,12 +82,17 @@ export async function openCommandRunner(flags: CommandOptions): Promise<CommandR
   const { engine, isKind, env } = (await inheritedTarget(flags)) ?? (await ownTarget(flags));
   const [ARTIFACTS, KEEP] = [flags.artifacts && resolve(flags.artifacts), flags.keep ? '1' : undefined];
   const shared = { ...env, ...variables({ ARTIFACTS, KEEP, PROJECT: projectFolder() }) };
+  const launch: CommandRunner['launch'] = ([file = '', ...args], extra) => {
+    const start = engine && isKind ? engine.withinReach([file, ...args]) : { file, args, env: {} };
+    return { ...start, env: { ...start.env, ...shared, ...extra } };
+  };
   return {
     engine,
     isKind,
-    run([file = '', ...args], extra) {
-      const start = engine && isKind ? engine.withinReach([file, ...args]) : { file, args, env: {} };
-      return runInForeground(start.file, start.args, { ...start.env, ...shared, ...extra });
+    launch,
+    run(argv, extra) {
+      const start = launch(argv, extra);
+      return runInForeground(start.file, start.args, start.env);
     },
   };
 }
@@ -140,8 +147,10 @@ export async function withTools(
       });
     if (tool && findOnPath(name) !== tool) folders.add(dirname(tool));
   }
+  const PATH = [...folders, process.env.PATH].join(delimiter);
   return {
     ...runner,
+    launch: (argv, env) => runner.launch(argv, { PATH, ...env }),
     async run(argv, env) {
       let failure: Error | undefined;
       // As an undo, so that it also happens after Ctrl-C.
@@ -149,7 +158,7 @@ export async function withTools(
         failure = await afterExit();
         if (failure) progress(failure.message);
       });
-      const status = await runner.run(argv, { PATH: [...folders, process.env.PATH].join(delimiter), ...env });
+      const status = await runner.run(argv, { PATH, ...env });
       await finished.close();
       return status || (failure ? 1 : 0);
     },

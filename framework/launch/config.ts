@@ -63,6 +63,8 @@ export interface ClusterOptions extends StartOptions, ConnectOptions {}
 export interface SetupContext {
   /** Starts a program on the host with `KUBECONFIG` set, until the run ends. If it exits earlier, the tests fail. */
   spawn(argv: readonly string[], options?: SpawnOptions): Promise<HostProcess>;
+  /** Names a file or folder that one of setup's own programs reads, so that a kept setup runs again when it changes. */
+  dependsOn(path: string | URL): void;
 }
 
 /** The default export of `kubeproof.config.ts`. */
@@ -117,7 +119,7 @@ export function configIn(folder: string): string | undefined {
   return found[0] && join(folder, found[0]);
 }
 
-function findConfig(folder: string): string | undefined {
+export function findConfig(folder: string): string | undefined {
   const isTop = existsSync(join(folder, 'package.json')) || dirname(folder) === folder;
   return configIn(folder) ?? (isTop ? undefined : findConfig(dirname(folder)));
 }

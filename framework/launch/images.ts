@@ -3,7 +3,7 @@
 // is looked for until an image has to be built or sent, so a run with --fixture-image needs none.
 import * as v from 'valibot';
 import { contentIdOf, docker, type Engine, ensureFixtureImage, findEngine, inspectImage } from '../host/index.js';
-import { buildImage, type ImageFacts, isAnswering, requireEngine, withTag } from '../host/index.js';
+import { buildImage, type ImageFacts, isAnswering, noteImage, requireEngine, withTag } from '../host/index.js';
 import { contentReference, shared } from '../kind/index.js';
 import type { ImageLoader } from '../nodes/index.js';
 import { readText } from '../os/index.js';
@@ -58,6 +58,7 @@ async function deliver(
 ): Promise<string> {
   const facts = known ?? (await inspectImage(engine, image));
   if (!facts) throw new SetupError(`Docker has no image "${image}"`, 'build or pull it first');
+  if (!known) noteImage(engine, image, facts);
   const { Architecture: own, Id: id } = facts;
   const others = own ? architectures.filter((architecture) => architecture !== own) : [];
   if (others.length > 0 && others.length === architectures.length) {
@@ -114,7 +115,7 @@ export function imageLoaderFor(route: ImageRoute, architectures: string[], own?:
     async buildImage(build) {
       const engine = await requireEngine();
       await engine.start();
-      const { facts } = await buildImage(engine, build, architectures.length === 1 ? architectures[0] : undefined);
+      const facts = await buildImage(engine, build, architectures.length === 1 ? architectures[0] : undefined);
       return deliver(engine, route, build.name, architectures, facts);
     },
     fixtureImage: shared(() => publishFixture(route, architectures.length > 0 ? architectures : [USUAL_ARCHITECTURE])),

@@ -4,6 +4,7 @@ export {
   clusterOptionsSchema,
   configIn,
   type ConnectOptions,
+  findConfig,
   type ImageHook,
   type KubeproofConfig,
   loadConfig,
@@ -21,6 +22,6 @@ export {
 } from './command.js';
 export { connectCluster } from './connect.js';
 export { publishFixture } from './images.js';
-export { inheritedCluster, insideExec } from './inherited.js';
+export { inheritanceEnv, inheritedCluster, insideExec } from './inherited.js';
 export { type ChoiceFlags, doctor, keepCluster, kubeconfigOfChosen, loadIntoChosen } from './kept-clusters.js';
 export { startCluster } from './start.js';

@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import type { V1APIGroupList, V1CustomResourceDefinition, V1Job, V1Pod } from '@kubernetes/client-node';
 import type { ApiClient, Identity } from '../api/index.js';
 import { containerStatusesOf, CRD, isKind, JOB, nameOf, POD, summarize } from '../objects/index.js';
-import { ProgramError, runProgram } from '../os/index.js';
+import { noteFiles, ProgramError, runProgram } from '../os/index.js';
 import type { WaitOptions } from '../scope/index.js';
 import { indent, messageOf, progress, SetupError, terminalText, unless } from '../text/index.js';
 import { toJson } from './json.js';
@@ -65,6 +65,7 @@ export class Helm {
 
   /** Runs a command that takes a release, a chart and values. */
   runWithChart(command: string[], chart: Chart, signal: AbortSignal): Promise<string> {
+    for (const path of [locationOf(chart), ...(chart.valuesFiles ?? [])]) noteFiles(path);
     // helm splits this flag's value at commas, by the rules of CSV.
     const values = [...(chart.valuesFiles ?? []), '-'].map((file) => `--values="${file.replaceAll('"', '""')}"`);
     const args = [...command, ...values, ...versionOf(chart), '--', this.release, locationOf(chart)];

@@ -5,8 +5,9 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { isKind } from '../objects/index.js';
-import { decodeText, runProgram } from '../os/index.js';
+import { decodeText, isRecordingInputs, noteFiles, runProgram } from '../os/index.js';
 import { isRecord, messageOf, satisfying, SetupError } from '../text/index.js';
+import { KUSTOMIZATIONS, noteKustomization } from './kustomization.js';
 import { type AnyObject, type Manifest, toManifests } from './manifest.js';
 import { parseManifests, type ParseOptions, refuseOversized } from './yaml.js';
 
@@ -20,7 +21,6 @@ export const aPath = satisfying(
 
 const NETWORK_POLICY = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy' };
 const LIMIT_RANGE = { apiVersion: 'v1', kind: 'LimitRange' };
-const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
 export async function manifestsFrom(input: ManifestInput, options: ParseOptions = {}): Promise<Manifest[]> {
   const manifests = [];
@@ -69,6 +69,7 @@ async function readPath(path: string, options: ReadOptions): Promise<Manifest[]>
   if (stats.isDirectory()) return readFolder(path, options);
   if (KUSTOMIZATIONS.includes(basename(path))) return kustomize(dirname(path), options);
   refuseOversized(path, stats.size);
+  noteFiles(path);
   return parseManifests(decodeManifest(await readFile(path), path), path, options);
 }
 
@@ -86,17 +87,19 @@ async function readFolder(folder: string, options: ReadOptions): Promise<Manifes
   if (entries.some(({ name }) => name === 'Chart.yaml')) {
     throw new SetupError(`${folder} is a Helm chart`, 'install it with ns.helm(release, chart)');
   }
+  // Editors and macOS leave hidden files with the extension of the real one.
+  const isWanted = (name: string, isFolder: boolean): boolean =>
+    !/^\.[_#]/.test(name) && (isFolder ? !!options.recursive : /\.(ya?ml|json)$/.test(name));
+  noteFiles(folder, (name, isFolder) => !name.includes('/') && isWanted(name, isFolder));
   const manifests = [];
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-    // Editors and macOS leave hidden files with the extension of the real one.
-    if (/^\.[_#]/.test(entry.name)) continue;
-    const wanted = entry.isDirectory() ? options.recursive : /\.(ya?ml|json)$/.test(entry.name);
-    if (wanted) manifests.push(await readPath(join(folder, entry.name), options));
+    if (isWanted(entry.name, entry.isDirectory())) manifests.push(await readPath(join(folder, entry.name), options));
   }
   return manifests.flat();
 }
 
 async function kustomize(folder: string, { kubectl, signal }: ReadOptions): Promise<Manifest[]> {
+  if (isRecordingInputs()) await noteKustomization(resolve(folder));
   const result = await runProgram(await kubectl(), ['kustomize', resolve(folder)], { signal, check: false });
   if (result.exitCode !== 0) throw new SetupError(`kustomize cannot build ${folder}: ${result.stderr.trim()}`);
   return parseManifests(result.stdout, `${folder} (kustomize output)`, { kubectl, signal });

@@ -18,6 +18,9 @@ export type Variable =
   | 'OUTER_NETWORK'
   // The inspector's port that the command leads there already.
   | 'BRIDGED_PORT'
+  // From `kubeproof test` to its runner: the folder of a kept setup, and where to wait if it was started ahead of time.
+  | 'SETUP'
+  | 'GATE'
   // From our reporter to its workers: the folder in which there will be a report for a trace to link to,
   // and the process that will report a failure to undo `setup`.
   | 'REPORT'

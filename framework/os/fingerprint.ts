@@ -12,7 +12,12 @@ import {
 import { join } from 'node:path';
 import { hasErrorCode } from './files.js';
 
+/** By each path from the root, a text that changes with that file. */
+export type Listing = Map<string, string>;
+
 export interface FingerprintOptions {
+  /** Whether a file counts by its size and times, so that it need not be read. */
+  byTime?: boolean;
   /** Gets a path from the root. A folder that is `'itself'` is left out, but may hold something that is not. */
   leavesOut?: (path: string, isFolder: boolean) => boolean | 'itself';
   /** Whether a link inside a folder counts by the file that it leads to, and not by its own text. */
@@ -25,11 +30,13 @@ const SETTLED_AGE = 2_000;
 const digests = new Map<string, { stamp: string; digest: string }>();
 let chunk: Buffer | undefined;
 
-function digestOf(file: string, { ino, size, mtimeNs, ctimeNs, ctimeMs }: BigIntStats): string {
-  const stamp = [ino, size, mtimeNs, ctimeNs].join();
+const stampOf = ({ ino, size, mtimeNs, ctimeNs }: BigIntStats): string => [ino, size, mtimeNs, ctimeNs].join();
+
+function digestOf(file: string, stats: BigIntStats): string {
+  const stamp = stampOf(stats);
   const known = digests.get(file);
   if (known?.stamp === stamp) return known.digest;
-  const isSettled = Date.now() - Number(ctimeMs) > SETTLED_AGE;
+  const isSettled = Date.now() - Number(stats.ctimeMs) > SETTLED_AGE;
   const [hash, descriptor] = [createHash('sha256'), openSync(file, 'r')];
   chunk ??= Buffer.allocUnsafe(2 ** 20);
   try {
@@ -42,27 +49,40 @@ function digestOf(file: string, { ino, size, mtimeNs, ctimeNs, ctimeMs }: BigInt
   return digest;
 }
 
-/** Changes with the names, modes and contents of a file or of all in a folder, and not with their times. */
-export function fingerprintOf(root: string, { leavesOut, followsLinks }: FingerprintOptions = {}): string {
-  const hash = createHash('sha256');
+export function listFiles(root: string, { leavesOut, followsLinks, byTime }: FingerprintOptions = {}): Listing {
+  const listing: Listing = new Map();
+  const stateOf = (path: string, stats: BigIntStats): string => {
+    if (stats.isFile()) return byTime ? stampOf(stats) : digestOf(path, stats);
+    return stats.isSymbolicLink() ? readlinkSync(path) : '';
+  };
   function visit(name: string): void {
     const path = join(root, name);
     try {
       let stats = (name === '' ? statSync : lstatSync)(path, { bigint: true });
       const isLeftOut = name !== '' && leavesOut?.(name, stats.isDirectory());
       if (isLeftOut === true) return;
-      if (stats.isSymbolicLink() && followsLinks && statSync(path).isFile()) stats = statSync(path, { bigint: true });
-      if (!isLeftOut) {
-        const content = stats.isFile() ? digestOf(path, stats) : stats.isSymbolicLink() ? readlinkSync(path) : '';
-        hash.update(JSON.stringify([name, String(stats.mode), content]));
-      }
+      if (stats.isSymbolicLink() && followsLinks && statSync(path, { throwIfNoEntry: false })?.isFile())
+        stats = statSync(path, { bigint: true });
+      if (!isLeftOut) listing.set(name, `${stats.mode} ${stateOf(path, stats)}`);
       if (stats.isDirectory()) for (const entry of readdirSync(path).sort()) visit(join(name, entry));
     } catch (error) {
       // Whoever uses the files says what is wrong with them. Here it is one more state that they can be in.
-      if (!hasErrorCode(error, 'ENOENT', 'ENOTDIR', 'EACCES', 'ELOOP')) throw error;
-      hash.update(JSON.stringify([name, 'unreadable']));
+      if (hasErrorCode(error, 'EACCES', 'ELOOP')) listing.set(name, 'unreadable');
+      else if (!hasErrorCode(error, 'ENOENT', 'ENOTDIR', 'ENAMETOOLONG')) throw error;
     }
   }
   visit('');
-  return hash.digest('hex');
+  return listing;
+}
+
+/** The paths that were added, changed or removed. */
+export function differences(before: Listing, now: Listing): string[] {
+  return [...new Set([...now.keys(), ...before.keys()])].filter((name) => before.get(name) !== now.get(name));
+}
+
+/** Changes with the names, modes and contents of a file or of all in a folder, and not with their times. */
+export function fingerprintOf(root: string, options?: FingerprintOptions): string {
+  return createHash('sha256')
+    .update(JSON.stringify([...listFiles(root, options)]))
+    .digest('hex');
 }

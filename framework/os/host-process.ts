@@ -14,6 +14,7 @@ import * as v from 'valibot';
 import { currentScope, type Resource, type Scope, type WaitOptions, within } from '../scope/index.js';
 import { checkArguments, endOf, fields, indent, is, mapOf, messageOf, satisfying } from '../text/index.js';
 import { SetupError, startOf } from '../text/index.js';
+import { noteProgram } from './inputs.js';
 import { followInspectors } from './inspector.js';
 import { signalGroup } from './process-id.js';
 import { announceProcess, ProcessExitError, type ProcessReport } from './process-watch.js';
@@ -181,6 +182,7 @@ export async function startProcess(
 
   const scope = currentScope();
   for (const signal of [scope.signal, options.signal]) signal?.throwIfAborted();
+  noteProgram(argv, cwd);
   const child = spawn(file, args, { cwd, env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
   const { pid } = child;
   if (pid === undefined) {

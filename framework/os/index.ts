@@ -1,5 +1,7 @@
 export { decodeText, hasErrorCode, readText, writeFileAtomically } from './files.js';
-export { fingerprintOf } from './fingerprint.js';
+export { differences, fingerprintOf, type Listing } from './fingerprint.js';
+export * from './inputs.js';
+export { isInside, isScratchFile, isTestFile, listSources } from './sources.js';
 export { holdLock, type LockMode, withLock } from './lock.js';
 export { cachePath, packagePath } from './paths.js';
 export { isAlive, type ProcessId, processOf, signalGroup, thisProcess } from './process-id.js';

@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { basename, dirname, join, posix } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import type { ReadEntry } from 'tar';
-import { hasErrorCode } from '../os/index.js';
+import { hasErrorCode, noteFiles } from '../os/index.js';
 import { SetupError, terminalText, unless } from '../text/index.js';
 import { execForBytes, type ExecOptions, type ExecTarget } from './exec.js';
 import { PodError } from './pod-target.js';
@@ -31,6 +31,7 @@ export async function copyTo(
     if (!hasErrorCode(cause, 'ENOENT') && !hasErrorCode(cause, 'ENOTDIR')) throw cause;
     throw new SetupError(`cannot copy ${localPath}: there is no such file or folder`, undefined, { cause });
   });
+  noteFiles(source);
   const isFolder = (await stat(source)).isDirectory();
   const goesInside =
     podPath.endsWith('/') || (!isFolder && podPath !== '' && (await isFolderInPod(target, podPath, options)));

@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
-import { finishRuns, parseShard } from '../harness/index.js';
+import { finishRuns, KeptSetup, parseShard } from '../harness/index.js';
 import { type CommandOptions, type CommandRunner, openCommandRunner, withTools } from '../launch/index.js';
 import { variables } from '../os/index.js';
 import { artifactsFolder, clearReports, exitStatusOf, reportSetupError } from '../report/index.js';
 import { wasInterrupted } from '../scope/index.js';
 import { type Runner, testCommand } from './runner.js';
+import { watchTests } from './watch.js';
 
 export interface RunFlags extends CommandOptions {
   grep?: string;
@@ -16,6 +17,8 @@ export interface RunFlags extends CommandOptions {
 
 export interface TestFlags extends RunFlags {
   runner?: Runner;
+  watch?: boolean;
+  reuseSetup?: boolean;
 }
 
 export const artifactsOf = (flags: { artifacts?: string }): string => resolve(flags.artifacts ?? artifactsFolder());
@@ -49,6 +52,15 @@ export async function runRounds(cluster: CommandRunner, argv: string[], flags: R
 
 /** Runs the project's own tests, and resolves with the exit status. */
 export async function runTests(args: string[], flags: TestFlags): Promise<number> {
-  const { argv } = await testCommand(args, flags);
-  return runRounds(await withTools(await openRun(flags), finishRuns), argv, flags);
+  const command = await testCommand(args, flags);
+  const cluster = await withTools(await openRun(flags), finishRuns);
+  if (!flags.watch && !flags.reuseSetup) return runRounds(cluster, command.argv, flags);
+
+  const setup = new KeptSetup(cluster, flags.reuseSetup ?? false);
+  const run = (on: CommandRunner, argv: string[]): Promise<number> =>
+    runRounds({ ...on, run: (all, env) => on.run(all, { ...env, ...setup.env }) }, argv, flags);
+  if (flags.watch) return watchTests({ cluster, setup, command, artifacts: artifactsOf(flags), keep: flags.keep, run });
+  await setup.prepare();
+  const status = await run(cluster, command.argv);
+  return (await setup.close()) ? status || 1 : status;
 }

@@ -2,6 +2,7 @@
 // so it answers while another command works, and for a cluster that is dead.
 import { existsSync, readdirSync } from 'node:fs';
 import { describeLeftovers } from '../cleanup/index.js';
+import { describeKeptSetups } from '../harness/index.js';
 import { findOnPath, isAnswering } from '../host/index.js';
 import { type ClusterRecord, listNodes, listRecords, projectFolder, stateDirOf } from '../kind/index.js';
 import { cachePath, isAlive, type ProcessId, runProgram, thisProcess } from '../os/index.js';
@@ -37,6 +38,7 @@ function leftoverRows(stateDir: string): Row[] {
   try {
     const { kept, owed } = describeLeftovers(stateDir);
     return [
+      ['setup', describeKeptSetups(stateDir)],
       ['kept', kept],
       ['to undo', owed],
     ];

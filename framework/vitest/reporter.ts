@@ -1,7 +1,8 @@
 import { relative } from 'node:path';
 import type { SerializedError } from 'vitest';
 import type { ReportedHookContext, Reporter, TestCase, TestModule, TestSuite, Vitest } from 'vitest/node';
-import { attendRun } from '../harness/index.js';
+import { attendRun, waitAtGate } from '../harness/index.js';
+import { packagePath } from '../os/index.js';
 import { applyReporterOptions, type Ending, type ReporterOptions, RunReporter } from '../report/index.js';
 import { asError, terminalText } from '../text/index.js';
 
@@ -26,6 +27,9 @@ export default class KubeproofReporter implements Reporter {
   readonly #endRun = attendRun();
   #vitest: Vitest | undefined;
   #run: RunReporter | undefined;
+  /** Under `kubeproof test --watch`, while the last run's reports must stay. */
+  #isAhead = false;
+  #hasStarted = false;
   /** The tests whose `beforeEach` hooks have begun and not ended. */
   readonly #inSetup = new Set<string>();
 
@@ -36,11 +40,27 @@ export default class KubeproofReporter implements Reporter {
   /** Vitest calls this once. */
   onInit(vitest: Vitest): void {
     this.#vitest = vitest;
+    const gate = waitAtGate();
+    if (!gate) return;
+    this.#isAhead = true;
+    const opened = gate.then((isWanted) => {
+      if (!isWanted) process.exit(0);
+      this.#isAhead = false;
+      if (this.#hasStarted) this.onTestRunStart();
+    });
+    // The workers wait too, once they have loaded kubeproof. A global setup must not run before its time.
+    const configs = [vitest.config, ...vitest.projects.map(({ config }) => config)];
+    if (configs.some(({ globalSetup }) => [globalSetup ?? []].flat().length > 0)) return opened as never;
+    for (const config of new Set(configs)) {
+      config.setupFiles = [packagePath('dist/framework/vitest/warm-up.js'), ...config.setupFiles];
+      config.sequence.setupFiles = 'list';
+    }
   }
 
   /** Vitest calls this for each run, of which watch mode has many. */
   onTestRunStart(): void {
-    this.#run = new RunReporter();
+    this.#hasStarted = true;
+    if (!this.#isAhead) this.#run = new RunReporter();
   }
 
   /** Vitest prints what tests log only through a reporter. */

@@ -8,6 +8,16 @@ export const ROWS = {
   'fail-fast': { title: "from a hopeless pod's status to the failure", target: '≤ 2 s' },
   'start-up': { title: 'from nothing to a pod that reaches a Service by name', target: '≤ 0.6×' },
   'first-test': { title: 'from the command to its first test', target: '≤ 2 s', outside: true },
+  rerun: {
+    title: 'from saving a test file to its first test, against a cold command',
+    target: '≤ 1.5 s and ≤ 0.15×',
+    outside: true,
+  },
+  'build-image': {
+    title: 'buildImage with nothing changed, against docker build and kind load',
+    target: '≤ 0.25×',
+    outside: true,
+  },
   'empty-test': { title: 'an empty test with its own namespace, deletion included', target: '≤ 0.03×' },
   'side-by-side': { title: "the suites' non-disruptive scenarios", target: '≤ 0.35×', outside: true },
   proxy: { title: 'an undisturbed request through the proxy', target: 'within 1 ms of a plain TCP relay' },

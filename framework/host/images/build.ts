@@ -7,11 +7,11 @@ import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import type { ImageBuild } from '../../nodes/index.js';
 import { cachePath, DamagedFileError, NewerFormatError, readStoredFile, readText } from '../../os/index.js';
-import { withLock, writeFileAtomically } from '../../os/index.js';
+import { isRecordingInputs, noteInput, withLock, writeFileAtomically } from '../../os/index.js';
 import { endOf, indent, progress, SetupError, terminalText } from '../../text/index.js';
 import { docker, type Engine } from '../engine/docker.js';
 import { basesOf, fingerprintOfContext } from './dockerfile.js';
-import { type ImageFacts, inspectImage, inspectImages, repositoryOf } from './store.js';
+import { contentIdOf, type ImageFacts, inspectImage, inspectImages, repositoryOf } from './store.js';
 
 const NOTE = v.object({
   version: v.number(),
@@ -22,9 +22,10 @@ const NOTE = v.object({
 
 type Note = v.InferOutput<typeof NOTE>;
 
-export interface BuiltImage {
+interface BuiltImage {
   facts: ImageFacts;
-  /** The IDs of the local images that it was built from. */
+  /** The fingerprint of the files, and the IDs of the local images, that it was built from. */
+  files: string;
   bases: Record<string, string>;
 }
 
@@ -42,7 +43,7 @@ async function stillBuilt(engine: Engine, note: Note | undefined, files: string)
   if (note?.files !== files) return undefined;
   const [facts, ...bases] = (await inspectImages(engine, [note.id, ...Object.keys(note.bases)])) ?? [];
   const ids = bases.map(({ Id }) => Id);
-  return facts && isDeepStrictEqual(ids, Object.values(note.bases)) ? { facts, bases: note.bases } : undefined;
+  return facts && isDeepStrictEqual(ids, Object.values(note.bases)) ? { facts, files, bases: note.bases } : undefined;
 }
 
 async function idsOf(engine: Engine, images: string[]): Promise<Record<string, string>> {
@@ -77,8 +78,7 @@ async function runBuilder(engine: Engine, build: ImageBuild, flags: string[], la
   return facts;
 }
 
-/** Resolves with the image as the engine has it. `architecture` is for nodes that may differ from the engine. */
-export async function buildImage(engine: Engine, build: ImageBuild, architecture?: string): Promise<BuiltImage> {
+async function buildUnlessBuilt(engine: Engine, build: ImageBuild, architecture?: string): Promise<BuiltImage> {
   const { folder, dockerfile, name, args } = build;
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
     throw new SetupError(`there is no folder ${folder} to build ${name} from`, 'give the folder of its Dockerfile');
@@ -113,6 +113,30 @@ export async function buildImage(engine: Engine, build: ImageBuild, architecture
     if (isKnown && files === (await fingerprintOfContext(folder, dockerfile))) {
       await writeFileAtomically(path, JSON.stringify({ version: 1, files, id: facts.Id, bases } satisfies Note));
     }
-    return { facts, bases };
+    return { facts, files, bases };
   });
+}
+
+/** Resolves with the image as the engine has it. `architecture` is for nodes that may differ from the engine. */
+export async function buildImage(engine: Engine, build: ImageBuild, architecture?: string): Promise<ImageFacts> {
+  const { folder, dockerfile, name } = build;
+  const run = (): Promise<BuiltImage> => buildUnlessBuilt(engine, build, architecture);
+  if (!isRecordingInputs()) return (await run()).facts;
+
+  // A kept setup is stale once the image is. Many a file of the context is never copied, so only a build can tell.
+  let last: Partial<BuiltImage> = { files: await fingerprintOfContext(folder, dockerfile) };
+  noteInput(JSON.stringify(build), () => ({
+    async findChange() {
+      const { files, bases = {} } = last;
+      const now = await Promise.all([fingerprintOfContext(folder, dockerfile), idsOf(engine, Object.keys(bases))]);
+      return isDeepStrictEqual(now, [files, bases]) ? undefined : `the source of the image ${name}`;
+    },
+    async isSameAnyway() {
+      const [{ facts }, built] = [last, await run()];
+      if (!facts || contentIdOf(built.facts) !== contentIdOf(facts)) return false;
+      last = built;
+      return true;
+    },
+  }));
+  return (last = await run()).facts;
 }

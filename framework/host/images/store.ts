@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { cachePath, holdLock, withLock } from '../../os/index.js';
+import { cachePath, holdLock, noteInput, withLock } from '../../os/index.js';
 import { indent, SetupError } from '../../text/index.js';
 import { docker, type Engine } from '../engine/docker.js';
 import { once } from '../once.js';
@@ -56,6 +56,16 @@ export async function withTag<T>(engine: Engine, id: string, tag: string, work: 
 export function contentIdOf({ Id, Architecture, RootFS, Config }: ImageFacts): string {
   const content = JSON.stringify([Architecture, RootFS?.Layers, { ...Config, Image: undefined }]);
   return RootFS ? createHash('sha256').update(content).digest('hex') : Id;
+}
+
+/** For a kept setup, which is stale once that name stands for other content. */
+export function noteImage(engine: Engine, image: string, facts: ImageFacts): void {
+  noteInput(`the image ${image}`, () => ({
+    async findChange() {
+      const [now] = (await inspectImages(engine, [image])) ?? [];
+      return now && contentIdOf(now) === contentIdOf(facts) ? undefined : `the image ${image}`;
+    },
+  }));
 }
 
 /** Makes an image unless the engine has it. */

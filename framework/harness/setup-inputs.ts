@@ -1,0 +1,137 @@
+// Says whether a setup that has been kept is still what running it again would give. It lives in the setup's process,
+// since only that knows what `setup` read, started and made. Files and images note themselves (os/inputs.ts). This adds
+// what the config file's own code imports or reads, the environment, the host processes and the objects in the cluster.
+import fs from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
+import { dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { type Cluster, listOwnObjects } from '../cluster/index.js';
+import { cachePath, earlierProcessFailure, fingerprintOf, isInside, noteFiles, noteInput } from '../os/index.js';
+import { packagePath, recordInputs, shownPath } from '../os/index.js';
+import type { Scope } from '../scope/index.js';
+import { messageOf } from '../text/index.js';
+
+export type Environment = Record<string, string | undefined>;
+
+const DEPENDENCY_LISTS = ['package.json', 'package-lock.json', 'pnpm-lock.yaml', 'yarn.lock', 'bun.lock'];
+
+/** Those that shells, terminals and package managers set, and those of ours that only choose tests or place reports. */
+const INCIDENTAL =
+  /^(_|SHLVL|(OLD)?PWD|INIT_CWD|COLUMNS|LINES|WINDOWID|(GPG_)?TTY|(NO_|FORCE_)?COLOR(TERM)?|EDITOR|NODE|STARSHIP_.*|(npm_|I?TERM|TMUX|SSH_|VSCODE_|KITTY_|WT_|XDG_SESSION).*|KUBEPROOF_(ARTIFACTS|CONCURRENCY|KEEP|OUTER_NETWORK|REPEAT|SEED|SETUP|SHARD|SLOW))$/;
+
+/** What of a command's environment `setup` may depend on. Each command has its own copy of a kubeconfig. */
+export function comparable(env: Environment): Environment {
+  const { KUBECONFIG = '', KUBEPROOF_CLUSTER = '' } = env;
+  return {
+    ...Object.fromEntries(Object.entries(env).filter(([name]) => !INCIDENTAL.test(name))),
+    PWD: process.cwd(),
+    KUBECONFIG: fingerprintOf(KUBECONFIG),
+    KUBEPROOF_CLUSTER: KUBEPROOF_CLUSTER.replace(KUBECONFIG, ''),
+  };
+}
+
+function isUsers(path: string): boolean {
+  const others = [cachePath(), packagePath('dist'), '/proc', '/sys', '/dev'];
+  return !path.includes('/node_modules/') && !others.some((folder) => isInside(path, folder));
+}
+
+/** Tells `onRead` of each whole file that is read, until the result is called. */
+function hearReads(onRead: (path: string) => void): () => void {
+  let isHearing = true;
+  for (const [owner, name] of [
+    [fs, 'readFileSync'],
+    [fs, 'readFile'],
+    [fs.promises, 'readFile'],
+  ] as const) {
+    const read = new Proxy(Reflect.get(owner, name) as (...args: unknown[]) => unknown, {
+      apply(target, self, args: unknown[]) {
+        const path = args[0] instanceof URL && args[0].protocol === 'file:' ? fileURLToPath(args[0]) : args[0];
+        if (isHearing && typeof path === 'string') onRead(resolve(path));
+        return Reflect.apply(target, self, args);
+      },
+    });
+    Reflect.set(owner, name, read);
+  }
+  syncBuiltinESMExports();
+  return () => (isHearing = false);
+}
+
+/** Node's own loader does not always read through `fs`, but the debugger knows every script. */
+async function loadedScripts(): Promise<string[]> {
+  const session = new (await import('node:inspector')).Session();
+  const urls: string[] = [];
+  session.connect();
+  session.on('Debugger.scriptParsed', ({ params }) => urls.push(params.url));
+  session.post('Debugger.enable');
+  session.disconnect();
+  return urls.filter((url) => url.startsWith('file:///')).map((url) => fileURLToPath(url));
+}
+
+export class SetupInputs {
+  private readonly startedAt = Date.now();
+  private readonly environment = comparable(process.env);
+  private readonly recording = recordInputs();
+  private readonly read = new Set<string>();
+  private readonly stopHearing = hearReads((path) => {
+    if (!isUsers(path) || this.recording.inputs.has(path)) return;
+    if (fs.existsSync(path)) this.read.add(path);
+    noteFiles(path);
+  });
+
+  private findMissing: (() => Promise<string | undefined>) | undefined;
+
+  constructor(private readonly scope: Scope) {
+    noteFiles(packagePath('package.json'));
+    for (let folder = process.cwd(); folder !== dirname(folder); folder = dirname(folder)) {
+      for (const name of DEPENDENCY_LISTS) if (fs.existsSync(join(folder, name))) noteFiles(join(folder, name));
+    }
+  }
+
+  /** Call it once `setup` has ended, with the cluster if it passed. */
+  async finish(cluster: Cluster | undefined): Promise<void> {
+    this.stopHearing();
+    for (const path of (await loadedScripts()).filter(isUsers)) {
+      // It is too late to see what was loaded from a file that has been saved since.
+      const isNewer = (fs.statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0) > this.startedAt;
+      if (isNewer) noteInput(path, () => ({ findChange: () => shownPath(path) }));
+      else noteFiles(path);
+    }
+    this.recording.stop();
+    // What `setup` read and then removed was its own scratch file.
+    for (const path of this.read) if (!fs.existsSync(path)) this.recording.inputs.delete(path);
+    this.findMissing = cluster && (await listOwnObjects(cluster));
+  }
+
+  /** The files and images that are not as they were. */
+  async findChanges(): Promise<string[]> {
+    const changes = await Promise.all([...this.recording.inputs.values()].map(async (input) => input.findChange()));
+    return [...new Set(changes.filter((change) => change !== undefined))];
+  }
+
+  /** Why a command with this environment cannot reuse the setup, if it cannot. */
+  async whyStale(environment: Environment): Promise<string | undefined> {
+    const name = Object.keys({ ...environment, ...this.environment }).find(
+      (one) => environment[one] !== this.environment[one],
+    );
+    if (name) return `the variable ${name} has changed`;
+    try {
+      const [missing, change] = await Promise.all([this.findMissing?.(), this.findRealChange()]);
+      if (change) return `${change} has changed`;
+      if (missing) return `${missing} is gone`;
+    } catch (error) {
+      return `it cannot be checked (${messageOf(error).split('\n')[0]})`;
+    }
+    return earlierProcessFailure(this.scope)?.split('\n')[0];
+  }
+
+  private async findRealChange(): Promise<string | undefined> {
+    const inputs = [...this.recording.inputs.values()];
+    const changes = await Promise.all(inputs.map(async (input) => input.findChange()));
+    const certain = changes.find((change, index) => change && !inputs[index]?.isSameAnyway);
+    if (certain) return certain;
+    for (const [index, change] of changes.entries()) {
+      if (change && !(await inputs[index]?.isSameAnyway?.().catch(() => false))) return change;
+    }
+    return undefined;
+  }
+}

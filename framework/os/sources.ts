@@ -1,0 +1,48 @@
+// Which files of a project are its source, as opposed to what tools, editors and test runs leave among them.
+import { spawnSync } from 'node:child_process';
+import { basename, join, sep } from 'node:path';
+import { variable } from './environment.js';
+import { type Listing, listFiles } from './fingerprint.js';
+import { cachePath } from './paths.js';
+
+const TOOL_FOLDER = /^(\..*|node_modules|coverage|__pycache__)$/;
+const SCRATCH_FILE =
+  /^(\.#|#|\._|\.DS_Store$|4913$|\.goutputstream|sed\w{6}$)|(~|\.sw[a-px]|\.kate-swp|\.crswap|___jb_\w+___|\.log|\.tsbuildinfo)$|\.tmp($|\.\d)|\.timestamp-\d/;
+const TEST_FOLDER = /^(tests?|__tests__|e2e|spec|cluster-tests)$/;
+
+export const isScratchFile = (path: string): boolean => SCRATCH_FILE.test(basename(path));
+export const isTestFile = (path: string): boolean => /\.(test|spec|e2e)\.[cm]?[jt]sx?$/.test(path);
+export const isTest = (path: string, isFolder: boolean): boolean =>
+  isFolder ? TEST_FOLDER.test(basename(path)) : isTestFile(path);
+
+/** None outside a repository, or without git. */
+function ignoredByGit(cwd: string): Set<string> {
+  const args = ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'];
+  const { stdout } = spawnSync('git', args, { cwd, encoding: 'utf8', maxBuffer: Infinity });
+  return new Set(stdout?.split('\0').map((name) => name.replace(/\/$/, '')));
+}
+
+export interface SourceOptions {
+  byTime?: boolean;
+  artifacts?: string;
+  /** Is asked about what would be listed or entered otherwise. */
+  leavesOut?: (path: string, isFolder: boolean) => boolean;
+}
+
+/** The source files in a folder and below it. */
+export function listSources(root: string, options: SourceOptions = {}): Listing {
+  const { byTime, artifacts = variable('ARTIFACTS'), leavesOut } = options;
+  const ignored = ignoredByGit(root);
+  const ours = [artifacts, cachePath()];
+  return listFiles(root, {
+    byTime,
+    followsLinks: true,
+    leavesOut(path, isFolder) {
+      const isNoSource = isFolder ? TOOL_FOLDER.test(basename(path)) : isScratchFile(path);
+      if (isNoSource || ignored.has(path) || ours.includes(join(root, path))) return true;
+      return leavesOut?.(path, isFolder) || (isFolder && 'itself');
+    },
+  });
+}
+
+export const isInside = (path: string, folder: string): boolean => (path + sep).startsWith(join(folder, sep));

@@ -1,0 +1,22 @@
+// Times both ways of getting an image that has not changed onto the nodes. Its argument is the build's folder.
+import { execa } from 'execa';
+import { startCluster } from 'kubeproof';
+import { inTurn, timed } from '../sampling.js';
+
+const [folder, name, BASE] = [process.argv[2], 'kubeproof-bench/operator:dev', process.env.KUBEPROOF_BASE_IMAGE];
+const cluster = await startCluster();
+
+const ours = () => cluster.buildImage(folder, { name, args: { BASE } });
+async function byHand() {
+  await execa('docker', ['build', '--build-arg', `BASE=${BASE}`, '--tag', name, folder]);
+  await execa('kind', ['load', 'docker-image', '--name', cluster.name, name]);
+}
+
+await ours();
+await byHand();
+const figures = await inTurn(7, {
+  'buildImage (ms)': () => timed(ours),
+  'docker build and kind load (ms)': () => timed(byHand),
+});
+console.log(JSON.stringify(figures));
+await cluster.close();
