@@ -40,4 +40,6 @@ const found = load<(options: object) => string[] | { files: string[] }>('collect
   recursive: options.recursive,
   file: [process.execPath],
 });
-console.log(`\n${JSON.stringify([named.length > 0, (Array.isArray(found) ? found : found.files).slice(1)])}`);
+const answer = [named.length > 0, (Array.isArray(found) ? found : found.files).slice(1)];
+// A config file may have left something open.
+process.stdout.write(`\n${JSON.stringify(answer, undefined, 2)}\n`, () => process.exit(0));

@@ -67,10 +67,11 @@ export function checkVersion(folder: string, runner: Runner): void {
 const hasFlag = (args: string[], ...names: string[]): boolean =>
   args.some((arg) => names.includes(arg.replace(/=.*/s, '')));
 
-/** Runs a script that prints a line of JSON last, after whatever the runner's config file prints. */
+/** Runs a script that prints an indented JSON list, among whatever the runner's config file and plugins print. */
 async function ask<T>(runner: Runner, args: string[]): Promise<T> {
   const { stdout, stderr, exitCode } = await runProgram(process.execPath, args, { check: false });
-  if (exitCode === 0) return JSON.parse(stdout.slice(stdout.lastIndexOf('\n[') + 1)) as T;
+  const list = stdout.match(/^\[(\]|$[^]*?^\])$/gm)?.at(-1);
+  if (exitCode === 0 && list) return JSON.parse(list) as T;
   const output = (stderr.trim() || stdout.trim()).replace(/\n\s+at .*/g, '');
   const problem = `${runner} cannot start:\n${indent(output)}`;
   throw new SetupError(problem, 'correct its arguments or its config file');
@@ -113,7 +114,13 @@ async function vitestCommand({ folder, home, config, args, grep }: Request): Pro
 }
 
 /** Needs no cluster and loads no test. It rejects if there is no runner, or if the runner would find no test file. */
-export async function testCommand(args: string[], flags: { runner?: Runner; grep?: string }): Promise<TestCommand> {
+export async function testCommand(
+  args: string[],
+  flags: { runner?: Runner; grep?: string; config?: string },
+): Promise<TestCommand> {
+  if (flags.config && /(^|\/)\.mocharc|\.[cm]?[jt]s$/.test(flags.config)) {
+    throw new SetupError('--config names a kind config here', `for the runner's, give \`-- --config ${flags.config}\``);
+  }
   const folder = packageFolder();
   const runner = flags.runner ?? chooseRunner(folder);
   const home = findInstalled(folder, runner);

@@ -95,21 +95,25 @@ describe('kubeproof test', () => {
   });
 
   it("leaves the choice of files to the runner's own config where init has not run", async () => {
-    const files = { '.mocharc.cjs': "console.log('[noise'); module.exports = { spec: 'e2e' }", 'e2e/a.js': '' };
+    const files = {
+      '.mocharc.cjs': "console.log('[noise]'); setInterval(() => {}, 1000); module.exports = { spec: 'e2e' }",
+      'e2e/a.js': '',
+    };
     expect(await filesFor(makeProject({ ...naming('mocha', 'vitest'), ...files }), [], { runner: 'mocha' })).to.eql([
       'e2e/a.js',
     ]);
   });
 
-  for (const [names, args, message] of [
+  for (const [names, args, message, flags] of [
     [['mocha', 'vitest'], [], /both mocha and vitest\n.*--runner/],
     [['mocha'], [], /mocha finds no test file\n.*kubeproof init/],
     [['vitest'], ['typo'], /vitest finds no test file for typo/],
     [['mocha'], ['--contxt=prod'], /has the flag --contxt/],
+    [['vitest'], [], /a kind config here\n.*`-- --config e2e\.ts`/, { config: 'e2e.ts' }],
     [['mocha'], ['-R', 'dot'], /mocha takes one reporter/],
   ]) {
     it(`refuses with ${message}`, async () => {
-      expect(await refusal(makeProject(naming(...names)), args)).to.match(message);
+      expect(await refusal(makeProject(naming(...names)), args, flags)).to.match(message);
     });
   }
 
