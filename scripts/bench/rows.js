@@ -21,5 +21,6 @@ export const ROWS = {
   'empty-test': { title: 'an empty test with its own namespace, deletion included', target: '≤ 0.03×' },
   'side-by-side': { title: "the suites' non-disruptive scenarios", target: '≤ 0.35×', outside: true },
   proxy: { title: 'an undisturbed request through the proxy', target: 'within 1 ms of a plain TCP relay' },
+  search: { title: 'the search for races in the operator example', target: '≤ 120 s', outside: true },
   history: { title: 'a history of objects with 10 changes each', target: 'grows ≤ 12×, under 500 MiB' },
 };

@@ -23,7 +23,7 @@ function judgeExpected(test, finding) {
 /** What is wrong with a control's run. It holds only if exactly the expected tests failed, each for its reason. */
 export function judge(control, results) {
   if (!results) return ['the run wrote no results.json'];
-  if (!control.expect?.length) return ['the control expects no failure'];
+  if (!control.expect?.length && !control.passes?.length) return ['the control expects nothing'];
   const broken = results.tests.filter(({ status }) => status === 'setup-error');
   const problems = broken.map((test) => `set-up failed in "${test.fullTitle}": ${test.error?.message}`);
   const accounted = new Set(broken);
@@ -32,6 +32,13 @@ export function judge(control, results) {
     if (tests.length === 0) problems.push(`no test matching ${title} ran`);
     for (const test of tests) accounted.add(test);
     problems.push(...tests.flatMap((test) => judgeExpected(test, finding) ?? []));
+  }
+  for (const title of control.passes ?? []) {
+    const passed = results.tests.filter(
+      ({ fullTitle, status }) => fullTitle.search(title) !== -1 && status === 'passed',
+    );
+    const { repeat = 1 } = control;
+    if (passed.length < repeat) problems.push(`a test matching ${title} passed in ${passed.length} of ${repeat} runs`);
   }
   for (const test of results.tests.filter((each) => RED.includes(each.status) && !accounted.has(each))) {
     problems.push(`"${test.fullTitle}" failed too, which the control does not expect: ${firstLine(test)}`);

@@ -1,10 +1,12 @@
 // Breaks the system on purpose, and passes only if the right tests go red with the expected finding.
-// Each suite's controls are the default export of test/controls/<suite>.js. A control has:
+// Each suite's controls are the default export of test/controls/<suite>.js, and the example's of operator.js. A control has:
 //   name
 //   suite     a bundled suite's name, or the path of a mocha file that registers it in a broken setting
+//   edits     instead of `suite`: changes to a copy of the operator example, whose tests then run `repeat` times
 //   grep      the tests to run
 //   cluster   optional: the `kubernetes` version and kind `config` of a cluster of its own
 //   expect    the tests that must fail, as patterns for their `title` and `finding`
+//   passes    optional: patterns for the titles of tests that must pass
 // Paths are from the repository's root.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -15,6 +17,7 @@ import { pathToFileURL } from 'node:url';
 import { Command } from 'commander';
 import { artifactsFolder, clearReports, readResults } from '#framework/report/index';
 import { formatDuration, indent } from '#framework/text/index';
+import { commandIn, copyOperatorExample } from '../support/operator-example.js';
 import { judge } from './judge.js';
 
 const root = join(import.meta.dirname, '../..');
@@ -25,7 +28,7 @@ let interrupted = false;
 
 async function loadControls() {
   const controls = [];
-  for (const group of readdirSync(join(root, 'suites'))) {
+  for (const group of [...readdirSync(join(root, 'suites')), 'operator']) {
     const file = join(import.meta.dirname, `${group}.js`);
     if (existsSync(file))
       controls.push(...(await import(pathToFileURL(file))).default.map((row) => ({ ...row, group })));
@@ -33,10 +36,14 @@ async function loadControls() {
   return controls;
 }
 
-async function kubeproof(argv, log, env = {}) {
+async function kubeproof(argv, log, env = {}, example = undefined) {
   const output = openSync(log, 'a');
-  const options = { cwd: root, env: { ...process.env, ...env }, stdio: ['ignore', output, output] };
-  const child = spawn(process.execPath, [cli, ...argv], options);
+  const options = {
+    cwd: example ?? root,
+    env: { KUBEPROOF_PROJECT: root, ...process.env, ...env },
+    stdio: ['ignore', output, output],
+  };
+  const child = spawn(process.execPath, [example ? commandIn(example) : cli, ...argv], options);
   const stop = (signal) => (interrupted = child.kill(signal));
   process.on('SIGINT', stop).on('SIGTERM', stop);
   await once(child, 'close');
@@ -44,13 +51,14 @@ async function kubeproof(argv, log, env = {}) {
   process.off('SIGINT', stop).off('SIGTERM', stop);
 }
 
-function commandOf({ suite, grep, cluster = {} }, folder) {
+function commandOf({ suite, grep, cluster = {}, edits, repeat = 1 }, folder) {
   const flags = [
     ...['--artifacts', folder],
     ...(cluster.kubernetes ? ['--kubernetes', cluster.kubernetes] : []),
     ...(cluster.config ? ['--config', join(root, cluster.config)] : []),
   ];
   const filter = grep ? ['--grep', grep] : [];
+  if (edits) return ['test', ...flags, ...filter, '--repeat', String(repeat)];
   if (!/\.[cm]?js$/.test(suite)) return ['run', suite, ...flags, ...filter];
   const reporter = join(root, 'dist/framework/mocha/reporter.js');
   const spec = [join(root, suite), '--no-config', '--no-package', '--reporter', reporter];
@@ -64,7 +72,8 @@ async function runControl(control) {
   writeFileSync(log, '');
   // A cluster that was made broken is of no use afterwards, and as its own project it can be removed alone.
   const own = control.cluster ? { KUBEPROOF_PROJECT: folder } : undefined;
-  await kubeproof(commandOf(control, folder), log, { KUBEPROOF_SHARD: '', ...own });
+  const example = control.edits && (await copyOperatorExample(control.edits));
+  await kubeproof(commandOf(control, folder), log, { KUBEPROOF_SHARD: '', ...own }, example);
   if (own) await kubeproof(['down'], log, own);
   return { problems: judge(control, readResults(folder)), log };
 }
@@ -96,6 +105,6 @@ if (program.opts().list) {
     if (problems.length === 0) held++;
     else console.log(indent([...problems, `output: ${log}`].join('\n'), 4));
   }
-  console.log(`\n${held} of ${chosen.length} controls went red as they should`);
+  console.log(`\n${held} of ${chosen.length} controls held`);
   process.exitCode = held === chosen.length ? 0 : 1;
 }

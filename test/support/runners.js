@@ -88,7 +88,7 @@ function install() {
   process.once('exit', () => removeFolder(folder));
   symlinkSync(join(root, 'node_modules'), join(folder, 'node_modules'));
   const modules = join(folder, 'projects/node_modules');
-  for (const name of ['package.json', 'dist', 'kind-config'])
+  for (const name of ['package.json', 'dist', 'kind-config', 'images', 'scripts/engine'])
     cpSync(join(root, name), join(modules, 'kubeproof', name), { recursive: true });
   for (const name of ['mocha', 'chai', 'vitest'].filter((one) => existsSync(join(peers, one))))
     symlinkSync(join(peers, name), join(modules, name));

@@ -1,4 +1,4 @@
 apiVersion: v2
-name: greeter
+name: orders
 version: 0.1.0
-description: Keeps a ConfigMap for each Greeting, and removes it before the Greeting goes.
+description: The CRDs and webhooks of the orders operator and, if the value image is set, the operator itself.

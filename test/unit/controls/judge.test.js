@@ -1,5 +1,7 @@
 import { expect } from 'chai';
 import { judge } from '../../controls/judge.js';
+import operatorControls from '../../controls/operator.js';
+import { applyEdits } from '../../support/operator-example.js';
 
 const control = { expect: [{ title: /repairs/, finding: /^redirected: / }] };
 const failed = (fullTitle, message, findings) => ({ fullTitle, status: 'failed', error: { message }, findings });
@@ -27,6 +29,18 @@ describe('the judge of controls', () => {
   for (const [what, [tests, problem]] of Object.entries(wrong)) {
     it(`refuses ${what}`, () => void expect(problemsOf(...tests)).to.include(problem));
   }
+
+  it('wants the tests that must pass to have passed in every run', () => {
+    const passed = { fullTitle: 'finds nothing', status: 'passed' };
+    const clean = { expect: [], passes: [/nothing/], repeat: 2 };
+    expect(judge(clean, { tests: [passed, passed] })).to.be.empty;
+    expect(judge(clean, { tests: [passed, { ...passed, status: 'skipped' }] }).join()).to.include('in 1 of 2 runs');
+  });
+
+  it("has bugs to plant that still fit the operator example's source", () => {
+    for (const { edits } of operatorControls) expect(() => applyEdits(edits)).not.to.throw();
+    expect(() => applyEdits([['src/main.ts', 'no such text', '']])).to.throw('exactly once');
+  });
 
   it('refuses a run without results, and a control that expects nothing', () => {
     expect(judge(control, undefined)).to.have.length(1);
