@@ -3,7 +3,7 @@
 // It has read its config and listed its files by then, so it serves only if nothing but existing tests was saved.
 import { createGate, type KeptSetup } from '../harness/index.js';
 import type { CommandRunner } from '../launch/index.js';
-import { isTestFile, packagePath, shownPath } from '../os/index.js';
+import { fingerprintOf, inspectorPortIn, isTestFile, packagePath, shownPath } from '../os/index.js';
 import { clearReports } from '../report/index.js';
 import { firstOf, progress, SetupError } from '../text/index.js';
 import { packageFolder } from './package.js';
@@ -30,6 +30,7 @@ interface NextRunner {
 const [LEAST_PAUSE, PAUSE_FACTOR] = [1_000, 20];
 /** After so many runs that each changed the same files, those are taken for the runs' own output. */
 const MOST_ECHOES = 3;
+const CODE = /\.([cm]?[jt]sx?|go|py|rs|java)$/;
 
 async function startAhead({ cluster, command, ...session }: Session): Promise<NextRunner> {
   const gate = await createGate();
@@ -93,11 +94,17 @@ export async function watchTests(session: Session): Promise<never> {
 
   async function awaitChanges(): Promise<string[]> {
     let { names, pause } = await findChanges(0, []);
-    [echo, echoes] = [names.join(), names.join() === echo ? echoes + 1 : 1];
+    // Code that is different each time is being edited, and not generated.
+    const state = names.map((name) => name + (CODE.test(name) ? fingerprintOf(name) : '')).join();
+    [echo, echoes] = [state, state === echo ? echoes + 1 : 1];
     if (names.length > 0 && echoes < MOST_ECHOES) return names;
-    if (names.length > 0) progress(`${names[0]} changes during every run; if the run writes it, add it to .gitignore`);
+    if (names.length > 0)
+      progress(
+        `${names[0]} changes during every run: save it again to run, or add it to .gitignore if the run writes it`,
+      );
     const known = names.length > 0 ? await setup.findChanges() : [];
-    next = await startAhead(session);
+    // One that waits for a debugger would never reach the gate.
+    if (inspectorPortIn(command.argv) === undefined) next = await startAhead(session);
     progress('waiting for a change; end with Ctrl-C');
     do ({ names, pause } = await findChanges(pause, known));
     while (names.length === 0);

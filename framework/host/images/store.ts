@@ -32,11 +32,11 @@ export const repositoryOf = (image: string): string => image.replace(/@.*/, '').
 /** Gives the image this tag for as long as `work` takes. Left in Docker, it would keep an old build from being pruned. */
 export async function withTag<T>(engine: Engine, id: string, tag: string, work: () => Promise<T>): Promise<T> {
   // Tags belong to the engine, so whoever sends the same image to another cluster would take this one away.
-  // Earlier releases hold the first lock alone for that.
+  // Earlier releases hold the first lock alone for that. A tag ends in a hash, so all tags share 256 of the second.
   const options = { waitingFor: `${tag} to be sent elsewhere` };
   const anyTag = await holdLock(cachePath('locks', 'load'), 'shared', options);
   try {
-    return await withLock(cachePath('locks', `tag-${tag.split(':').at(-1)}`), options, async () => {
+    return await withLock(cachePath('locks', `tag-${tag.slice(-2)}`), options, async () => {
       const tags = (await inspectImage(engine, id))?.RepoTags ?? [];
       try {
         await docker(engine, ['tag', id, tag]);
