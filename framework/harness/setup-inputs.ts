@@ -92,7 +92,7 @@ export class SetupInputs {
     this.stopHearing();
     for (const path of (await loadedScripts()).filter(isUsers)) {
       // It is too late to see what was loaded from a file that has been saved since.
-      const isNewer = (fs.statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0) > this.startedAt;
+      const isNewer = Math.floor(fs.statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0) > this.startedAt;
       if (isNewer) noteInput(path, () => ({ findChange: () => shownPath(path) }));
       else noteFiles(path);
     }

@@ -1,5 +1,6 @@
 // Which files of a project are its source, as opposed to what tools, editors and test runs leave among them.
 import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { basename, join, sep } from 'node:path';
 import { variable } from './environment.js';
 import { type Listing, listFiles } from './fingerprint.js';
@@ -15,11 +16,18 @@ export const isTestFile = (path: string): boolean => /\.(test|spec|e2e)\.[cm]?[j
 export const isTest = (path: string, isFolder: boolean): boolean =>
   isFolder ? TEST_FOLDER.test(basename(path)) : isTestFile(path);
 
-/** None outside a repository, or without git. */
+/** None without git. */
 function ignoredByGit(cwd: string): Set<string> {
-  const args = ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'];
-  const { stdout } = spawnSync('git', args, { cwd, encoding: 'utf8', maxBuffer: Infinity });
-  return new Set(stdout?.split('\0').map((name) => name.replace(/\/$/, '')));
+  const git = (...args: string[]) => spawnSync('git', args, { cwd, encoding: 'utf8', maxBuffer: Infinity });
+  const list = ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'];
+  let listed = git(...list);
+  // A new project has a .gitignore before it has a repository, and git reads one only for a repository.
+  if (listed.status !== 0 && existsSync(join(cwd, '.gitignore'))) {
+    const empty = cachePath('empty.git');
+    if (!existsSync(empty)) git('init', '--bare', empty);
+    listed = git(`--git-dir=${empty}`, '--work-tree=.', ...list);
+  }
+  return new Set(listed.stdout?.split('\0').map((name) => name.replace(/\/$/, '')));
 }
 
 export interface SourceOptions {

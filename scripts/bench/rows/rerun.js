@@ -1,7 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { installed, run } from '../../../test/package/outside.js';
+import { execa } from 'execa';
+import { packagePath } from '#framework/os/index';
+import { operatorExample } from '../operator-example.js';
 import { median } from '../sampling.js';
 
 const TEST = "test('began', ({ ns }) => console.log(`began in ${ns.name} at ${Date.now()}`));";
@@ -11,12 +13,15 @@ const EDITING_TIME = 3_000;
 const beganAt = (output) => Number(/began in \S+ at (\d+)/.exec(output)[1]);
 
 export default async function rerun({ folder, rounds = 3 } = {}) {
-  folder ??= await installed('operator');
+  folder ??= await operatorExample();
   const file = join(folder, 'test/orders.test.ts');
   const original = readFileSync(file, 'utf8');
   const save = () => writeFileSync(file, `${original}\n${TEST} // ${Date.now()}\n`);
   const command = [join(folder, 'node_modules/kubeproof/dist/framework/cli/main.js'), 'test', 'orders', '--grep=began'];
-  const start = (...flags) => run(folder, process.execPath, [...command, ...flags], { env: { CI: '' }, reject: false });
+  // It borrows this checkout's cluster.
+  const env = { CI: '', KUBEPROOF_PROJECT: process.env.KUBEPROOF_PROJECT ?? packagePath() };
+  const options = { cwd: folder, env, all: true, stdin: 'ignore', reject: false };
+  const start = (...flags) => execa(process.execPath, [...command, ...flags], options);
   const [cold, saved] = [[], []];
 
   save();

@@ -2,8 +2,9 @@ import { chmodSync, mkdirSync, readFileSync, symlinkSync, utimesSync, writeFileS
 import { delimiter, dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { basesOf } from '#framework/host/images/dockerfile';
-import { buildImage } from '#framework/host/index';
-import { recordInputs } from '#framework/os/index';
+import { buildImage, withTag } from '#framework/host/index';
+import { loadImage } from '#framework/kind/index';
+import { cachePath, holdLock, recordInputs } from '#framework/os/index';
 import { rejectionOf } from '../../support/rejection.js';
 import { useFolders } from '../../support/temporary-folder.js';
 
@@ -16,6 +17,9 @@ case "$1" in
     echo >>builds
     [ -f failure ] && exec sh failure
     cksum <"$last/app.js" | cut -d' ' -f1 >built; cp built "id-$(cat built)";;
+  tag | rmi) echo $1 >>tagging;;
+  save) : >"$3";;
+  exec) echo 'snapshotter = "native"';;
   image)
     shift 3; found=
     for name; do
@@ -109,6 +113,31 @@ describe('building an image', () => {
     expect(await input.findChange()).to.equal(undefined);
     write('app.js', 'two');
     expect(await input.isSameAnyway()).to.equal(false);
+  });
+
+  it('makes a kept setup stale once a loaded image is another', async () => {
+    const { inputs, stop } = recordInputs();
+    await loadImage({ engine, name: 'east' }, 'base', { nodes: [{ name: 'node' }] }).finally(stop);
+    const [input] = inputs.values();
+    expect(await input.findChange()).to.equal(undefined);
+    writeFileSync(join(bin, 'base'), 'second');
+    expect(await input.findChange()).to.equal('the image base');
+  });
+
+  it('loads into one cluster while another is loading, and never shares a temporary tag', async () => {
+    const east = await holdLock(cachePath('locks', 'load-east'), 'exclusive');
+    const done = [];
+    const load = (name) =>
+      loadImage({ engine, name }, 'base', { nodes: [{ name: 'node' }] }).then(() => done.push(name));
+    const waiting = load('east');
+    await load('west').finally(() => east.close());
+    await waiting;
+    expect(done).to.eql(['west', 'east']);
+
+    writeFileSync(join(bin, 'tagging'), '');
+    const useTag = () => withTag(engine, 'base', 'base:kubeproof-ab', () => {});
+    await Promise.all([useTag(), useTag()]);
+    expect(readFileSync(join(bin, 'tagging'), 'utf8')).to.equal('tag\nrmi\n'.repeat(2));
   });
 
   it('finds the images that a Dockerfile starts from', () => {

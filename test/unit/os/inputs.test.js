@@ -95,7 +95,7 @@ describe('what a setup was made from', () => {
 describe('saves', () => {
   let folder, scope, saves;
   beforeEach(() => {
-    folder = makeFolder({ 'test/a.js': '', 'node_modules/x/index.js': '' });
+    folder = makeFolder({ 'test/a.js': '', 'node_modules/x/index.js': '', '.gitignore': 'build/' });
     scope = currentScope().child('watching');
     saves = scope.run(() => new Saves(folder, join(folder, 'reports')));
   });
@@ -126,7 +126,14 @@ describe('saves', () => {
   });
 
   it('are not our reports, packages or what tools write', async () => {
-    for (const name of ['reports/index.html', 'node_modules/x/index.js', '.git/index', 'coverage/x.json', 'test/a.js'])
+    for (const name of [
+      'reports/index.html',
+      'node_modules/x/index.js',
+      '.git/index',
+      'coverage/x.json',
+      'build/x.js',
+      'test/a.js',
+    ])
       write(folder, name);
     expect(await next()).to.eql([['test/a.js', true]]);
   });

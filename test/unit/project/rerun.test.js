@@ -13,6 +13,7 @@ const CONFIG = `
   import { edition } from './edition.mjs';
   export default { async setup(cluster, t) {
     appendFileSync('setups.log', edition + '\\n');
+    t.dependsOn('schema');
     await cluster.applyFile('deploy');
     const { pid } = await t.spawn([process.execPath, 'main.js'], { cwd: 'operator', ready: 'listening' });
     Object.assign(process.env, { OPERATOR_PID: pid, HOLDER_PID: process.pid });
@@ -45,6 +46,7 @@ describe('keeping the setup between runs', () => {
       'deploy/app.yaml': manifest('one'),
       'operator/main.js': "console.log('listening'); setInterval(() => {}, 1000);",
       'test/app.test.js': testFile('first'),
+      'schema/.hidden/order.proto': '',
       'notes.log': '',
     });
     const linesOf = (name) => readFileSync(join(cwd, name), 'utf8').split('\n').slice(0, -1);
@@ -125,6 +127,11 @@ describe('keeping the setup between runs', () => {
     expect(watch.output).to.include('deploy/app.yaml changes during every run');
     expect(shop.tests().map(({ value }) => value)).to.eql(['one', 'two', 'two']);
     expect(shop.setups()).to.eql(['broken', 'mended', 'mended']);
+
+    // It is no source file, so only the setup knows of it.
+    expect(await watch.after(() => shop.write('schema/.hidden/order.proto', 'changed'))).to.include(
+      'running setup again, since schema/.hidden/order.proto',
+    );
 
     watch.child.kill('SIGKILL');
     await hasEnded(shop.tests().at(-1).operator);

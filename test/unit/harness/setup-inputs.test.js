@@ -1,0 +1,59 @@
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { retry } from 'kubeproof';
+import { comparable, SetupInputs } from '#framework/harness/setup-inputs';
+import { loadConfig } from '#framework/launch/index';
+import { startProcess } from '#framework/os/index';
+import { currentScope } from '#framework/scope/index';
+import { useFolders } from '../../support/temporary-folder.js';
+
+describe('whether a kept setup is stale', () => {
+  const makeFolder = useFolders();
+  let scope;
+  beforeEach(() => (scope = currentScope().child('setup')));
+  afterEach(() => scope.close());
+
+  async function after(setup) {
+    const inputs = new SetupInputs(scope);
+    await scope.run(async () => setup()).finally(() => inputs.finish());
+    return (env) => inputs.whyStale(comparable({ ...process.env, ...env }));
+  }
+
+  it('follows the config file, what that imports in any way, and what it reads', async () => {
+    const files = {
+      'kubeproof.config.ts': "import './typed.ts'; import './module.mjs'; export default {};",
+      'typed.ts': '',
+      'module.mjs': "import './deeper.mjs'; import './old.cjs';",
+      'deeper.mjs': '',
+      'old.cjs': '',
+      'values.txt': '',
+    };
+    const folder = makeFolder({ ...files, 'package.json': '{}', scratch: '' });
+    const whyStale = await after(async () => {
+      await loadConfig(folder);
+      for (const name of ['values.txt', 'scratch']) readFileSync(join(folder, name));
+      rmSync(join(folder, 'scratch'));
+    });
+    for (const [name, text] of Object.entries(files)) {
+      expect(await whyStale()).to.equal(undefined);
+      writeFileSync(join(folder, name), '// changed');
+      expect(await whyStale()).to.match(new RegExp(`/${name} has changed$`));
+      writeFileSync(join(folder, name), text);
+    }
+  });
+
+  it('follows the environment, but for what differs from one shell to the next', async () => {
+    const whyStale = await after(() => {});
+    expect(await whyStale({ SHLVL: '9', npm_lifecycle_event: 'npx', KUBEPROOF_SEED: '1' })).to.equal(undefined);
+    expect(await whyStale({ OPERATOR: 'cluster' })).to.equal('the variable OPERATOR has changed');
+  });
+
+  it('is stale once a host process has exited', async () => {
+    let sleeper;
+    const whyStale = await after(async () => (sleeper = await startProcess(['sleep', '60'], { cwd: makeFolder() })));
+    expect(await whyStale()).to.equal(undefined);
+    process.kill(sleeper.pid);
+    await retry.untilSuccess(async () => expect(await whyStale()).to.include('sleep 60 was ended by SIGTERM'));
+  });
+});
