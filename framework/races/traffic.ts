@@ -1,4 +1,4 @@
-import { EventEmitter } from 'node:events';
+import { EventEmitter, setMaxListeners } from 'node:events';
 import { firstOf, indent } from '../text/index.js';
 import { isChatter, type LoggedRequest, matches, mismatches } from './requests.js';
 import type { ControllerRequest, Disturbance, RequestMatch, WatchedEvent } from './types.js';
@@ -37,6 +37,7 @@ export class Traffic extends EventEmitter<{ answer: [ControllerRequest] }> {
   constructor(readonly controller: string) {
     super();
     this.setMaxListeners(0);
+    setMaxListeners(0, this.failure);
   }
 
   addRequest(request: LoggedRequest): void {

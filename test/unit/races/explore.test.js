@@ -97,6 +97,7 @@ describe('exploreRaces', function () {
     expect(said)
       .to.match(/2 of 16 trials in/)
       .and.include(result.summary);
+    expect(said).to.not.include('Warning');
     expect(starts).to.equal(2);
     expect(new Set(seen.map(({ namespace }) => namespace)).size).to.equal(17);
     expect(seen[0]).to.have.keys('namespace', 'delays');
