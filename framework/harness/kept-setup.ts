@@ -34,6 +34,7 @@ export interface Question {
 }
 
 const POLL_INTERVAL = 50;
+const QUIET_TIME = 15_000;
 
 /** A cluster goes by its address, since one command may know it by its name and another by a kubeconfig. */
 export function keptSetupFolder(server: string): string {
@@ -69,7 +70,10 @@ async function holdForRun(folder: string): Promise<Resource> {
 /** Waits for the setup process to end. Resolves with what it could not undo. */
 async function awaitEnd(folder: string, isWaiting = () => true): Promise<Error | undefined> {
   const owner = recordIn(folder)?.owner;
-  while (owner && isAlive(owner) && isWaiting()) await pause();
+  for (let waited = 0; owner && isAlive(owner) && isWaiting(); waited += POLL_INTERVAL) {
+    if (waited === QUIET_TIME) progress(`waiting for process ${owner.pid} to undo the setup`);
+    await pause();
+  }
   const undoError = recordIn(folder)?.undoError;
   return undoError ? new Error(`setup could not be undone: ${undoError}`) : undefined;
 }

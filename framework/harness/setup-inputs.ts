@@ -99,7 +99,8 @@ export class SetupInputs {
     this.recording.stop();
     // What `setup` read and then removed was its own scratch file.
     for (const path of this.read) if (!fs.existsSync(path)) this.recording.inputs.delete(path);
-    this.findMissing = cluster && (await listOwnObjects(cluster));
+    // A setup that cannot be checked has still passed. It is only never reused.
+    this.findMissing = cluster && (await listOwnObjects(cluster).catch((error: Error) => () => Promise.reject(error)));
   }
 
   /** The files and images that are not as they were. */

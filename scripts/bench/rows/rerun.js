@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { packagePath } from '#framework/os/index';
-import { operatorExample } from '../operator-example.js';
+import { commandIn, copyOperatorExample } from '../../../test/support/operator-example.js';
 import { median } from '../sampling.js';
 
 const TEST = "test('began', ({ ns }) => console.log(`began in ${ns.name} at ${Date.now()}`));";
@@ -12,12 +12,12 @@ const EDITING_TIME = 3_000;
 
 const beganAt = (output) => Number(/began in \S+ at (\d+)/.exec(output)[1]);
 
-export default async function rerun({ folder, rounds = 3 } = {}) {
-  folder ??= await operatorExample();
+export default async function rerun(rounds = 3) {
+  const folder = await copyOperatorExample();
   const file = join(folder, 'test/orders.test.ts');
   const original = readFileSync(file, 'utf8');
   const save = () => writeFileSync(file, `${original}\n${TEST} // ${Date.now()}\n`);
-  const command = [join(folder, 'node_modules/kubeproof/dist/framework/cli/main.js'), 'test', 'orders', '--grep=began'];
+  const command = [commandIn(folder), 'test', 'orders', '--grep=began'];
   // It borrows this checkout's cluster.
   const env = { CI: '', KUBEPROOF_PROJECT: process.env.KUBEPROOF_PROJECT ?? packagePath() };
   const options = { cwd: folder, env, all: true, stdin: 'ignore', reject: false };

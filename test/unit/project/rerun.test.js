@@ -17,6 +17,7 @@ const CONFIG = `
     await cluster.applyFile('deploy');
     const { pid } = await t.spawn([process.execPath, 'main.js'], { cwd: 'operator', ready: 'listening' });
     Object.assign(process.env, { OPERATOR_PID: pid, HOLDER_PID: process.pid });
+    if (edition === 'endless') await new Promise(() => console.log('this edition never ends'));
     if (edition === 'broken') throw new Error('this edition is broken');
   } };`;
 
@@ -163,6 +164,16 @@ describe('keeping the setup between runs', () => {
     const plain = await shop.run(['test']);
     expect(plain.output).to.include('undoing the setup that was kept');
     expect([plain.code, shop.setups().length, shop.installed()]).to.eql([0, 4, undefined]);
+  });
+
+  it('undoes a setup that is interrupted', async () => {
+    const shop = await makeShop('mocha');
+    shop.write('edition.mjs', "export const edition = 'endless';");
+    const command = shop.start(['test', '--watch', '--reuse-setup']);
+    await eventually(() => expect(command.output).to.include('this edition never ends'));
+    expect(shop.installed()).to.equal('one');
+    signalGroup(command.child.pid, 'SIGINT');
+    expect([(await command.ended).code, shop.installed()], command.output).to.eql([130, undefined]);
   });
 
   it('`down` undoes a kept setup, and a failed one is not kept', async () => {
