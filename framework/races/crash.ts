@@ -8,10 +8,8 @@ import type { Controller } from './driver.js';
 import type { Exchange } from './exchange.js';
 import type { Proxy } from './proxy.js';
 import { isChatter } from './requests.js';
+import { limits } from './traffic.js';
 import type { ControllerRequest } from './types.js';
-
-/** How long a fenced controller gets to show its next write. */
-const LAST_WORDS = 250;
 
 export class Crashes {
   private latest: Promise<void> = Promise.resolve();
@@ -95,6 +93,8 @@ export class Crashes {
       };
     });
     await new Promise((resolve) => (fatal.onAnswer = resolve));
-    return Promise.race([next, sleep(LAST_WORDS, undefined)]).finally(() => (this.onWrite = undefined));
+    return Promise.race([next, sleep(limits.nextWriteMs, undefined, { ref: false })]).finally(
+      () => (this.onWrite = undefined),
+    );
   }
 }

@@ -44,7 +44,10 @@ export function sendStatus(reply: Reply, code: number, message: string): void {
   reply.end(statusBody(code, message));
 }
 
-export function readIncoming({ method = 'GET', url = '/' }: Incoming, isUpgrade: boolean) {
+export function readIncoming(
+  { method = 'GET', url = '/' }: Incoming,
+  isUpgrade: boolean,
+): { request: LoggedRequest; query: URLSearchParams } {
   const [path = '', ...search] = url.split('?');
   const query = new URLSearchParams(search.join('?'));
   return { request: readRequest(method, path, query, isUpgrade), query };

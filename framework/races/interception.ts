@@ -1,7 +1,7 @@
 // What each disturbance does to the traffic. A request that has arrived whole is shown to every armed disturbance in
 // turn. All of them count it, and the first that is due strikes it. None does more than a network or a server could:
 // bytes are delayed or cut off, but never changed, reordered or left out of a stream that goes on.
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import * as v from 'valibot';
 import { abortable, type Resource, type Scope, type WaitOptions, within } from '../scope/index.js';
 import { checkArguments, firstOf, indent, is, optionsOf, throwAll, waitOptions, wholeNumber } from '../text/index.js';
@@ -215,6 +215,8 @@ export class ProxyInterception implements Interception {
     const wait = async (signal: AbortSignal): Promise<void> => {
       for (;;) {
         await abortable(sleep(Math.max(since + quietFor - Date.now(), 10), undefined, { signal }), failure);
+        // If this process was starved, what came meanwhile has not been read yet.
+        await nextTurn();
         const recent = this.activitySince(since).filter(({ request }) => concerns(match, request));
         if (recent.length > 0) latest = [...new Set(recent.map(({ request }) => describeRequest(request)))];
         const last = recent.reduce((most, { time }) => Math.max(most, time), this.crashes.lastDown);

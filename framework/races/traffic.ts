@@ -3,8 +3,14 @@ import { firstOf, indent } from '../text/index.js';
 import { isChatter, type LoggedRequest, matches, mismatches } from './requests.js';
 import type { ControllerRequest, Disturbance, RequestMatch, WatchedEvent } from './types.js';
 
-/** What one interception may keep. */
-export const limits = { requests: 100_000, events: 200_000, bytes: 64 << 20 };
+/** For one interception. docs/races.md lists them. */
+export const limits = {
+  requests: 100_000,
+  events: 200_000,
+  bytes: 64 << 20,
+  /** How long a crashed controller gets to show its next write. */
+  nextWriteMs: 250,
+};
 
 /** An interception had to keep more than its bound, so that what it did and saw is no longer whole. */
 export class InterceptionLimitError extends Error {

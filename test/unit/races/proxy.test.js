@@ -49,6 +49,8 @@ function track(pending) {
 
 describe('the proxy', () => {
   const folder = useFolders();
+  const usual = { ...limits };
+  afterEach(() => Object.assign(limits, usual));
   const test = (title, fn, options) =>
     it(title, async () => {
       const scope = new Scope(title);
@@ -155,6 +157,7 @@ describe('the proxy', () => {
       );
 
       both('lets no write through after a crash', async ({ api, call, controller, interception }) => {
+        limits.nextWriteMs = 10_000;
         const crash = interception.crashAfter({ verb: 'POST', name: /invoice/g });
         const dying = {};
         dying.promise = new Promise((resolve) => (dying.resolve = resolve));
@@ -332,9 +335,9 @@ describe('the proxy', () => {
     const slow = call(`PUT ${MAPS}/slow`, {});
     await eventually(() => expect(api.seen).to.have.length(2));
     const busy = (namespace, quietFor) =>
-      rejectionOf(interception.waitUntilQuiet({ namespace }, { quietFor, timeout: 150 }));
+      rejectionOf(interception.waitUntilQuiet({ namespace }, { quietFor, timeout: 400 }));
     expect((await busy('shop', 10)).message).to.include('PUT of configmaps/slow in shop');
-    expect((await busy('other', 100)).message).to.include('ADDED of jobs/j in other');
+    expect((await busy('other', 200)).message).to.include('ADDED of jobs/j in other');
     api.seen[1].reply.end();
     await slow;
     await interception.waitUntilQuiet({ namespace: 'shop' }, { quietFor: 20 });
@@ -379,8 +382,6 @@ describe('the proxy', () => {
   });
 
   describe('past a bound', () => {
-    const usual = { ...limits };
-    afterEach(() => Object.assign(limits, usual));
     const closesWith = async (interception, pattern) =>
       expect(await rejectionOf(interception.close()))
         .to.be.instanceOf(InterceptionLimitError)
