@@ -217,7 +217,9 @@ export class ProxyInterception implements Interception {
         await abortable(sleep(Math.max(since + quietFor - Date.now(), 10), undefined, { signal }), failure);
         // If this process was starved, what came meanwhile has not been read yet.
         await nextTurn();
-        const recent = this.activitySince(since).filter(({ request }) => concerns(match, request));
+        const recent = this.activitySince(since).filter(({ request }) =>
+          concerns(request.verb === 'watch' ? { verb: 'watch', ...match } : match, request),
+        );
         if (recent.length > 0) latest = [...new Set(recent.map(({ request }) => describeRequest(request)))];
         const last = recent.reduce((most, { time }) => Math.max(most, time), this.crashes.lastDown);
         if (last <= since && Date.now() - since >= quietFor) return this.crashes.back();

@@ -73,7 +73,9 @@ function isName(wanted: string | RegExp, name: string | undefined): boolean {
 /** The fields of the match that the request does not meet. It leaves out `nth` and `where`. */
 export function mismatches(match: RequestMatch, request: ControllerRequest): string[] {
   const { verb, resource, namespace, name } = match;
-  const coversAny = (own: string | undefined): boolean => request.verb === 'watch' && own === undefined;
+  // Only for a match that asks for watches, or one meant for a single object would strike a watch that all share.
+  const coversAny = (own: string | undefined): boolean =>
+    own === undefined && request.verb === 'watch' && [verb].flat().includes('watch');
   const isMet = {
     verb: !verb || [verb].flat().some((one) => one === request.verb || one === request.method),
     resource: !resource || isResource(resource, request),

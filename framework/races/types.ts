@@ -44,9 +44,9 @@ export interface RequestMatch {
   verb?: Verb | Method | readonly (Verb | Method)[];
   /** As in RBAC: `pods` or `jobs/status`. A group tells two of one name apart, as in `jobs.batch/status`. */
   resource?: string;
-  /** A watch of all namespaces matches any. */
+  /** Where watches are asked for, one of all namespaces matches any. */
   namespace?: string;
-  /** The object's name, or its `generateName`. A watch of all names matches any. */
+  /** The object's name, or its `generateName`. Where watches are asked for, one of all names matches any. */
   name?: string | RegExp;
   /** A further test, which a disturbance asks once of each request that meets the rest. */
   where?: (request: ControllerRequest) => boolean;

@@ -280,6 +280,14 @@ describe('the proxy', () => {
     expect(await call(`PUT ${LEASE}`, {})).to.include({ status: 500 });
   });
 
+  test('spares a watch of everything, unless watches are asked for', async ({ open, interception }) => {
+    const refusal = interception.refuse({ namespace: 'shop', name: 'j' });
+    expect(await open(`GET ${JOBS}?watch=1`)).to.include({ status: 200 });
+    expect(interception.requests({ namespace: 'shop' })).to.eql([]);
+    expect(interception.requests({ verb: 'watch', namespace: 'shop', name: 'j' })).to.have.length(1);
+    await refusal.cancel();
+  });
+
   test('drops what is held when it restarts the controller', async ({ api, call, controller, interception }) => {
     const hold = interception.holdRequest({ verb: 'PUT' }, { every: true });
     const calls = ['a', 'b'].map((name) => track(call(`PUT ${MAPS}/${name}`, {})));
