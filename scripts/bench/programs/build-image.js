@@ -7,16 +7,19 @@ const [folder, name, BASE] = [process.argv[2], 'kubeproof-bench/operator:dev', p
 const cluster = await startCluster();
 
 const ours = () => cluster.buildImage(folder, { name, args: { BASE } });
+const dockerBuild = () => execa('docker', ['build', '--build-arg', `BASE=${BASE}`, '--tag', name, folder]);
 async function byHand() {
-  await execa('docker', ['build', '--build-arg', `BASE=${BASE}`, '--tag', name, folder]);
+  await dockerBuild();
   await execa('kind', ['load', 'docker-image', '--name', cluster.name, name]);
 }
 
 await ours();
 await byHand();
-const figures = await inTurn(7, {
+const figures = await inTurn(5, {
   'buildImage (ms)': () => timed(ours),
   'docker build and kind load (ms)': () => timed(byHand),
+  // Where kind does not see that the nodes have the image, it copies it every time, which flatters the ratio.
+  'docker build alone (ms)': () => timed(dockerBuild),
 });
 console.log(JSON.stringify(figures));
 await cluster.close();
