@@ -51,6 +51,13 @@ describe('a debugger', () => {
     expect(isClockStopped()).to.equal(false);
   });
 
+  it('stops the clock from its arrival to the exit of a program that keeps its address quiet', async () => {
+    const program = await scope.run(() => startProcess(['sh', '-c', 'echo Debugger attached. >&2; sleep 100']));
+    await eventually(() => expect(isClockStopped()).to.equal(true));
+    await program.close();
+    expect(isClockStopped()).to.equal(false);
+  });
+
   it('has its port read from the arguments of Node, mocha and vitest', () => {
     const ports = {
       'main.js --inspection': undefined,
@@ -64,6 +71,15 @@ describe('a debugger', () => {
   });
 
   const startFake = useFakeClusters();
+
+  it('of another language gets all the time it needs under KUBEPROOF_DEBUG', async () => {
+    const { serial } = RUNNERS.mocha;
+    const source = "check('is late', { timeout: 50 }, () => new Promise((done) => setTimeout(done, 300)));";
+    const env = { ...(await startFake()).env, KUBEPROOF_DEBUG: '1' };
+    const run = await startRun(serial, projectFor(serial, [source]), { env }).ended;
+    expect(run.messageOf('is late')).to.equal('"is late" is passed');
+  });
+
   // It stays at the breakpoint for longer than the test, or its wait, may take.
   const TESTS = `
     import { existsSync, writeFileSync } from 'node:fs';
