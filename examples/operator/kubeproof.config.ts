@@ -27,11 +27,8 @@ export default {
     } else {
       await ns.helm('orders', 'chart', { values: { caBundle } });
       const flags = process.env.OPERATOR === 'debug' ? ['--inspect-brk'] : [];
-      const { command, ...options } = onHost(
-        certificate,
-        { PEPR_MODE: 'dev', PEPR_API_PATH: 'orders', PORT: '8443' },
-        flags,
-      );
+      const env = { PEPR_MODE: 'dev', PEPR_API_PATH: 'orders', PORT: '8443' };
+      const { command, ...options } = onHost(certificate, env, flags);
       await Promise.all([t.spawn(command, options), ns.exposeHost('orders', 8443, { port: 443 })]);
     }
 

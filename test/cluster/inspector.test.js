@@ -1,23 +1,14 @@
-import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { expect } from 'chai';
 import { retry } from 'kubeproof';
 import { useCluster } from 'kubeproof/mocha';
 import { packagePath, runProgram, variable } from '#framework/os/index';
 import { attachDebugger } from '../support/debugger.js';
+import { freePorts } from '../support/fixture-process.js';
 
 describe("an inspector in the private engine's closed network", () => {
   const t = useCluster();
   const outside = ['nsenter', `--net=${variable('OUTER_NETWORK')}`, '--'];
   before(() => variable('OUTER_NETWORK') || t.skip('the tests do not run in a closed network'));
-
-  async function freePort() {
-    const server = createServer().listen(0, '127.0.0.1');
-    await once(server, 'listening');
-    const { port } = server.address();
-    await once(server.close(), 'close');
-    return port;
-  }
 
   /** Resolves with the addresses that listen on the port, in the machine's own network. */
   async function listenersOn(port) {
@@ -40,12 +31,12 @@ describe("an inspector in the private engine's closed network", () => {
   const waiting = (port) => [process.execPath, `--inspect-brk=${port}`, '-e', 'setInterval(() => {}, 1000)'];
 
   it("is reached from the machine's loopback alone, for a spawned program", async () => {
-    const port = await freePort();
+    const [port] = await freePorts(1);
     await debugFromOutside(port, await t.spawn(waiting(port), { ready: 'Debugger listening' }));
   });
 
   it("is reached for the command's own program, which has run no code yet", async () => {
-    const port = await freePort();
+    const [port] = await freePorts(1);
     const exec = [...outside, process.execPath, packagePath('dist/framework/cli/main.js'), 'exec', '--'];
     // Its own lines about the inspector are kept from this process, which would lead the port out itself.
     const argv = ['sh', '-c', 'exec "$@" 2>&1', 'sh', ...exec, ...waiting(port)];
