@@ -1,6 +1,6 @@
 // The undo of a fault is a list of actions in plain data, so that a process which knows nothing of the fault, and has
 // no working API server, can perform it from the undo log.
-import type { KubernetesObject, V1Node } from '@kubernetes/client-node';
+import type { KubernetesObject, V1Deployment, V1Node } from '@kubernetes/client-node';
 import { isApiError, unlessStatus } from '../api/index.js';
 import {
   FAULT_TIMEOUT,
@@ -15,7 +15,7 @@ import {
 } from '../nodes/index.js';
 import { retry } from '../retry/index.js';
 import { withDeadline } from '../scope/index.js';
-import type { Ref } from './stored-object.js';
+import { INTERCEPTED_ANNOTATION, type Ref } from './stored-object.js';
 import { type FaultUndo, passEditsOn, type UndoAction, withObjectLock } from './undo-log.js';
 
 type Action<T> = Extract<UndoAction, { type: T }>;
@@ -55,6 +55,17 @@ async function recreate({ client, stateDir }: NodeAccess, { collection, object, 
   // It is back with the patches that it had, which are still to be undone.
   const ref = { ...object, ...object.metadata } as Ref;
   if (uid) await withObjectLock(stateDir, ref, () => passEditsOn(stateDir, uid, present));
+}
+
+/** A workload whose template lacks the mark was never changed, or has been given a new one by its owner. */
+async function restoreTemplate({ client }: NodeAccess, { path, mark, template }: Action<'restore-template'>) {
+  const workload = await client.request<V1Deployment>({ path }).catch(unlessStatus(404));
+  if (workload?.spec?.template.metadata?.annotations?.[INTERCEPTED_ANNOTATION] !== mark) return;
+  const body = [
+    { op: 'test', path: '/metadata/generation', value: workload.metadata?.generation },
+    { op: 'replace', path: '/spec/template', value: template },
+  ];
+  await client.text({ method: 'PATCH', path, contentType: 'application/json-patch+json', body });
 }
 
 /** Gives a node this taint, or takes it away, and leaves its other taints alone. */
@@ -104,6 +115,8 @@ async function performAction(access: NodeAccess, action: UndoAction): Promise<vo
       return waitUntilControlPlaneServes(access);
     case 'run-component':
       return runComponent(access, action.node, action.component, action.manifest);
+    case 'restore-template':
+      return persist(`restoring the template of ${action.path}`, () => restoreTemplate(access, action));
     case 'recreate':
       return persist(`recreating ${action.object.metadata?.name}`, () => recreate(access, action));
     case 'restore-taint':

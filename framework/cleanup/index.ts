@@ -4,6 +4,7 @@ export * from './cluster-state.js';
 export { awaitGone, awaitNamespaces } from './deletion.js';
 export type { Edit } from './edits.js';
 export { setSchedulable, setTaint, waitUntilNodeServes } from './fault-undo.js';
+export { type Fault, inject, type Plan } from './inject.js';
 export { abandonedFaults, describeLeftovers, prepareForChanges, recover, recoverFaults } from './recovery.js';
 export { listOwnObjects } from './own-objects.js';
 export { applyRestorably, RestoringFetch } from './restoring-fetch.js';

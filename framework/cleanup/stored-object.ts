@@ -70,6 +70,8 @@ export const RUN_LABEL = 'kubeproof.test/run';
 /** On its namespaces: the process to ask about before collecting one. */
 export const OWNER_ANNOTATION = 'kubeproof.test/owner';
 export const OWNER_VERSION = 1;
+/** On the pod template of a workload that is being intercepted. */
+export const INTERCEPTED_ANNOTATION = 'kubeproof.test/intercepted';
 
 export function runOf(object: KubernetesObject | undefined): string | undefined {
   return object?.metadata?.labels?.[RUN_LABEL] ?? object?.metadata?.annotations?.[RUN_LABEL];

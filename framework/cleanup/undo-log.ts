@@ -42,6 +42,7 @@ export type UndoAction =
   | { type: 'await-node'; node: string }
   | { type: 'await-control-plane' }
   | { type: 'run-component'; node: string; component: Component; manifest: string }
+  | { type: 'restore-template'; path: string; mark: string; template: object }
   | { type: 'recreate'; collection: string; object: KubernetesObject; uid?: string }
   | { type: 'restore-taint'; node: string; key: string; effect: string; value?: string; wasThere: boolean };
 

@@ -2,7 +2,7 @@ import type { ApiConstructor, ApiType, KubernetesObject, V1Pod } from '@kubernet
 import type { GenericContainer } from 'testcontainers';
 import * as v from 'valibot';
 import type { ApiClient } from '../api/index.js';
-import { type Access, UndoGroup, type IpFamily, RestoringFetch } from '../cleanup/index.js';
+import { type Access, type ClusterState, UndoGroup, type IpFamily, RestoringFetch } from '../cleanup/index.js';
 import { aPath, type ManifestInput, manifestsFrom, readManifests } from '../manifests/index.js';
 import type { AttachedContainer, ImageLoader, NodeProvider, Offers } from '../nodes/index.js';
 import { aSelector, ipsOf, POD, type Selector } from '../objects/index.js';
@@ -99,6 +99,7 @@ export class Cluster {
     this.#close = close;
     this.#root = root ?? this;
     byClient.set(access.client, this.#root);
+    states.set(this, state);
   }
 
   /** Any typed API of client-node. What it creates is not cleaned up, unless it is in one of the run's namespaces. */
@@ -291,6 +292,11 @@ export class Cluster {
 }
 
 const byClient = new WeakMap<ApiClient, Cluster>();
+
+const states = new WeakMap<Cluster, ClusterState>();
+
+/** For the layers that need to know what the run has made. */
+export const stateOf = (cluster: Cluster): ClusterState => states.get(cluster) as ClusterState;
 
 /** The cluster that a Fetch's `api` belongs to. */
 export function clusterOf(api: ApiClient): Cluster | undefined {

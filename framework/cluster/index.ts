@@ -1,6 +1,6 @@
 export type { Applied, ApplyFileOptions, ApplyOptions, CreateOptions, NamespaceOptions } from './apply.js';
 export type { BuildOptions } from './build-image.js';
-export { type Actor, Cluster, clusterOf, podIPsFor } from './cluster.js';
+export { type Actor, Cluster, clusterOf, podIPsFor, stateOf } from './cluster.js';
 export * from './containers.js';
 export type { ExposedHost, ExposeOptions } from './fixture/expose-host.js';
 export * from './fixture/fixture.js';
@@ -10,6 +10,7 @@ export type { HelmRelease } from './helm-release.js';
 export { Namespace } from './namespace.js';
 export { abandonCluster, awaitNamespaceDeletions, collectKept, listOwnObjects, openCluster } from './open-cluster.js';
 export { aCluster, aNamespace, aNamespaceName } from './parameters.js';
+export { pullSecretOf } from './pull-secret.js';
 export { createServiceAccount, type Grant, type ServiceAccount } from './service-account.js';
 export { createServingCertificate, selfSigned, type ServingCertificate } from './serving-certificate.js';
 export { assertAlive, ClusterDownError, watchHealth } from './health.js';

@@ -86,12 +86,16 @@ export async function killComponent(access: NodeAccess, node: string, component:
   await releaseLease(access, node, component);
 }
 
-/** Leaves the component healthy and running as `manifest` says. It is restarted only if it differs from that. */
+/**
+ * Leaves the component healthy and running as `manifest` says. It is restarted only if it differs from that.
+ * `awaitStart` is for a caller that has a better sign of its start than its health.
+ */
 export async function runComponent(
   access: NodeAccess,
   node: string,
   component: Component,
   manifest: string,
+  awaitStart?: () => Promise<void>,
 ): Promise<void> {
   const path = manifestPath(component);
   const { command = [], args = [] } = (parse(manifest) as V1Pod).spec?.containers[0] ?? {};
@@ -101,6 +105,7 @@ export async function runComponent(
     await onNode(access, node, script(AWAIT_CLEARED, component));
     await writeOnNode(access, node, path, manifest, '600');
   }
+  if (awaitStart) return awaitStart();
   const check = async (): Promise<void> => {
     const running = await findProcess(access, node, component);
     if (!running && !isWritten) {

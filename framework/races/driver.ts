@@ -29,6 +29,8 @@ export interface ListeningProxy {
   readonly port: number;
   /** Until this is called, every connection is closed. */
   route(route: Route): void;
+  /** What it has seen lately, as lines for a timeout's message. */
+  explain(): string;
   /** Resolves when the server next answers a request of the controller's that matches, or any if none is given. */
   nextAnswer(signal: AbortSignal, matches?: (request: { verb: string; resource: string }) => boolean): Promise<void>;
 }

@@ -20,11 +20,13 @@ import {
 } from '../text/index.js';
 import { Fetch } from '../watch/index.js';
 import { driveCommand } from './command.js';
+import { driveComponent } from './component.js';
 import type { Controller } from './driver.js';
 import { ProxyInterception } from './interception.js';
 import { Proxy } from './proxy.js';
 import { Traffic } from './traffic.js';
 import type { Interception, Target } from './types.js';
+import { driveWorkload } from './workload.js';
 
 const TARGETS = {
   component: fields({ component: oneOf('kube-controller-manager') }),
@@ -55,7 +57,8 @@ function identify(target: Target): { name: string; key: unknown } {
 
 function drive(cluster: Cluster, target: Target, proxy: Proxy, options: WaitOptions): Promise<Controller> {
   if ('command' in target) return driveCommand(cluster, target, proxy, options);
-  throw new SetupError('only a command can be intercepted');
+  if ('workload' in target) return driveWorkload(cluster, target, proxy, options);
+  return driveComponent(cluster, target, proxy, options);
 }
 
 /** Puts a proxy between a controller and the API server until the test ends, and resolves once it works through it. */

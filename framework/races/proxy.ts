@@ -14,6 +14,7 @@ import { type Duplex, pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TLSSocket } from 'node:tls';
 import { type Login, Transport } from '../api/index.js';
+import { indent } from '../text/index.js';
 import type { ListeningProxy, Route } from './driver.js';
 import { endToEnd, Exchange, type Incoming, readIncoming, type Reply, sendStatus, statusBody } from './exchange.js';
 import type { Traffic } from './traffic.js';
@@ -163,6 +164,10 @@ export class Proxy implements ListeningProxy {
     } catch {
       signal.throwIfAborted();
     }
+  }
+
+  explain(): string {
+    return indent(this.traffic.nearest({}, 0));
   }
 
   fence(): void {
