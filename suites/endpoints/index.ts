@@ -1,12 +1,13 @@
 import { concurrently, useNamespace } from 'kubeproof/mocha';
 import { checkArguments, is, optionsOf, wholeNumber } from '#arguments';
-import { enforceRestricted as labels, schemas } from '../support/index.js';
+import { enforceRestricted as labels, raceGroup, schemas } from '../support/index.js';
 import { generatedCases } from './cases/generated.js';
 import { lastingMismatchCases } from './cases/lasting-mismatches.js';
 import { lifecycleCases } from './cases/lifecycle.js';
 import { mirroringCases } from './cases/mirroring.js';
 import { nameCases } from './cases/names.js';
 import { portCases } from './cases/ports.js';
+import { raceSchedules, raceSearches } from './cases/races.js';
 import { readinessCases } from './cases/readiness.js';
 import { scaleCase, scriptedCases } from './cases/scripted.js';
 import { selectionCases } from './cases/selection.js';
@@ -32,6 +33,7 @@ export function endpointsSuite(options: EndpointsSuiteOptions = {}): void {
       maxEndpointsPerSlice: wholeNumber(1),
       clusterDomain: is.name,
       seeds: schemas.seeds,
+      searchBudget: schemas.budget,
     }),
   });
   const chosen = withDefaults(options);
@@ -56,5 +58,12 @@ export function endpointsSuite(options: EndpointsSuiteOptions = {}): void {
       for (const addCases of groups) addCases(scenario, settings);
     });
     describe('a large Service', () => scaleCase(useNamespace({ labels }), settings));
+    raceGroup(
+      { resources: ['endpointslices', 'endpoints', 'services', 'pods'], budget: chosen.searchBudget },
+      (group) => {
+        raceSchedules(group, settings);
+        raceSearches(group, settings);
+      },
+    );
   });
 }

@@ -2,6 +2,13 @@ import type { Finding, KnownBug } from '../support/index.js';
 
 export const phaseIsIgnored = 'unreported: a change of phase causes no sync';
 export const sliceOutlivesSelector = 'kubernetes/kubernetes#118376';
+/** The controller notes a slice that it wrote after it has handled the deletion, and then waits for it for ever. */
+export const deletionOvertakesAnswer = 'kubernetes/kubernetes#141592';
+
+export interface ServiceFinding extends Finding {
+  /** The proxy saw a slice's deletion reach the controller before the answer to its write of that slice. */
+  afterOvertaking?: boolean;
+}
 
 export const knownBugs = [
   { id: sliceOutlivesSelector, versions: '*', rule: 'slice/pod-gone' },
@@ -16,4 +23,10 @@ export const knownBugs = [
     // Only in the case that provokes it. Everywhere else a sync follows, and then the pod must go.
     matches: ({ message }: Finding) => /\/unsynced, .* its phase is /.test(message),
   })),
-] satisfies KnownBug[];
+  ...['slice/missing-pod', 'slice/placeholder'].map((rule) => ({
+    id: deletionOvertakesAnswer,
+    versions: '<1.38.0',
+    rule,
+    matches: ({ afterOvertaking }: ServiceFinding) => afterOvertaking === true,
+  })),
+] satisfies KnownBug<ServiceFinding>[];

@@ -1,6 +1,6 @@
 import { concurrently } from 'kubeproof/mocha';
 import { checkArguments, optionsOf, wholeNumber } from '#arguments';
-import { enforceRestricted, generatedScenarios, schemas } from '../support/index.js';
+import { defaultSearchBudget, enforceRestricted, generatedScenarios, raceGroup, schemas } from '../support/index.js';
 import { apiScenarios } from './cases/api.js';
 import { boundaryScenarios } from './cases/boundaries.js';
 import { counterScenarios } from './cases/counters.js';
@@ -8,8 +8,8 @@ import { endingScenarios } from './cases/endings.js';
 import { failurePolicyScenarios } from './cases/failure-policies.js';
 import { boundaryPlans, plans, play, type Plan } from './cases/generated.js';
 import { indexOverlapScenario } from './cases/index-overlap.js';
+import { raceSchedules, raceSearches } from './cases/races.js';
 import { replacementScenarios } from './cases/replacement.js';
-import { restartTests } from './cases/restart.js';
 import { suspensionScenarios } from './cases/suspension.js';
 import { terminatingScenarios } from './cases/terminating.js';
 import { defaultLag } from './oracle/index.js';
@@ -27,6 +27,8 @@ export interface JobReplacementSuiteOptions {
   concurrency?: number;
   /** Seeds of the generated scenarios. The default is a few fixed ones; `KUBEPROOF_SEED` replaces them. */
   seeds?: number[];
+  /** How many milliseconds each search for races may take, under `--slow`. The default is 2 minutes. */
+  searchBudget?: number;
 }
 
 const describePlan = (plan: Plan) => JSON.stringify(plan);
@@ -34,10 +36,21 @@ const describePlan = (plan: Plan) => JSON.stringify(plan);
 /** Registers the tests of Job pod replacement with mocha. */
 export function jobReplacementSuite(options: JobReplacementSuiteOptions = {}): void {
   checkArguments('jobReplacementSuite', arguments, {
-    options: optionsOf({ lag: schemas.lag, concurrency: wholeNumber(1), seeds: schemas.seeds }),
+    options: optionsOf({
+      lag: schemas.lag,
+      concurrency: wholeNumber(1),
+      seeds: schemas.seeds,
+      searchBudget: schemas.budget,
+    }),
   });
-  const { lag = defaultLag, concurrency = 12, seeds = [3, 5, 7] } = options;
+  const { lag = defaultLag, concurrency = 12, seeds = [3, 5, 7], searchBudget = defaultSearchBudget } = options;
   describe('job-replacement', () => {
+    // First, since it follows that of endpoints in the default run, and then shares its interception.
+    raceGroup({ resources: ['jobs', 'pods'], budget: searchBudget }, (group) => {
+      raceSchedules(group, lag);
+      raceSearches(group, lag);
+    });
+
     concurrently('a Job', { limit: concurrency, labels: enforceRestricted }, (scenario) => {
       const jobScenario: JobScenario = (title, { needs, slow, ...setting }, script) =>
         scenario(title, { needs: { images: !setting.scripted, ...needs }, slow, timeout: 240_000 }, (t) =>
@@ -67,7 +80,5 @@ export function jobReplacementSuite(options: JobReplacementSuiteOptions = {}): v
       boundaryScenarios(jobScenario, lag);
       apiScenarios(scenario);
     });
-
-    describe('after a restart of the controller manager', () => restartTests(lag));
   });
 }

@@ -25,6 +25,16 @@ export const finishedWorkRunsAgain = 'kubernetes/kubernetes#137210';
 /** The same after the Job's last pod. */
 export const finishedJobRunsAgain = 'kubernetes/kubernetes#130103';
 
+/** The controller waits for the pod that it asked for under the Job's name, and takes that pod for a stranger's. */
+export const namesakeNeverStarts = 'kubernetes/kubernetes#131917';
+/** The controller deletes the other pods before it has stored the success. If that write fails, they count as failed. */
+export const ownDeletionFailsJob = 'unreported: a Job fails after meeting its successPolicy';
+
+/** The oracle cannot know who deleted a pod, so a scenario that does may find an outcome wrong by itself. */
+export interface ScenarioFinding extends JobFinding {
+  outcome?: { earned: string; given?: string };
+}
+
 // What goes stale when a status write is refused. Finalizers come off only after that write.
 const staleStatus: JobRule[] = [
   'active-count',
@@ -37,8 +47,8 @@ const staleStatus: JobRule[] = [
   'finalizer-leak',
 ];
 
-function rows(id: string, versions: string, rules: JobRule[], matches: (finding: JobFinding) => boolean) {
-  return rules.map((rule): KnownBug<JobFinding> => ({ id, versions, rule, matches }));
+function rows(id: string, versions: string, rules: JobRule[], matches: (finding: ScenarioFinding) => boolean) {
+  return rules.map((rule): KnownBug<ScenarioFinding> => ({ id, versions, rule, matches }));
 }
 
 const during = (circumstance: JobCircumstance) => (finding: JobFinding) => finding.during === circumstance;
@@ -46,7 +56,7 @@ const saysNoneActive = (finding: JobFinding) => finding.during === 'back-off' &&
 const inOverlap = during('index-overlap');
 const refusedInBackOff = '>=1.32.0 <1.34.10 || >=1.35.0 <1.35.7 || >=1.36.0 <1.36.3';
 
-export const knownBugs: KnownBug<JobFinding>[] = [
+export const knownBugs: KnownBug<ScenarioFinding>[] = [
   ...rows(noneActiveInBackOff, '<1.32.0', ['active-count', 'ready-above-active'], saysNoneActive),
   // From 1.32 the API server takes that status only if no pod is Ready. Otherwise it keeps the old one.
   ...rows(noneActiveInBackOff, refusedInBackOff, ['active-count'], saysNoneActive),
@@ -83,4 +93,12 @@ export const knownBugs: KnownBug<JobFinding>[] = [
   ...rows(deadlineRunsInSuspension, '<1.36.0', ['unfounded-outcome'], during('deadline-after-resume')),
   ...rows(finishedWorkRunsAgain, '<1.36.0', ['unwanted-pod'], during('just-counted')),
   ...rows(finishedJobRunsAgain, '<1.34.0', ['unwanted-pod'], during('just-finished')),
+  // Only in the case that provokes it. No other reuses a name.
+  ...rows(namesakeNeverStarts, '*', ['missing-pod'], ({ job }) => job.startsWith('namesake-')),
+  ...rows(
+    ownDeletionFailsJob,
+    '>=1.31.0',
+    ['unfounded-outcome'],
+    ({ outcome }) => outcome?.earned === 'SuccessPolicy' && outcome.given === 'BackoffLimitExceeded',
+  ),
 ];

@@ -80,6 +80,18 @@ export interface KnownBug<F extends Finding = Finding> {
   intermittent?: boolean;
 }
 
+const isIn = (version: string, { versions }: { versions: string }) =>
+  satisfies(version.replace(/[-+].*/, ''), versions);
+
+/** Whether the table says that this cluster has the bug. */
+export function hasKnownBug(
+  { cluster }: Pick<ClusterContext, 'cluster'>,
+  table: readonly KnownBug<never>[],
+  id: string,
+): boolean {
+  return table.some((bug) => bug.id === id && isIn(cluster.version, bug));
+}
+
 interface Verdict<F> {
   unexplained: F[];
   knownBugs: { id: string; message: string }[];
@@ -96,7 +108,7 @@ export function matchKnownBugs<F extends Finding>(
   const unlisted = expected.find((id) => !table.some((bug) => bug.id === id));
   if (unlisted) throw new TypeError(`the test expects ${unlisted}, which is not in its table of known bugs`);
 
-  const present = table.filter(({ versions }) => satisfies(version.replace(/[-+].*/, ''), versions));
+  const present = table.filter((bug) => isIn(version, bug));
   const seen = new Map<string, string>();
   const unexplained = findings.filter((finding) => {
     const bugs = present.filter((bug) => bug.rule === finding.rule && (bug.matches?.(finding) ?? true));

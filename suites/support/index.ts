@@ -1,6 +1,6 @@
-export { assertConclusive, assertNoFindings, matchKnownBugs, type Finding } from './findings.js';
+export { assertConclusive, assertNoFindings, hasKnownBug, matchKnownBugs, type Finding } from './findings.js';
 export { generatedScenarios, type FastCheck } from './generated.js';
-export type { Race } from './races.js';
+export { defaultSearchBudget, raceGroup, type Race, type RaceGroup, type Schedule } from './races.js';
 export type { KnownBug } from './findings.js';
 export { addScriptedNode, ScriptedPods, scriptedZone, withoutKubeProxy, type ScriptedPod } from './scripted-node.js';
 export { having, knownBugFields, schemas } from './schemas.js';

@@ -26,6 +26,10 @@ export const schemas = {
   time: satisfying(Number.isFinite, 'a time in milliseconds'),
   // The controllers batch events and back off for a second, so a shorter lag was meant as seconds.
   lag: satisfying((value) => Number.isFinite(value) && Number(value) >= 1000, 'a number of milliseconds, 1000 or more'),
+  budget: satisfying(
+    (value) => Number.isFinite(value) && Number(value) >= 10_000,
+    'a number of milliseconds, 10000 or more',
+  ),
   seeds: listOf(satisfying(Number.isSafeInteger, 'a whole number')),
   knownBugs: listOf(fields(knownBugFields)),
 } satisfies Record<string, Schema>;

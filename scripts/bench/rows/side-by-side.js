@@ -4,7 +4,7 @@ import { kubeproof } from '../../kubeproof-command.js';
 import { timed } from '../sampling.js';
 
 const ARTIFACTS = resolve('artifacts/bench');
-const DISRUPTIVE = 'cni-race the reference system alone |job-replacement after a restart ';
+const DISRUPTIVE = 'cni-race the reference system alone |(endpoints|job-replacement) races ';
 
 async function secondsOf(args, concurrency) {
   const env = { KUBEPROOF_CONCURRENCY: concurrency };

@@ -11,8 +11,9 @@ import {
   unlessOverloaded,
   WAIT_FOR_CALM,
   type Finding,
+  type Race,
 } from '../../support/index.js';
-import { knownBugs } from '../known-bugs.js';
+import { knownBugs, type ServiceFinding } from '../known-bugs.js';
 import { listedInSlices, listedInSubsets, mergePorts, type Listed } from '../oracle/compare.js';
 import { judgeEndpoints } from '../oracle/index.js';
 import { endpointsOf, mirrorController, sliceController, slicesOf, type EndpointsState } from '../oracle/state.js';
@@ -37,29 +38,44 @@ function findingsIn(error: unknown, since: number): Finding[] {
   return [...(error.confirmed as Finding[]), ...doubtful];
 }
 
+const viewOf = (fetches: Record<keyof EndpointsState, Fetch>) => join(fetches, (state) => state as EndpointsState);
+
+/** Whether the controller heard of a slice's deletion while it still waited for the answer to a write of that slice. */
+function wasOvertaken({ proxy }: Race, namespace: string): boolean {
+  const slices = { resource: 'endpointslices', namespace };
+  const deletions = proxy.events(slices).filter(({ type }) => type === 'DELETED');
+  return proxy
+    .requests({ ...slices, verb: ['create', 'update'] })
+    .some(({ name, time: asked, status = 500, endedAt = Infinity }) =>
+      deletions.some((event) => status < 300 && event.name === name && asked < event.time && event.time <= endedAt),
+    );
+}
+
 /** A Service with the oracle watching: each check first judges everything that has happened to it so far. */
 export class JudgedService {
   /** The state that the last check saw. */
   state: EndpointsState = { services: [], pods: [], nodes: [], slices: [], endpoints: [] };
 
-  private readonly createdAt = Date.now();
+  private judgedSince = Date.now();
 
   private constructor(
     readonly t: TestContext,
     readonly settings: Settings,
     readonly fetches: Record<keyof EndpointsState, Fetch>,
-    private readonly view: View<EndpointsState>,
+    private readonly manifest: V1Service,
+    private view: View<EndpointsState>,
   ) {}
 
   /** By default it is `web`, selects `app=web`, sends port 80 to 8080, and has every family of the cluster. */
   static async create(t: TestContext, settings: Settings, options: ServiceOptions = {}): Promise<JudgedService> {
     const { name = 'web', labels, ...spec } = options;
-    await t.ns.create({
+    const manifest = {
       apiVersion: 'v1',
       kind: 'Service',
       metadata: { name, labels },
       spec: { ...defaultSpec, ...spec },
-    });
+    };
+    await t.ns.create(manifest);
 
     const fetches = {
       services: t.ns.get('Service', name),
@@ -68,7 +84,7 @@ export class JudgedService {
       slices: t.ns.all('EndpointSlice', { 'kubernetes.io/service-name': name }),
       endpoints: t.ns.get('Endpoints', name),
     };
-    return new JudgedService(t, settings, fetches, await join(fetches, (state) => state as EndpointsState));
+    return new JudgedService(t, settings, fetches, manifest, await viewOf(fetches));
   }
 
   get object(): V1Service {
@@ -83,6 +99,19 @@ export class JudgedService {
 
   async update(spec: Partial<Record<keyof V1ServiceSpec, unknown>>): Promise<void> {
     await this.fetches.services.patch({ spec });
+  }
+
+  /** Deletes the Service, and at once makes it again. */
+  async recreate(): Promise<void> {
+    await this.fetches.services.delete();
+    await this.t.ns.create(this.manifest);
+  }
+
+  /** Forgets the past, so that the lag of every mismatch starts now. */
+  async judgeFromNow(): Promise<void> {
+    await this.view.close();
+    this.judgedSince = Date.now();
+    this.view = await viewOf(this.fetches);
   }
 
   /**
@@ -113,6 +142,11 @@ export class JudgedService {
       const glance = await this.lasting(judge, A_GLANCE).catch(() => undefined);
       const isKnown = glance && matchKnownBugs(glance, knownBugs, this.t.cluster.version).unexplained.length === 0;
       const lasting = isKnown ? glance : await this.lasting(judge, WAIT_FOR_CALM);
+      // Lags count from the release of a controller that was held up.
+      if (lasting.length > 0 && this.settings.race?.delays.some(({ to = Infinity }) => to > this.judgedSince)) {
+        await this.judgeFromNow();
+        return this.obeysTheRules(provokedBugs);
+      }
       const decided = new Set(lasting.map(({ message }) => message));
       // Mending one mismatch may have opened another.
       const isSettled = judge(this.state).every(({ message }) => decided.has(message));
@@ -161,10 +195,13 @@ export class JudgedService {
     assertNoFindings(this.t, findings, { known: knownBugs, expect: provokedBugs });
   }
 
-  private lasting(judge: (state: EndpointsState) => Finding[], timeout: number): Promise<Finding[]> {
-    return this.view
-      .lasting(judge, { lag: this.settings.lag, key: ({ message }) => message, timeout })
-      .catch((error: unknown) => findingsIn(error, this.createdAt));
+  private async lasting(judge: (state: EndpointsState) => Finding[], timeout: number): Promise<ServiceFinding[]> {
+    const { lag, race } = this.settings;
+    const findings = await this.view
+      .lasting(judge, { lag, key: ({ message }) => message, timeout })
+      .catch((error: unknown) => findingsIn(error, this.judgedSince));
+    const afterOvertaking = race && findings.length > 0 && wasOvertaken(race, this.t.ns.name);
+    return afterOvertaking ? findings.map((finding) => ({ ...finding, afterOvertaking })) : findings;
   }
 
   private judge(state: EndpointsState): Finding[] {

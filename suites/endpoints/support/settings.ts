@@ -1,4 +1,5 @@
 import type { Namespace } from 'kubeproof';
+import { defaultSearchBudget, type Race } from '../../support/index.js';
 import type { EndpointsOracleOptions } from '../oracle/index.js';
 
 /** The options of `endpointsSuite`. */
@@ -9,11 +10,15 @@ export interface EndpointsSuiteOptions extends EndpointsOracleOptions {
   clusterDomain?: string;
   /** The seeds of the generated scenarios in the default run. */
   seeds?: readonly number[];
+  /** How many milliseconds each search for races may take, under `--slow`. The default is 2 minutes. */
+  searchBudget?: number;
 }
 
 export interface Settings extends Required<EndpointsSuiteOptions> {
   /** One client pod makes every case's calls, since starting pods is most of the suite's time. */
   clients: { readonly ns: Namespace };
+  /** Set while the controller manager is being disturbed. */
+  race?: Race;
 }
 
 export function withDefaults(options: EndpointsSuiteOptions): Required<EndpointsSuiteOptions> {
@@ -24,6 +29,7 @@ export function withDefaults(options: EndpointsSuiteOptions): Required<Endpoints
     clusterDomain = 'cluster.local',
     // Each of these has every kind of operation.
     seeds = [5, 9, 11],
+    searchBudget = defaultSearchBudget,
   } = options;
-  return { lag, maxEndpointsPerSlice, clusterDomain, seeds };
+  return { lag, maxEndpointsPerSlice, clusterDomain, seeds, searchBudget };
 }

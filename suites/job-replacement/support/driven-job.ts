@@ -13,12 +13,13 @@ import {
   type History,
   type Namespace,
   type View,
+  type WaitOptions,
 } from 'kubeproof';
 import type { TestContext, TestOptions } from 'kubeproof/mocha';
 import { addScriptedNode, assertNoFindings, matchKnownBugs, restricted, type Race } from '../../support/index.js';
-import { knownBugs } from '../known-bugs.js';
+import { knownBugs, type ScenarioFinding } from '../known-bugs.js';
 import { backOffAfter } from '../oracle/expected.js';
-import { indexOf, isActive, isLive, trueCondition } from '../oracle/facts.js';
+import { indexOf, isActive, isEnding, isLive, isTerminating, trueCondition } from '../oracle/facts.js';
 import type { JobFinding, JobState } from '../oracle/index.js';
 import { decidedFindings } from './record-jobs.js';
 
@@ -55,6 +56,8 @@ let jobsMade = 0;
 
 /** A recorded Job of fixture pods or scripted ones, with the verbs that scenarios are written in. */
 export class DrivenJob {
+  private readonly wrongOutcomes: ScenarioFinding[] = [];
+
   private constructor(
     private readonly ns: Namespace,
     readonly lag: number,
@@ -183,6 +186,32 @@ export class DrivenJob {
     if (reason) expect(trueCondition(job!, type)?.reason, `the reason for ${type}`).to.equal(reason);
   }
 
+  /** Waits for the Job's outcome, for which the scenario has given it only this reason. Its last pods are then killed. */
+  async ends(earned: string): Promise<void> {
+    const [job] = await this.history.eventually((jobs) => jobs.some(isEnding), {
+      description: 'the Job has an outcome',
+    });
+    const given = trueCondition(job!, 'FailureTarget', 'SuccessCriteriaMet')?.reason;
+    if (given !== earned) {
+      const message = `Job ${nameOf(job!)}: it ends for ${given}, but all that it had earned was ${earned}`;
+      this.wrongOutcomes.push({
+        rule: 'unfounded-outcome',
+        message,
+        job: nameOf(job!),
+        time: Date.now(),
+        outcome: { earned, given },
+      });
+    }
+    for (;;) {
+      const { pods } = await this.view.until(
+        ({ jobs, pods }) => pods.some(isTerminating) || jobs.some((job) => trueCondition(job, 'Complete', 'Failed')),
+        { description: 'the Job is Complete or Failed, or waits for a terminating pod' },
+      );
+      if (!pods.some(isTerminating)) return;
+      for (const pod of pods.filter(isTerminating)) await this.exit(pod, 137);
+    }
+  }
+
   /** These stay the only live pods until a replacement, had one been due, would have come. */
   async keepsOnly(kept: V1Pod[], { backOff = backOffAfter(1) } = {}): Promise<void> {
     await this.podHistory.holdsFor(
@@ -207,23 +236,30 @@ export class DrivenJob {
   }
 
   /** Resolves with the Job's pods once they pass `check`. */
-  async podsOnce(description: string, check: (pods: V1Pod[]) => unknown): Promise<V1Pod[]> {
-    return (await this.view.until(({ pods }) => check(pods), { description })).pods;
+  async podsOnce(description: string, check: (pods: V1Pod[]) => unknown, options?: WaitOptions): Promise<V1Pod[]> {
+    return (await this.view.until(({ pods }) => check(pods), { description, ...options })).pods;
   }
 
   async deleteJob(propagationPolicy: 'Background' | 'Foreground' | 'Orphan'): Promise<void> {
     await this.job.delete({ propagationPolicy });
   }
 
-  findings(): Promise<JobFinding[]> {
-    return decidedFindings(this.view, this.timing);
+  /** Deletes the Job, and at once makes one of the same name. */
+  async recreate(spec: JobSpec): Promise<void> {
+    await this.job.delete();
+    await this.ns.create({ ...this.manifest, spec: { ...this.manifest.spec, ...spec } });
+  }
+
+  async findings(matters?: (finding: JobFinding) => boolean): Promise<JobFinding[]> {
+    const timing = { lag: this.lag, delays: () => this.race?.delays };
+    return [...this.wrongOutcomes, ...(await decidedFindings(this.view, timing, matters))];
   }
 
   /** The same, but it takes the time to tell overload from a fault where no known bug explains a finding. */
   finalFindings(): Promise<JobFinding[]> {
     const isRed = (finding: JobFinding) =>
       matchKnownBugs([finding], knownBugs, this.ns.cluster.version).unexplained.length > 0;
-    return decidedFindings(this.view, this.timing, isRed);
+    return this.findings(isRed);
   }
 
   /** Deletes the Job and its pods, and waits until they are gone. */
@@ -231,10 +267,6 @@ export class DrivenJob {
     await this.job.delete();
     if (!this.isScripted) await this.pods.delete();
     await dismissPods(this.ns, this.view, this.isScripted);
-  }
-
-  private get timing() {
-    return { lag: this.lag, delays: this.race?.delays };
   }
 }
 

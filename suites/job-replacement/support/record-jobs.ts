@@ -37,13 +37,12 @@ export async function recordJobs(ns: Namespace, options: { lag?: number } = {}):
 /** Waits out the violations that are within the lag. One that `matters` and is in doubt is also watched for a calm stretch. */
 export async function decidedFindings(
   view: View<JobState['value']>,
-  timing: { lag: number } & Pick<JobOracleOptions, 'delays'>,
+  { lag, delays }: { lag: number; delays?: () => JobOracleOptions['delays'] },
   matters: (finding: JobFinding) => boolean = () => false,
 ): Promise<JobFinding[]> {
-  const { lag } = timing;
   const judge = async () => {
     const end = Date.now();
-    return judgeJobs(await view.states(), { lag, end, delays: timing.delays });
+    return judgeJobs(await view.states(), { lag, end, delays: delays?.() });
   };
   let verdict = await judge();
   // Later violations are not this call's business: a busy Job always has some.
