@@ -2,6 +2,7 @@ import { concurrently, disruptive, useCluster, useNamespace } from 'kubeproof/mo
 import { checkArguments, optionsOf, satisfying } from '#arguments';
 import { leftAloneCases } from './cases/left-alone.js';
 import { modeCases } from './cases/modes.js';
+import { restartCase, searchCases } from './cases/races.js';
 import { crowdCase, troubleCases } from './cases/trouble.js';
 import { knownBugsSchema, type RepairKnownBug } from './known-bugs.js';
 import type { BaseRepairContract, RepairContract } from './oracle/observation.js';
@@ -47,7 +48,14 @@ export function cniRaceSuite(options: CniRaceOptions<BaseRepairContract> = {}): 
   const { driver = referenceDriver(), patience = 120_000, known = driver.knownBugs ?? [] } = options;
   const timeout = 3 * patience + 60_000;
   // The long cases go first. The crowd goes last, since every pod that waits behind it restarts for nothing.
-  const cases = [...troubleCases(driver), ...leftAloneCases(driver), ...modeCases(driver), crowdCase(driver)];
+  const cases = [
+    restartCase(driver),
+    ...troubleCases(driver),
+    ...leftAloneCases(driver),
+    ...modeCases(driver),
+    crowdCase(driver),
+    ...searchCases(driver, known),
+  ];
   const together = cases.filter((each) => driver.sideBySide && !each.disruptive);
 
   describe('cni-race', () => {
@@ -76,7 +84,7 @@ export function cniRaceSuite(options: CniRaceOptions<BaseRepairContract> = {}): 
       const t = useNamespace();
       for (const each of cases.filter((other) => !together.includes(other))) {
         const { title, needs, slow } = each;
-        disruptive(title, { needs, slow, timeout }, () =>
+        disruptive(title, { needs, slow, timeout: Math.max(timeout, each.timeout ?? 0) }, () =>
           runCase(t, each, { driver, patience, probe: () => t.ns.probe() }, known),
         );
       }

@@ -23,4 +23,12 @@ export default [
     grep: 'sandbox is made again',
     expect: [{ title: /sandbox is made again/, finding: /broken pod web was not repaired when it broke again/ }],
   },
+  {
+    name: 'a controller that announces a deletion only afterwards',
+    suite: 'test/controls/cni-race/announces-too-late.js',
+    grep: 'races: delete mode',
+    expect: [
+      { title: /races: delete mode/, finding: /killed after its DELETE of pods\/web[^]*has 0 DeleteBrokenPod events/ },
+    ],
+  },
 ];

@@ -1,5 +1,5 @@
 import { expect, use } from 'chai';
-import { isServing, record, retry, waitUntilRolledOut } from 'kubeproof';
+import { isServing, record, retry, waitUntilReady } from 'kubeproof';
 import { kubeproofChai } from 'kubeproof/chai';
 import { useNamespace } from 'kubeproof/mocha';
 
@@ -12,8 +12,7 @@ describe('web', () => {
     // Where there is no registry, kubeproof names a base image that it has built.
     const args = { BASE: process.env.KUBEPROOF_BASE_IMAGE, VERSION: version };
     const image = await t.cluster.buildImage('.', { name: 'shop/web', args });
-    await t.ns.applyFile('deploy', { images: { 'shop/web': image } });
-    await waitUntilRolledOut(t.ns.fetch({ apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' }));
+    await waitUntilReady(await t.ns.applyFile('deploy', { images: { 'shop/web': image } }));
   }
 
   async function servedVersion() {
@@ -30,9 +29,9 @@ describe('web', () => {
 
     await deploy('two');
 
-    const { sent, failed, failures } = await traffic.stop();
+    const { sent, failedBy } = await traffic.stop();
     expect(sent).to.be.above(20);
-    expect(failed, JSON.stringify(failures)).to.equal(0);
+    expect(failedBy).to.deep.equal({});
     expect(await servedVersion()).to.equal('two');
     await expect(history).to.always((pods) => pods.filter(isServing).length >= 2);
   });

@@ -82,25 +82,6 @@ export const troubleCases = (driver: Driver): Case[] => [
     },
   },
   {
-    title: 'a controller that restarts in mid-repair finishes the work',
-    modes: [mendingMode(driver)],
-    async run(race) {
-      const early = await race.create.pod('early');
-      await race.stillBroken(early); // It is now backing off, so it looks broken for a while after its repair.
-      await race.start({ modes: [mendingMode(driver)] });
-
-      const late = await race.restarting(async () => {
-        const [old] = await race.system.agents.delete();
-        // A DaemonSet makes the successor once the old pod is gone, so only the successor can repair this one.
-        await race.podOnce(race.system.agents, 'the agent has a successor', (agent) => uidOf(agent) !== uidOf(old!));
-        return race.create.unluckyPod('late');
-      });
-      if (mendingMode(driver) === 'delete') return void (await Promise.all([race.gone(early), race.gone(late)]));
-      await race.ready(early);
-      assert.notEqual(race.restartsOf(await race.ready(late)), 0, 'it was never broken');
-    },
-  },
-  {
     title: 'the not-ready taint keeps pods off the node until the plugin is there',
     disruptive: true,
     skip: !driver.taint && 'the system does not remove a not-ready taint',

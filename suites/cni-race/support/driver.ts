@@ -71,6 +71,8 @@ export const driverSchema: Schema = v.pipe(
 export interface RepairSystem {
   /** The pods of the node agent, which installs the plugin and runs the controller. */
   agents: Fetch<V1Pod>;
+  /** The agent's DaemonSet, if `intercept` may be used on it. The controller's restart then lands at an exact write. */
+  workload?: Fetch;
   /** The system's version, such as `1.30.3`. Without it, no known bug that names `systemVersions` applies. */
   version?: string;
   /** The IP families that it is set up to redirect. By default pods are called in all of theirs. */
@@ -81,6 +83,11 @@ export interface RepairSystem {
   loseRace(pod: V1Pod): Promise<V1Pod>;
   /** Starts the agent on the test's node, and on no other. It need not wait. */
   start(settings: RepairSettings): Promise<void>;
+  /**
+   * As `start`, but for the test's pods in any namespace, which the counter gives in the label `namespace`. With this and
+   * `workload`, a slow run searches for races.
+   */
+  startAcrossNamespaces?(settings: RepairSettings): Promise<void>;
   /** Makes the plugin fail for the test's pods, while its entry stays in the chain. */
   breakPlugin(): Promise<Resource>;
   /** Whether the answer to a call to port 8080 came through the redirection. */

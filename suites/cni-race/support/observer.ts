@@ -44,6 +44,10 @@ export class RepairObserver {
   /** Absent until the controller has started: before that, nothing is its fault. */
   settings?: RepairSettings;
   counterWasReset = false;
+  /** The controller serves other namespaces too, and its counter says which. */
+  sharesCounter = false;
+  /** Most controllers write an event after the act, and a crash may come between the two. */
+  eventsMayBeLost = false;
   #access?: RepairObservation['access'];
   readonly #calls: NonNullable<RepairObservation['calls']> = [];
   readonly #inDoubt: Finding[] = [];
@@ -125,8 +129,8 @@ export class RepairObserver {
     const { successesOf } = driver.counter;
     const hasCounts = !this.counterWasReset && (!successesOf || this.settings.modes.includes(successesOf));
     const look = async () => {
-      const counts = hasCounts ? await countsOf(ns.cluster, agent, driver) : undefined;
-      return this.findingsSoFar({ counts, events: await events.list() });
+      const counts = hasCounts ? await countsOf(ns.cluster, agent, driver, this.sharesCounter && ns.name) : undefined;
+      return this.findingsSoFar({ counts, events: this.eventsMayBeLost ? undefined : await events.list() });
     };
     // Events and the counter follow the act, and the counter cannot be watched.
     const mayLag = ({ rule }: Finding) => rule === 'event' || rule === 'counter';
@@ -156,10 +160,15 @@ async function callsTo(
   });
 }
 
-async function countsOf(cluster: Cluster, agent: V1Pod, { counter }: Driver): Promise<RepairCount[]> {
+async function countsOf(
+  cluster: Cluster,
+  agent: V1Pod,
+  { counter }: Driver,
+  only: string | false,
+): Promise<RepairCount[]> {
   const { samples } = await cluster.namespace(agent.metadata?.namespace ?? '').metrics(agent, counter.port);
   return samples
-    .filter(({ name }) => name === counter.name)
+    .filter(({ name, labels }) => name === counter.name && (!only || labels.namespace === only))
     .map(({ labels: { type = '', result = '' }, value }) =>
       counter.successesOf ? { type: counter.successesOf, result: 'success', value } : { type, result, value },
     );

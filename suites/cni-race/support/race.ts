@@ -68,7 +68,7 @@ export class Race {
 
   private constructor(
     readonly t: TestContext,
-    private readonly options: RaceOptions,
+    readonly options: RaceOptions,
     readonly system: RepairSystem,
     readonly history: History<V1Pod>,
     readonly node: string,
@@ -96,8 +96,8 @@ export class Race {
   }
 
   /** Resolves once the plugin is in the chain and the controller runs. */
-  async start(settings: RepairSettings): Promise<void> {
-    await this.system.start(settings);
+  async start(settings: RepairSettings, { acrossNamespaces = false } = {}): Promise<void> {
+    await (acrossNamespaces ? this.system.startAcrossNamespaces?.(settings) : this.system.start(settings));
     await this.ready(this.system.agents);
     this.observer.settings = settings;
   }

@@ -1,7 +1,7 @@
 // kubeproof's own repair system, whose programs are in the fixture image. The plugin redirects port 8080 to 15006 with
 // iptables, in pods whose annotation names this copy. The validation exits 126 unless a connection to port 15002 is
 // redirected to it; it checks the primary family only. The agent installs the plugin, and runs the controller, which
-// sees only its own namespace.
+// acts only on this copy's pods.
 //
 // The delete-only variant is shaped like Linkerd's repair controller, and shows that such a system fits the driver.
 import type { V1DaemonSet, V1EnvVar, V1PodTemplateSpec } from '@kubernetes/client-node';
@@ -45,7 +45,7 @@ function agentDaemonSet(
   image: string,
   node: string,
   settings: RepairSettings,
-  { defect, deleteOnly }: Variant,
+  { defect, deleteOnly, acrossNamespaces }: Variant,
 ): V1DaemonSet {
   const labels = { app: AGENT };
   const agent = {
@@ -60,6 +60,7 @@ function agentDaemonSet(
       { name: 'TERMINATION_MESSAGE', value: settings.message ?? '' },
       { name: 'REMOVE_TAINT', value: settings.untaint ? TAINT : '' },
       { name: 'DEFECT', value: defect ?? '' },
+      { name: 'ACROSS_NAMESPACES', value: acrossNamespaces ? 'true' : '' },
       { name: 'DELETE_ONLY', value: deleteOnly ? 'true' : '' },
     ],
     securityContext: { privileged: true },
@@ -80,7 +81,13 @@ function agentDaemonSet(
   };
 }
 
-const DEFECTS = ['repair-does-nothing', 'repair-one-family', 'deletes-healthy-pods', 'repairs-only-once'] as const;
+const DEFECTS = [
+  'repair-does-nothing',
+  'repair-one-family',
+  'deletes-healthy-pods',
+  'repairs-only-once',
+  'announces-too-late',
+] as const;
 
 /** The options of `referenceDriver`. */
 export interface ReferenceDriverOptions {
@@ -88,7 +95,7 @@ export interface ReferenceDriverOptions {
   defect?: (typeof DEFECTS)[number];
 }
 
-type Variant = ReferenceDriverOptions & { deleteOnly?: boolean };
+type Variant = ReferenceDriverOptions & { deleteOnly?: boolean; acrossNamespaces?: boolean };
 
 const DELETE_ONLY_RULES = [
   rule('pods', 'get', 'list', 'watch', 'delete'),
@@ -109,25 +116,32 @@ async function open(t: TestContext, node: string, variant: Variant): Promise<Rep
   const { ns } = t;
   const image = await ns.cluster.fixtureImage();
   const account = { name: AGENT, namespace: ns.name };
+  async function start(settings: RepairSettings, acrossNamespaces: boolean): Promise<void> {
+    const rules = variant.deleteOnly ? DELETE_ONLY_RULES : controllerRules(settings);
+    const clusterWide = [
+      ...(settings.untaint ? [{ ...rule('nodes', 'get', 'patch'), resourceNames: [node] }] : []),
+      ...(acrossNamespaces ? rules : []),
+    ];
+    if (clusterWide.length > 0)
+      await ns.cluster.apply(grant('ClusterRole', `${AGENT}-${ns.name}`, account, clusterWide));
+    await ns.apply([
+      { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: AGENT } },
+      ...grant('Role', AGENT, account, rules),
+      agentDaemonSet(image, node, settings, { ...variant, acrossNamespaces }),
+    ]);
+    t.defer(() => uninstall(ns, node));
+  }
   return {
     agents: ns.pods({ app: AGENT }),
+    workload: ns.get('DaemonSet', AGENT),
     podTemplate: () => meshedPod(image, ns.name, variant),
     loseRace(pod) {
       const annotations = { ...pod.metadata?.annotations, 'kubeproof.test/cni-miss': 'true' };
       return Promise.resolve({ ...pod, metadata: { ...pod.metadata, annotations } });
     },
-    async start(settings) {
-      if (settings.untaint) {
-        const rules = [{ ...rule('nodes', 'get', 'patch'), resourceNames: [node] }];
-        await ns.cluster.apply(grant('ClusterRole', `${AGENT}-${ns.name}`, account, rules));
-      }
-      await ns.apply([
-        { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: AGENT } },
-        ...grant('Role', AGENT, account, variant.deleteOnly ? DELETE_ONLY_RULES : controllerRules(settings)),
-        agentDaemonSet(image, node, settings, variant),
-      ]);
-      t.defer(() => uninstall(ns, node));
-    },
+    start: (settings) => start(settings, false),
+    // The delete-only variant's counter has no labels.
+    startAcrossNamespaces: variant.deleteOnly ? undefined : (settings) => start(settings, true),
     breakPlugin: () =>
       editNodeFile(ns.cluster, node, `/run/kubeproof-cni-${ns.name}.rules`, 'not iptables rules\n', { shared: true }),
     isRedirected: ({ body = '{}' }) => (JSON.parse(body) as { port?: number }).port === INBOUND_PORT,
@@ -143,7 +157,7 @@ export function referenceDriver(options: ReferenceDriverOptions = {}): CniRaceDr
       annotation: OPT_IN,
       validation: { container: 'validation', exitCode: 126 },
       label: { key: 'kubeproof.test/uninitialized', value: 'true' },
-      events: { delete: 'DeleteBrokenPod', label: 'LabelBrokenPod' },
+      events: { repair: 'RepairBrokenPod', delete: 'DeleteBrokenPod', label: 'LabelBrokenPod' },
     },
     counter: { name: 'kubeproof_cni_pods_repaired_total', port: AGENT_PORT },
     sideBySide: true,
