@@ -101,4 +101,3 @@ export async function inject(cluster: NodeAccess, fault: Fault): Promise<Resourc
     throw signal.aborted || fault.signal?.aborted ? error : atCallSite(asError(error));
   }
 }
-

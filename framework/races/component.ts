@@ -79,7 +79,9 @@ async function route(cluster: Cluster, node: string, proxy: ListeningProxy) {
   const relay = relayTo({ host: hostname.replace(/^\[|\]$/g, ''), port: port || '443' });
   server.server = `https://127.0.0.1:${relay.port}`;
   server['tls-server-name'] = SERVER_NAME;
-  server['certificate-authority-data'] = btoa(`${atob(server['certificate-authority-data'] ?? '')}\n${certificate.cert}`);
+  server['certificate-authority-data'] = btoa(
+    `${atob(server['certificate-authority-data'] ?? '')}\n${certificate.cert}`,
+  );
   return { relay, kubeconfig: stringify(kubeconfig) };
 }
 
@@ -121,7 +123,8 @@ export const driveComponent: Driver<ComponentTarget> = async (cluster, _target, 
         // Until now nobody relied on the proxy, and attaching has ended whatever went round it.
         if (tunnel) tunnel.bypassed = 0;
       },
-      recovered: () => retry.until(hasControllers, { title: 'starting the controllers', ...UNTIL_DEADLINE, delay: 250 }),
+      recovered: () =>
+        retry.until(hasControllers, { title: 'starting the controllers', ...UNTIL_DEADLINE, delay: 250 }),
     };
   }
 

@@ -48,13 +48,16 @@ export function userForRelay(pod: V1Pod, container: string): number | undefined 
 
 /** The container's own token, and all else that it finds next to it but for ca.crt. */
 function accountOf(pod: V1Pod, container: string): { sources: V1VolumeProjection[]; defaultMode?: number } {
-  const mount = containerIn(pod, container).volumeMounts?.find(({ mountPath }) => mountPath.replace(/\/$/, '') === ACCOUNT);
+  const mount = containerIn(pod, container).volumeMounts?.find(
+    ({ mountPath }) => mountPath.replace(/\/$/, '') === ACCOUNT,
+  );
   const { projected } = pod.spec?.volumes?.find(({ name }) => name === mount?.name) ?? {};
   if (!projected?.sources?.some(({ serviceAccountToken }) => serviceAccountToken)) {
     const fix = 'only a client with the in-cluster configuration can be intercepted; run any other as a { command }';
     throw new SetupError(`container ${container} of pod ${pod.metadata?.name} has no token at ${ACCOUNT}`, fix);
   }
-  const isCa = ({ configMap, secret }: V1VolumeProjection) => (configMap ?? secret)?.items?.some(({ path }) => path === 'ca.crt');
+  const isCa = ({ configMap, secret }: V1VolumeProjection) =>
+    (configMap ?? secret)?.items?.some(({ path }) => path === 'ca.crt');
   return { ...projected, sources: projected.sources.filter((source) => !isCa(source)) };
 }
 

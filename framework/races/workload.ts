@@ -8,7 +8,15 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1ConfigMap, V1Deployment, V1Lease, V1Pod, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { type ApiClient, unlessStatus } from '../api/index.js';
-import { inject, INTERCEPTED_ANNOTATION, isDoomed, isInDoomedNamespace, keyOf, namespaceRef, type Plan } from '../cleanup/index.js';
+import {
+  inject,
+  INTERCEPTED_ANNOTATION,
+  isDoomed,
+  isInDoomedNamespace,
+  keyOf,
+  namespaceRef,
+  type Plan,
+} from '../cleanup/index.js';
 import { dialPod, openTunnel, pullSecretOf, type Relay, selfSigned, stateOf, type Tunnel } from '../cluster/index.js';
 import { FAULT_TIMEOUT, UNTIL_DEADLINE } from '../nodes/index.js';
 import {
@@ -70,7 +78,10 @@ class Pods {
 
   async delete(pods: V1Pod[]): Promise<void> {
     for (const pod of pods) {
-      const [path, body] = [podPath({ namespace: this.namespace, name: nameOf(pod) }), { preconditions: { uid: uidOf(pod) } }];
+      const [path, body] = [
+        podPath({ namespace: this.namespace, name: nameOf(pod) }),
+        { preconditions: { uid: uidOf(pod) } },
+      ];
       await this.api.text({ method: 'DELETE', path, body }).catch(unlessStatus(404, 409));
     }
   }
@@ -82,7 +93,11 @@ class Pods {
     for (const lease of leases?.items ?? []) {
       if (!gone.some((pod) => nameOf(pod) === lease.spec?.holderIdentity?.split('_')[0])) continue;
       const body = { metadata: { resourceVersion: lease.metadata?.resourceVersion }, spec: { holderIdentity: '' } };
-      const request = { method: 'PATCH', path: `${path}/${nameOf(lease)}`, contentType: 'application/merge-patch+json' };
+      const request = {
+        method: 'PATCH',
+        path: `${path}/${nameOf(lease)}`,
+        contentType: 'application/merge-patch+json',
+      };
       await this.api.text({ ...request, body }).catch(unlessStatus(403, 404, 409));
     }
   }
@@ -92,7 +107,8 @@ class Pods {
 function followRelays(api: ApiClient, pods: Pods, mark: string, relay: Relay, proxy: ListeningProxy) {
   const scope = new Scope('following the relays');
   const [open, all] = [new Map<string, Tunnel>(), new Set<Tunnel>()];
-  const relayed = (list: V1Pod[]) => list.filter((pod) => markOf(pod) === mark && statusOf(pod, RELAY)?.containerID).map(nameOf);
+  const relayed = (list: V1Pod[]) =>
+    list.filter((pod) => markOf(pod) === mark && statusOf(pod, RELAY)?.containerID).map(nameOf);
   function tunnelTo(name: string): Tunnel {
     const dial = (signal: AbortSignal) => dialPod({ api, namespace: pods.namespace, name }, relay.controlPort, signal);
     const tunnel = open.get(name) ?? openTunnel({ key: relay.key, dial, port: () => proxy.port });
@@ -135,7 +151,10 @@ export const driveWorkload: Driver<WorkloadTarget> = async (cluster, target, pro
   const [home, state, api] = [currentScope(), stateOf(cluster), cluster.client];
   const { ref, path, title } = await readWorkload(api, target.workload);
   if (Number(cluster.version.split('.')[1]) < 29) {
-    throw new SetupError(`intercepting a workload needs sidecars, which Kubernetes ${cluster.version} lacks`, 'use 1.29 or later');
+    throw new SetupError(
+      `intercepting a workload needs sidecars, which Kubernetes ${cluster.version} lacks`,
+      'use 1.29 or later',
+    );
   }
   const found = await api.request<Workload>({ path });
   const container = chooseContainer(found.spec.template, title, target.container);
@@ -157,8 +176,14 @@ export const driveWorkload: Driver<WorkloadTarget> = async (cluster, target, pro
       relays.explain,
     );
   const awaitWork = (working: Promise<void>) =>
-    within(`wait for ${title} to call through the proxy`, UNTIL_DEADLINE, (signal) => abortable(working, signal), relays.explain);
-  const started = (list: V1Pod[]) => list.filter((pod) => !isTerminating(pod) && markOf(pod) === mark && statusOf(pod, RELAY)?.containerID);
+    within(
+      `wait for ${title} to call through the proxy`,
+      UNTIL_DEADLINE,
+      (signal) => abortable(working, signal),
+      relays.explain,
+    );
+  const started = (list: V1Pod[]) =>
+    list.filter((pod) => !isTerminating(pod) && markOf(pod) === mark && statusOf(pod, RELAY)?.containerID);
   // A process can be at work before its pod's status says so.
   const running = async () =>
     started(
@@ -184,19 +209,37 @@ export const driveWorkload: Driver<WorkloadTarget> = async (cluster, target, pro
 
   async function plan(): Promise<Plan> {
     const { spec, metadata } = await api.request<Workload>({ path });
-    if (markOf(spec.template)) throw new SetupError(`${title} is being intercepted already`, 'close that interception first');
-    if (spec.paused || spec.replicas === 0) throw new SetupError(`${title} is paused or has no replicas`, 'let it run first');
+    if (markOf(spec.template))
+      throw new SetupError(`${title} is being intercepted already`, 'close that interception first');
+    if (spec.paused || spec.replicas === 0)
+      throw new SetupError(`${title} is paused or has no replicas`, 'let it run first');
     const hasContainer = (pod: V1Pod) => pod.spec?.containers.some(({ name }) => name === container) ?? false;
     const pod = (await pods.until('a pod', (list) => list.some(hasContainer))).findLast(hasContainer) as V1Pod;
-    const rootCa = await api.request<V1ConfigMap>({ path: `/api/v1/namespaces/${pods.namespace}/configmaps/kube-root-ca.crt` });
-    const certificate = await selfSigned([SERVER_NAME, `${SERVER_NAME}.svc`, `${SERVER_NAME}.svc.cluster.local`, 'kubernetes']);
+    const rootCa = await api.request<V1ConfigMap>({
+      path: `/api/v1/namespaces/${pods.namespace}/configmaps/kube-root-ca.crt`,
+    });
+    const certificate = await selfSigned([
+      SERVER_NAME,
+      `${SERVER_NAME}.svc`,
+      `${SERVER_NAME}.svc.cluster.local`,
+      'kubernetes',
+    ]);
     proxy.route({ certificate });
-    const how = { mark, container, pod, relay, image, pullSecret, trust: `${rootCa.data?.['ca.crt']}\n${certificate.cert}` };
+    const how = {
+      mark,
+      container,
+      pod,
+      relay,
+      image,
+      pullSecret,
+      trust: `${rootCa.data?.['ca.crt']}\n${certificate.cert}`,
+    };
     const known = userForRelay(pod, container);
     const template = rerouted(spec.template, { ...how, user: known ?? LIKELY_USER });
 
     async function reroute(value: V1PodTemplateSpec, ...conditions: object[]): Promise<void> {
-      const user = (one: V1PodTemplateSpec) => one.spec?.initContainers?.find(({ name }) => name === RELAY)?.securityContext?.runAsUser;
+      const user = (one: V1PodTemplateSpec) =>
+        one.spec?.initContainers?.find(({ name }) => name === RELAY)?.securityContext?.runAsUser;
       const working = atWork(proxy, currentScope().signal, isWork);
       const body = [...conditions, { op: 'replace', path: '/spec/template', value }];
       await api.text({ method: 'PATCH', path, contentType: 'application/json-patch+json', body });
@@ -225,7 +268,11 @@ export const driveWorkload: Driver<WorkloadTarget> = async (cluster, target, pro
     (error: unknown) => detach.close().then(() => Promise.reject(error as Error)),
   );
   const limited = (what: string, work: () => Promise<void>) =>
-    withDeadline({ title: `${what} ${title}`, deadlineName: "the interception's timeout" }, { timeout: options.timeout ?? FAULT_TIMEOUT }, work);
+    withDeadline(
+      { title: `${what} ${title}`, deadlineName: "the interception's timeout" },
+      { timeout: options.timeout ?? FAULT_TIMEOUT },
+      work,
+    );
   let killed: V1Pod[] = [];
   return {
     ...resourceOf(async () => {

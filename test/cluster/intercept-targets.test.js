@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { record, startCluster, waitUntil, waitUntilReady } from 'kubeproof';
-import { concurrently, disruptive, slow, useNamespace } from 'kubeproof/mocha';
+import { concurrently, disruptive, useNamespace } from 'kubeproof/mocha';
 import { intercept } from 'kubeproof/races';
 import { holdCluster } from '#framework/cleanup/cluster-lock';
 import { readFaults } from '#framework/cleanup/undo-log';
@@ -11,7 +11,8 @@ const MANAGER = { component: 'kube-controller-manager' };
 
 async function managerFiles(cluster) {
   const { name } = (await cluster.nodeProvider().nodes()).find(({ role }) => role === 'control-plane');
-  const look = 'cd /etc/kubernetes; cat manifests/kube-controller-manager.yaml; cksum *.conf; ls -d /var/lib/kubeproof-i*';
+  const look =
+    'cd /etc/kubernetes; cat manifests/kube-controller-manager.yaml; cksum *.conf; ls -d /var/lib/kubeproof-i*';
   return (await cluster.execOnNode(name, ['sh', '-c', look])).stdout;
 }
 
@@ -31,55 +32,46 @@ async function sliceOf(ns, name) {
 describe('intercepting the controller manager', () => {
   const t = useNamespace();
 
-  disruptive('sees its writes, crashes it again and again with no restart by the kubelet, and restores it', async () => {
-    const { cluster, ns } = t;
-    const before = await managerFiles(cluster);
-console.time('intercept');
-    const proxy = await intercept(cluster, MANAGER);
-console.timeEnd('intercept');
-    const creation = { verb: 'create', resource: 'endpointslices', namespace: ns.name };
-    const watches = () => proxy.requests({ verb: 'watch', resource: 'jobs' }).length;
-    expect(watches()).to.be.above(0);
+  disruptive(
+    'sees its writes, crashes it again and again with no restart by the kubelet, and restores it',
+    async () => {
+      const { cluster, ns } = t;
+      const before = await managerFiles(cluster);
+      const proxy = await intercept(cluster, MANAGER);
+      const creation = { verb: 'create', resource: 'endpointslices', namespace: ns.name };
+      const watches = () => proxy.requests({ verb: 'watch', resource: 'jobs' }).length;
+      expect(watches()).to.be.above(0);
 
-    for (const name of ['first', 'second']) {
-      const [crash, watchesBefore] = [proxy.crashAfter(creation), watches()];
-console.time('crash');
-      await sliceOf(ns, name);
-      expect(await crash.reached()).to.include({ status: 201 });
-      await crash.release();
-console.timeEnd('crash');
-      expect(watches()).to.be.above(watchesBefore);
-    }
-console.time('slice');
-    await sliceOf(ns, 'third');
-console.timeEnd('slice');
-    expect(proxy.requests().filter(({ status }) => status === 401 || status === 403)).to.deep.equal([]);
-    const { status } = await cluster.pods('kube-system', { component: MANAGER.component }).get();
-    expect(status.containerStatuses[0].restartCount).to.equal(0);
+      for (const name of ['first', 'second']) {
+        const [crash, watchesBefore] = [proxy.crashAfter(creation), watches()];
+        await sliceOf(ns, name);
+        expect(await crash.reached()).to.include({ status: 201 });
+        await crash.release();
+        expect(watches()).to.be.above(watchesBefore);
+      }
+      await sliceOf(ns, 'third');
+      expect(proxy.requests().filter(({ status }) => status === 401 || status === 403)).to.deep.equal([]);
+      const { status } = await cluster.pods('kube-system', { component: MANAGER.component }).get();
+      expect(status.containerStatuses[0].restartCount).to.equal(0);
 
-console.time('close');
-    await proxy.close();
-console.timeEnd('close');
-    expect(await managerFiles(cluster)).to.equal(before);
-    await sliceOf(ns, 'afterwards');
-  });
+      await proxy.close();
+      expect(await managerFiles(cluster)).to.equal(before);
+      await sliceOf(ns, 'afterwards');
+    },
+  );
 });
 
 concurrently('intercepting a workload', (scenario) => {
   async function crashTwiceAndRestore(ns, workload) {
     const { template } = (await workload.get()).spec;
-console.time('intercept'+ns.name);
     const proxy = await intercept(ns.cluster, { workload });
-console.timeEnd('intercept'+ns.name);
     const pods = await record(ns.pods({ app: 'echo' }));
     const killed = [];
     for (const name of ['first', 'second']) {
-console.time('crash'+ns.name);
       const crash = proxy.crashAfter({ verb: 'create', name: `${name}-echo` });
       killed.push(await echoOf(ns, name));
       await crash.reached();
       await crash.release();
-console.timeEnd('crash'+ns.name);
     }
     expect(new Set([...killed, await echoOf(ns, 'third')]).size).to.equal(3);
     // On SIGTERM it would exit with 0.
@@ -89,9 +81,7 @@ console.timeEnd('crash'+ns.name);
       await pods.eventually((all) => all.some(wasKilled));
     }
 
-console.time('close'+ns.name);
     await proxy.close();
-console.timeEnd('close'+ns.name);
     expect((await workload.get()).spec.template).to.deep.equal(template);
     expect(await echoOf(ns, 'afterwards')).to.equal((await ns.pods({ app: 'echo' }).get()).metadata.uid);
   }
@@ -135,9 +125,7 @@ describe('the interceptions of a process that is killed', function () {
       other.child.kill('SIGKILL');
       await other.ended;
 
-console.time('fallback');
       await Promise.all([echoOf(ns, 'orphaned'), sliceOf(ns, 'orphaned')]);
-console.timeEnd('fallback');
       expect(readFaults(cluster.stateDir)).to.have.length(2);
 
       await (await holdCluster(cluster, 'shared')).close();

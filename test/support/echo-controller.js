@@ -18,7 +18,9 @@ async function controller() {
   }
   function watch() {
     const request = https.get({ ...options, path: `${path}?watch=1` }, (input) => {
-      createInterface({ input }).on('line', echo).on('error', () => {});
+      createInterface({ input })
+        .on('line', echo)
+        .on('error', () => {});
     });
     request.on('error', ({ message }) => console.log(message)).on('close', () => setTimeout(watch, 100));
   }
