@@ -1,11 +1,10 @@
-import { isUtf8 } from 'node:buffer';
 import { existsSync } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { isKind } from '../objects/index.js';
-import { decodeText, isRecordingInputs, noteFiles, runProgram } from '../os/index.js';
+import { decodeWithoutLoss, isRecordingInputs, noteFiles, runProgram } from '../os/index.js';
 import { isRecord, messageOf, satisfying, SetupError } from '../text/index.js';
 import { KUSTOMIZATIONS, noteKustomization } from './kustomization.js';
 import { type AnyObject, type Manifest, toManifests } from './manifest.js';
@@ -70,15 +69,7 @@ async function readPath(path: string, options: ReadOptions): Promise<Manifest[]>
   if (KUSTOMIZATIONS.includes(basename(path))) return kustomize(dirname(path), options);
   refuseOversized(path, stats.size);
   noteFiles(path);
-  return parseManifests(decodeManifest(await readFile(path), path), path, options);
-}
-
-function decodeManifest(bytes: Buffer, path: string): string {
-  const text = decodeText(bytes);
-  const lost = text.indexOf('\uFFFD');
-  if (lost < 0 || isUtf8(bytes)) return text;
-  const line = text.slice(0, lost).split('\n').length;
-  throw new SetupError(`${path}:${line}: this line is not UTF-8`, 'save the file as UTF-8');
+  return parseManifests(decodeWithoutLoss(await readFile(path), path), path, options);
 }
 
 async function readFolder(folder: string, options: ReadOptions): Promise<Manifest[]> {

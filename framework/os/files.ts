@@ -1,7 +1,8 @@
+import { isUtf8 } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { isError } from '../text/index.js';
+import { isError, SetupError } from '../text/index.js';
 
 /** A reader, or a crash, sees the old file or the new one, never half of either. */
 export async function writeFileAtomically(path: string, text: string, mode = 0o644): Promise<void> {
@@ -18,6 +19,15 @@ export function decodeText(bytes: Uint8Array): string {
   const bigEndian = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
   const encoding = littleEndian ? 'utf-16le' : bigEndian ? 'utf-16be' : 'utf-8';
   return new TextDecoder(encoding).decode(bytes).replace(/\r\r\n|\r\n?/g, '\n');
+}
+
+/** As `decodeText`, for text that is passed on or written back, and so must keep every letter. */
+export function decodeWithoutLoss(bytes: Uint8Array, path: string): string {
+  const text = decodeText(bytes);
+  const lost = text.indexOf('\uFFFD');
+  if (lost < 0 || isUtf8(bytes)) return text;
+  const line = text.slice(0, lost).split('\n').length;
+  throw new SetupError(`${path}:${line}: this line is not UTF-8`, 'save the file as UTF-8');
 }
 
 export async function readText(path: string): Promise<string> {

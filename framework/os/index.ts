@@ -1,4 +1,4 @@
-export { decodeText, hasErrorCode, readText, writeFileAtomically } from './files.js';
+export { decodeText, decodeWithoutLoss, hasErrorCode, readText, writeFileAtomically } from './files.js';
 export { differences, fingerprintOf, type Listing } from './fingerprint.js';
 export * from './inputs.js';
 export { isInside, isScratchFile, isTestFile, listSources } from './sources.js';

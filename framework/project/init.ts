@@ -1,12 +1,14 @@
 // `kubeproof init`. Everything is read and checked first, then the files are written, and the install comes last, so that
 // a refusal changes nothing and a failed install leaves only the install to do. Each step adds what is missing.
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
-import { appendFile, mkdir, writeFile } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { findOnPath } from '../host/index.js';
 import { configIn, runInForeground } from '../launch/index.js';
+import { decodeText } from '../os/index.js';
 import { SetupError, terminalText } from '../text/index.js';
-import { dependsOn, findInstalled, foldersInRepo, type PackageJson, readPackage, writePackage } from './package.js';
+import { dependsOn, findInstalled, foldersInRepo, lineEndOf } from './package.js';
+import { type PackageJson, readPackage, writePackage } from './package.js';
 import { INSTALL_ENV, ownSource, type PackageManager, packageManagerOf } from './package-manager.js';
 import { checkVersion, type Runner, runnerConfigOf, RUNNERS, runnersOf, TEST_FOLDER } from './runner.js';
 import { type Choices, firstTest, packagesFor, projectConfig, runnerConfig, TEST_FILE, tsconfig } from './templates.js';
@@ -21,13 +23,22 @@ const SCRIPT = 'kubeproof test';
 const NPM_PLACEHOLDER = 'echo "Error: no test specified" && exit 1';
 
 const say = (line: string): void => console.log(terminalText(line));
-const textOf = (path: string): string => (existsSync(path) ? readFileSync(path, 'utf8') : '');
+const bytesOf = (path: string): Buffer => (existsSync(path) ? readFileSync(path) : Buffer.alloc(0));
+const textOf = (path: string): string => decodeText(bytesOf(path));
 
 /** An empty folder is a new package. Any other belongs to the nearest one in its repository, if there is one. */
 function chooseFolder(): string {
   const here = process.cwd();
   if (readdirSync(here).every((name) => name.startsWith('.'))) return here;
   return foldersInRepo(here).find((folder) => existsSync(join(folder, 'package.json'))) ?? here;
+}
+
+/** With `type`, the .js files that are there already would become ES modules. */
+function newPackage(folder: string): PackageJson {
+  const mayHaveScripts = readdirSync(folder, { withFileTypes: true }).some((entry) =>
+    entry.isFile() ? entry.name.endsWith('.js') : entry.name !== '.git',
+  );
+  return mayHaveScripts ? { private: true } : { private: true, type: 'module' };
 }
 
 function testsIn(folder: string): string[] {
@@ -48,8 +59,7 @@ function choose(folder: string, manifest: PackageJson, tests: string[], flags: I
     : existsSync(join(folder, 'tsconfig.json')) ||
       dependsOn(manifest, 'typescript') ||
       tests.some((name) => name.endsWith('ts'));
-  const isModule = manifest.type === 'module' || !existsSync(join(folder, 'package.json'));
-  return { runner, typescript: flags.typescript ?? isTyped, isModule };
+  return { runner, typescript: flags.typescript ?? isTyped, isModule: manifest.type === 'module' };
 }
 
 /** Returns the name of the script that runs the tests, unless every name for it is taken. */
@@ -72,16 +82,37 @@ function addPackages(folder: string, manifest: PackageJson, wanted: Record<strin
   return added.map(([name]) => name);
 }
 
+/** Many a controller keeps its manifests in a folder of that name. */
+function hasOwnArtifacts(folder: string): boolean {
+  const path = join(folder, 'artifacts');
+  if (!existsSync(path) || existsSync(join(path, 'results.json'))) return false;
+  return !statSync(path).isDirectory() || readdirSync(path).length > 0;
+}
+
+async function appendLines(path: string, lines: string[]): Promise<void> {
+  const bytes = bytesOf(path);
+  const ended = (text: string): Buffer => Buffer.from(text.replaceAll('\n', lineEndOf(bytes)));
+  const addition = `${lines.join('\n')}\n`;
+  const appended = Buffer.concat([
+    bytes,
+    ended(bytes.length === 0 || bytes.at(-1) === 0x0a ? addition : `\n${addition}`),
+  ]);
+  // The old bytes stay, unless the new lines cannot be read after them, as after UTF-16.
+  const isReadable = decodeText(appended).endsWith(addition);
+  await writeFile(path, isReadable ? appended : ended(decodeText(bytes).replace(/\n?$/, '\n') + addition));
+}
+
+/** Returns those that it added. */
 async function addIgnoreEntries(folder: string): Promise<string[]> {
   const [own = '', ...above] = foldersInRepo(folder).map((each) => textOf(join(each, '.gitignore')));
   const has = (text: string, start: string, name: string): boolean =>
-    new RegExp(`^\uFEFF?(${start}|\\*\\*/)${name}(/\\*{0,2})? *$`, 'm').test(text);
-  const missing = ['node_modules', 'artifacts']
-    .filter((name) => !has(own, '/?', name) && !above.some((text) => has(text, '', name)))
-    .map((name) => `/${name}/`);
-  const lineEnd = own.includes('\r\n') ? '\r\n' : '\n';
-  const lines = [...(/[^\n]$/.test(own) ? [''] : []), ...missing, ''];
-  if (missing.length > 0) await appendFile(join(folder, '.gitignore'), lines.join(lineEnd));
+    new RegExp(`^(${start}|\\*\\*/)${name}(/\\*{0,2})? *$`, 'm').test(text);
+  const isMissing = (name: string): boolean => !has(own, '/?', name) && !above.some((text) => has(text, '', name));
+  const isTaken = isMissing('artifacts') && hasOwnArtifacts(folder);
+  if (isTaken)
+    say('  artifacts/ has files of yours, so it is not ignored; give the reports another folder with --artifacts');
+  const missing = ['node_modules', ...(isTaken ? [] : ['artifacts'])].filter(isMissing).map((name) => `/${name}/`);
+  if (missing.length > 0) await appendLines(join(folder, '.gitignore'), missing);
   return missing;
 }
 
@@ -115,7 +146,7 @@ function adviceOn(folder: string, { runner, typescript }: Choices): string[] {
 export async function initProject(flags: InitFlags): Promise<void> {
   const folder = chooseFolder();
   const isNew = !existsSync(join(folder, 'package.json'));
-  const manifest: PackageJson = isNew ? { private: true, type: 'module' } : readPackage(folder);
+  const manifest: PackageJson = isNew ? newPackage(folder) : readPackage(folder);
   const [before, tests, manager] = [JSON.stringify(manifest), testsIn(folder), packageManagerOf(folder)];
   const choices = choose(folder, manifest, tests, flags);
   const wanted = { kubeproof: ownSource(folder), ...packagesFor(choices) };

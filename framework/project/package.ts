@@ -2,7 +2,7 @@ import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as v from 'valibot';
-import { decodeText, writeFileAtomically } from '../os/index.js';
+import { decodeText, decodeWithoutLoss, writeFileAtomically } from '../os/index.js';
 import { checkSettings, is, isRecord, messageOf, satisfying, SetupError } from '../text/index.js';
 
 export interface PackageJson {
@@ -55,19 +55,18 @@ export function dependsOn({ dependencies, devDependencies }: PackageJson, name: 
   return name in { ...dependencies, ...devDependencies };
 }
 
+export const lineEndOf = (bytes: Buffer): string => (bytes.includes('\r') ? '\r\n' : '\n');
+
 /** Keeps the indentation, line ends and mode of the file that is there. */
 export async function writePackage(folder: string, content: PackageJson): Promise<void> {
   const named = join(folder, 'package.json');
   if (!existsSync(named)) return writeFileAtomically(named, `${JSON.stringify(content, undefined, 2)}\n`);
   const path = realpathSync(named);
-  const old = readFileSync(path, 'utf8');
-  const text = JSON.stringify(content, undefined, /^[ \t]+(?=")/m.exec(old)?.[0] ?? 2);
-  const ending = old.slice(old.trimEnd().length);
-  await writeFileAtomically(
-    path,
-    text.replaceAll('\n', old.includes('\r\n') ? '\r\n' : '\n') + ending,
-    statSync(path).mode,
-  );
+  const bytes = readFileSync(path);
+  const old = decodeWithoutLoss(bytes, named);
+  const indentation = /^[ \t]+(?=")/m.exec(old)?.[0] ?? 2;
+  const text = JSON.stringify(content, undefined, indentation) + old.slice(old.trimEnd().length);
+  await writeFileAtomically(path, text.replaceAll('\n', lineEndOf(bytes)), statSync(path).mode);
 }
 
 /** The folder of an installed package, as the code in `folder` would find it. */

@@ -106,6 +106,44 @@ describe('kubeproof init', () => {
     });
   }
 
+  it('reads the UTF-16 that a Windows shell saves, and leaves files that npm and git can read', async () => {
+    const utf16 = (text) => Buffer.from(`\uFEFF${text}`, 'utf16le');
+    const { folder, all, printed } = await after({
+      'package.json': utf16('{\r\n\t"name": "café"\r\n}\r\n'),
+      '.gitignore': utf16('node_modules\r\ncafé\r\n'),
+      'tsconfig.json': utf16('{ "include": ["src"] }'),
+    });
+    expect(manifestOf(folder)).to.include({ name: 'café' });
+    expect(all['package.json']).to.equal(`${json(manifestOf(folder), undefined, '\t')}\n`.replaceAll('\n', '\r\n'));
+    expect(all['.gitignore']).to.equal('node_modules\r\ncafé\r\n/artifacts/\r\n');
+    expect(printed).not.to.include('exclude');
+  });
+
+  it('loses no letter of a file in Latin-1', async () => {
+    const [manifest, ignore] = ['{\n"author": "José"\n}', 'café\n'].map((text) => Buffer.from(text, 'latin1'));
+    const refused = makeFolder({ 'package.json': manifest });
+    expect((await rejectionOf(init(refused))).message).to.include('package.json:2: this line is not UTF-8');
+    expect(readFileSync(join(refused, 'package.json'))).to.eql(manifest);
+    const { folder } = await after({ '.gitignore': ignore });
+    expect(readFileSync(join(folder, '.gitignore'), 'latin1')).to.equal('café\n/node_modules/\n/artifacts/\n');
+  });
+
+  it("does not have git ignore a project's own folder named artifacts", async () => {
+    const { all, printed } = await after({ 'artifacts/examples/crd.yaml': '' });
+    expect(all['.gitignore']).to.equal('/node_modules/\n');
+    expect(printed).to.match(/artifacts\/ has files of yours.*--artifacts/);
+    expect((await after({ 'artifacts/results.json': '' })).all['.gitignore']).to.include('/artifacts/');
+  });
+
+  it('does not turn the scripts of a repository with no package.json into ES modules', async () => {
+    for (const script of ['hack/release.js', '.eslintrc.js']) {
+      const { folder, created } = await after({ '.git/HEAD': '', [script]: 'module.exports = {}' });
+      expect(manifestOf(folder)).not.to.have.property('type');
+      expect(created).to.include.members(['kubeproof.config.mjs', 'cluster-tests/web.e2e.mjs']);
+    }
+    expect((await after({ '.git/HEAD': '', 'README.md': '' })).created).to.include('kubeproof.config.js');
+  });
+
   it("sets up one package of a monorepo, from a folder of it, with the root's runner and manager", async () => {
     const root = {
       'package.json': json({ devDependencies: { kubeproof: '*', mocha: '*', chai: '*' } }),
