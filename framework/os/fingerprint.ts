@@ -2,15 +2,18 @@ import { createHash } from 'node:crypto';
 import {
   type BigIntStats,
   closeSync,
+  existsSync,
   lstatSync,
   openSync,
   readdirSync,
   readlinkSync,
   readSync,
+  realpathSync,
   statSync,
 } from 'node:fs';
 import { join } from 'node:path';
 import { hasErrorCode } from './files.js';
+import { isInside } from './paths.js';
 
 /** By each path from the root, a text that changes with that file. */
 export type Listing = Map<string, string>;
@@ -20,7 +23,7 @@ export interface FingerprintOptions {
   byTime?: boolean;
   /** Gets a path from the root. A folder that is `'itself'` is left out, but may hold something that is not. */
   leavesOut?: (path: string, isFolder: boolean) => boolean | 'itself';
-  /** Whether a link inside a folder counts by the file that it leads to, and not by its own text. */
+  /** Whether a link inside a folder counts by what it leads to, and not by its own text. */
   followsLinks?: boolean;
 }
 
@@ -55,23 +58,29 @@ export function listFiles(root: string, { leavesOut, followsLinks, byTime }: Fin
     if (stats.isFile()) return byTime ? stampOf(stats) : digestOf(path, stats);
     return stats.isSymbolicLink() ? readlinkSync(path) : '';
   };
-  function visit(name: string): void {
+  /** `above` are the real paths of the folders that led here. */
+  function visit(name: string, above: string[]): void {
     const path = join(root, name);
     try {
       let stats = (name === '' ? statSync : lstatSync)(path, { bigint: true });
+      if (followsLinks && stats.isSymbolicLink() && existsSync(path)) {
+        const target = realpathSync.native(path);
+        // A link to a folder that holds it would lead on for ever.
+        if (!above.some((folder) => isInside(folder, target))) stats = statSync(target, { bigint: true });
+      }
       const isLeftOut = name !== '' && leavesOut?.(name, stats.isDirectory());
       if (isLeftOut === true) return;
-      if (stats.isSymbolicLink() && followsLinks && statSync(path, { throwIfNoEntry: false })?.isFile())
-        stats = statSync(path, { bigint: true });
       if (!isLeftOut) listing.set(name, `${stats.mode} ${stateOf(path, stats)}`);
-      if (stats.isDirectory()) for (const entry of readdirSync(path).sort()) visit(join(name, entry));
+      if (!stats.isDirectory()) return;
+      const folders = [...above, realpathSync.native(path)];
+      for (const entry of readdirSync(path).sort()) visit(join(name, entry), folders);
     } catch (error) {
       // Whoever uses the files says what is wrong with them. Here it is one more state that they can be in.
       if (hasErrorCode(error, 'EACCES', 'ELOOP')) listing.set(name, 'unreadable');
       else if (!hasErrorCode(error, 'ENOENT', 'ENOTDIR', 'ENAMETOOLONG')) throw error;
     }
   }
-  visit('');
+  visit('', []);
   return listing;
 }
 

@@ -4,7 +4,8 @@ import { statSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
 import { differences, type Listing, listFiles } from './fingerprint.js';
-import { isInside, isScratchFile, isTest, listSources } from './sources.js';
+import { isInside } from './paths.js';
+import { isScratchFile, isTest, listSources } from './sources.js';
 
 export interface Input {
   /** Names what is no longer as it was. It is asked every few seconds, so it changes nothing. */
@@ -51,8 +52,8 @@ export function noteFiles(path: string, only?: (path: string, isFolder: boolean)
 }
 
 function noteSources(folder: string): void {
-  // A program that is started from there is not made of all that is in it.
-  if ([homedir(), tmpdir()].some((wide) => isInside(wide, folder))) return;
+  // A program that is started from there is not made of all that is in it, unless that is the project itself.
+  if (folder !== process.cwd() && [homedir(), tmpdir()].some((wide) => isInside(wide, folder))) return;
   noteListing(`sources of ${folder}`, folder, () => listSources(folder, { leavesOut: isTest }));
 }
 

@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { variable } from './environment.js';
 
@@ -15,3 +15,5 @@ export function cachePath(...parts: string[]): string {
     ...parts,
   );
 }
+
+export const isInside = (path: string, folder: string): boolean => (path + sep).startsWith(join(folder, sep));

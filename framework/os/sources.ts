@@ -1,7 +1,7 @@
 // Which files of a project are its source, as opposed to what tools, editors and test runs leave among them.
 import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { basename, join, sep } from 'node:path';
+import { basename, join } from 'node:path';
 import { variable } from './environment.js';
 import { type Listing, listFiles } from './fingerprint.js';
 import { cachePath } from './paths.js';
@@ -9,12 +9,13 @@ import { cachePath } from './paths.js';
 const TOOL_FOLDER = /^(\..*|node_modules|coverage|__pycache__)$/;
 const SCRATCH_FILE =
   /^(\.#|#|\._|\.DS_Store$|4913$|\.goutputstream|sed\w{6}$)|(~|\.sw[a-px]|\.kate-swp|\.crswap|___jb_\w+___|\.log|\.tsbuildinfo)$|\.tmp($|\.\d)|\.timestamp-\d/;
-const TEST_FOLDER = /^(tests?|__tests__|e2e|spec|cluster-tests)$/;
+// Further down, `spec` is as likely to hold the types of a custom resource.
+const TEST_FOLDER = /(^|\/)(tests?|__tests__|e2e|cluster-tests)$|^spec$/;
 
 export const isScratchFile = (path: string): boolean => SCRATCH_FILE.test(basename(path));
 export const isTestFile = (path: string): boolean => /\.(test|spec|e2e)\.[cm]?[jt]sx?$/.test(path);
 export const isTest = (path: string, isFolder: boolean): boolean =>
-  isFolder ? TEST_FOLDER.test(basename(path)) : isTestFile(path);
+  isFolder ? TEST_FOLDER.test(path) : isTestFile(path);
 
 /** None without git. */
 function ignoredByGit(cwd: string): Set<string> {
@@ -52,5 +53,3 @@ export function listSources(root: string, options: SourceOptions = {}): Listing 
     },
   });
 }
-
-export const isInside = (path: string, folder: string): boolean => (path + sep).startsWith(join(folder, sep));

@@ -13,7 +13,18 @@ export async function fingerprintOfContext(folder: string, dockerfile: string): 
   const texts = await Promise.all(
     (existsSync(own) ? [general, own] : [general]).map(async (file) => (existsSync(file) ? readText(file) : '')),
   );
-  const lists = texts.map((text) => dockerignore.default({ ignorecase: false }).add(text));
+  const lists = texts.map((text) => {
+    // The library hands these to RegExp as they are, and Docker takes them as plain text.
+    const patterns = text.replace(/\\.|[+()|{}]/g, (found) => (found.length > 1 ? found : `\\${found}`));
+    const list = dockerignore.default({ ignorecase: false }).add(patterns);
+    try {
+      list.ignores('Dockerfile');
+      return list;
+    } catch {
+      // A pattern is malformed, and the builder says which.
+      return dockerignore.default();
+    }
+  });
   const exceptions = texts.flatMap((text) => [...text.matchAll(/^\s*!\s*(?:\.?\/)*([^*?[\\\s]*)/gm)]);
   const mayHoldException = (path: string): boolean =>
     exceptions.some(([, start = '']) => `${path}/`.startsWith(start) || start.startsWith(`${path}/`));

@@ -46,7 +46,9 @@ describe('whether a kept setup is stale', () => {
   it('follows the environment, but for what differs from one shell to the next', async () => {
     const whyStale = await after(() => {});
     expect(await whyStale({ SHLVL: '9', npm_lifecycle_event: 'npx', KUBEPROOF_SEED: '1' })).to.equal(undefined);
-    expect(await whyStale({ OPERATOR: 'cluster' })).to.equal('the variable OPERATOR has changed');
+    expect(await whyStale({ TERM: 'a', TERM_SESSION_ID: 'b', SSH_TTY: 'c' })).to.equal(undefined);
+    for (const name of ['OPERATOR', 'TERMINATION_GRACE', 'SSH_PRIVATE_KEY'])
+      expect(await whyStale({ [name]: 'other' })).to.equal(`the variable ${name} has changed`);
   });
 
   it('is stale once a host process has exited', async () => {

@@ -85,6 +85,14 @@ describe('building an image', () => {
     expect(await buildsAfter(() => {})).to.equal(false);
   });
 
+  it("reads .dockerignore's patterns as Docker does, and leaves a malformed one to the builder", async () => {
+    await buildsAfter(() => write('.dockerignore', 'c++\n(dev)\na|b\nx\\+y\n'));
+    for (const name of ['c++/a', '(dev)/a', 'a|b', 'x+y'])
+      expect(await buildsAfter(() => write(name)), name).to.equal(false);
+    for (const name of ['dev/a', 'api.js']) expect(await buildsAfter(() => write(name)), name).to.equal(true);
+    expect(await buildsAfter(() => write('.dockerignore', '[a'))).to.equal(true);
+  });
+
   it('always asks the builder about what only that can check', async () => {
     for (const text of ['FROM elsewhere:1', 'FROM base\nADD https://example.test/a /']) {
       await buildsAfter(() => write('Dockerfile', text));

@@ -1,11 +1,12 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, mkdirSync, renameSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, renameSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { expect } from 'chai';
 import { Helm, readManifests } from '#framework/manifests/index';
 import { noteFiles, noteProgram, recordInputs } from '#framework/os/index';
 import { Saves } from '#framework/project/saves';
 import { currentScope } from '#framework/scope/index';
+import { printedIn } from '../../support/in-folder.js';
 import { useFolders } from '../../support/temporary-folder.js';
 
 const makeFolder = useFolders();
@@ -61,10 +62,34 @@ describe('what a setup was made from', () => {
     expect(await mattering(files, use, ['chart/.values.yaml.swp'])).to.eql(['chart/templates/app.yaml', 'values.yaml']);
   });
 
+  it('is what the links in a folder lead to, even in a circle', async () => {
+    const files = { 'app/main.js': '', 'shared/rules.js': '', 'packages/x/index.js': '', 'other.js': '' };
+    const links = { 'app/shared': '../shared', 'shared/back': '../app', 'app/up': '..', 'app/loop': 'loop' };
+    const linked = (note, more) => (folder) => {
+      for (const [name, target] of Object.entries({ ...links, ...more })) symlinkSync(target, join(folder, name));
+      note(join(folder, 'app'));
+    };
+    const program = linked((app) => noteProgram(['make'], app), { 'app/node_modules': '../packages' });
+    for (const use of [linked(noteFiles), program])
+      expect(await mattering(files, use)).to.eql(['app/main.js', 'shared/rules.js']);
+  });
+
+  it('is the source of a project that is the home folder, as on some CI machines', async () => {
+    const use = (folder) => printedIn(folder, () => noteProgram(['node', 'main.js']), { HOME: folder });
+    expect(await mattering({ 'main.js': '', 'rules.js': '' }, use)).to.eql(['main.js', 'rules.js']);
+  });
+
   it('is the source around a program and what its arguments name, but no test and no output', async () => {
-    const used = { 'src/deep/rules.go': '', 'build/main.js': '', 'build/chunk.js': '', 'ignored.ini': '' };
+    const used = {
+      'src/deep/rules.go': '',
+      'src/spec/types.go': '',
+      'build/main.js': '',
+      'build/chunk.js': '',
+      'ignored.ini': '',
+    };
     const others = {
       'test/support.js': '',
+      'spec/support.js': '',
       'src/a.test.ts': '',
       'node_modules/x/index.js': '',
       'out/x': '',
