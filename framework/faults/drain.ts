@@ -164,6 +164,9 @@ export async function drainNode(cluster: Cluster, node: string, options: DrainOp
     target: `cordon ${node}`,
     async plan() {
       const cordon = await planCordon(cluster, node);
+      if (options.pods && (await options.pods.list()).length === 0) {
+        throw new SetupError(`cannot drain ${node}: nothing matches ${String(options.pods)}`, 'check the option pods');
+      }
       await survey(cluster, onNode, options, node);
       let [evicted, before]: [V1Pod[], V1Pod[]] = [[], []];
       return {

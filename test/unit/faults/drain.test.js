@@ -82,6 +82,14 @@ describe('cordoning and draining a node', () => {
     expect(podNames()).to.eql([]);
   });
 
+  it('refuses pods that match nothing, but not pods that are all on other nodes', async () => {
+    pod('web', { labels: { app: 'web' } }, { nodeName: 'other' });
+    const drain = (selector) => drainNode(cluster, 'node', { pods: cluster.pods('default', selector) });
+    expect((await rejectionOf(drain('app=wbe'))).message).to.match(/nothing matches pods.*app=wbe/);
+    expect(isCordoned()).to.equal(false);
+    await (await drain('app=web')).close();
+  });
+
   it('waits for a budget, names it if it never gives way, and then uncordons', async () => {
     pod('db', ownedBy('StatefulSet'));
     refuse = budgetRefusal;
