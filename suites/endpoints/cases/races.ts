@@ -5,6 +5,9 @@ import { JudgedService } from '../support/judged-service.js';
 import { handWritten } from './mirroring.js';
 import type { Settings } from '../support/settings.js';
 
+// The controller syncs at the release, and again after 1 s and 3 s. One with the bug stays stuck, so more is not worth it.
+const THREE_SYNCS = 4000;
+
 export function raceSchedules({ schedule }: RaceGroup, settings: Settings): void {
   schedule('a slice is put back though its deletion overtakes the answer to a write', {}, async (t, race) => {
     const pods = new ScriptedPods(t, race.node);
@@ -30,7 +33,7 @@ export function raceSchedules({ schedule }: RaceGroup, settings: Settings): void
     await answer.release();
 
     await web.judgeFromNow();
-    await web.obeysTheRules([deletionOvertakesAnswer]);
+    await web.obeysTheRules([deletionOvertakesAnswer], THREE_SYNCS);
   });
 }
 

@@ -132,20 +132,23 @@ export class JudgedService {
     await passerBy.close();
   }
 
-  /** Waits until the controllers agree with the oracle. Resolves with the findings that known bugs explain. */
-  async obeysTheRules(provokedBugs?: string[]): Promise<Finding[]> {
+  /**
+   * Waits until the controllers agree with the oracle. Resolves with the findings that known bugs explain, once they have
+   * stood for `knownAfter`. Any other gets the whole lag.
+   */
+  async obeysTheRules(provokedBugs?: string[], knownAfter = this.settings.lag): Promise<Finding[]> {
     const { lag } = this.settings;
     const judge = (state: EndpointsState) => this.judge((this.state = state));
     const started = Date.now();
     for (let round = 1; ; round++) {
       // A known bug is not worth waiting for a calm stretch. Whatever else a glance meets, the full look meets again.
-      const glance = await this.lasting(judge, A_GLANCE).catch(() => undefined);
+      const glance = await this.lasting(judge, knownAfter, A_GLANCE).catch(() => undefined);
       const isKnown = glance && matchKnownBugs(glance, knownBugs, this.t.cluster.version).unexplained.length === 0;
-      const lasting = isKnown ? glance : await this.lasting(judge, WAIT_FOR_CALM);
+      const lasting = isKnown ? glance : await this.lasting(judge, lag, WAIT_FOR_CALM);
       // Lags count from the release of a controller that was held up.
       if (lasting.length > 0 && this.settings.race?.delays.some(({ to = Infinity }) => to > this.judgedSince)) {
         await this.judgeFromNow();
-        return this.obeysTheRules(provokedBugs);
+        return this.obeysTheRules(provokedBugs, knownAfter);
       }
       const decided = new Set(lasting.map(({ message }) => message));
       // Mending one mismatch may have opened another.
@@ -195,8 +198,12 @@ export class JudgedService {
     assertNoFindings(this.t, findings, { known: knownBugs, expect: provokedBugs });
   }
 
-  private async lasting(judge: (state: EndpointsState) => Finding[], timeout: number): Promise<ServiceFinding[]> {
-    const { lag, race } = this.settings;
+  private async lasting(
+    judge: (state: EndpointsState) => Finding[],
+    lag: number,
+    timeout: number,
+  ): Promise<ServiceFinding[]> {
+    const { race } = this.settings;
     const findings = await this.view
       .lasting(judge, { lag, key: ({ message }) => message, timeout })
       .catch((error: unknown) => findingsIn(error, this.judgedSince));
