@@ -5,7 +5,6 @@
 // give its process a SIGTERM, and killing the process first would race with its restart. So the relay freezes it, the
 // pod is deleted, and then the relay kills it.
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1ConfigMap, V1Deployment, V1Lease, V1Pod, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { type ApiClient, unlessStatus } from '../api/index.js';
 import {
@@ -34,10 +33,10 @@ import {
   uidOf,
 } from '../objects/index.js';
 import { podPath } from '../pods/index.js';
-import { abortable, currentScope, resourceOf, Scope, withDeadline, within } from '../scope/index.js';
+import { abortable, currentScope, resourceOf, withDeadline, within } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 import { waitUntil, waitUntilRolledOut } from '../wait/index.js';
-import { Fetch } from '../watch/index.js';
+import { Fetch, observe } from '../watch/index.js';
 import type { Driver, ListeningProxy } from './driver.js';
 import { assertNoBypass, atWork, relayTo, SERVER_NAME } from './relayed.js';
 import type { WorkloadTarget } from './types.js';
@@ -104,35 +103,32 @@ class Pods {
 }
 
 /** Keeps a tunnel to the relay of each pod that has the mark, whoever replaces the pods. */
-function followRelays(api: ApiClient, pods: Pods, mark: string, relay: Relay, proxy: ListeningProxy) {
-  const scope = new Scope('following the relays');
+function followRelays({ fetch, namespace }: Pods, mark: string, relay: Relay, proxy: ListeningProxy) {
   const [open, all] = [new Map<string, Tunnel>(), new Set<Tunnel>()];
-  const relayed = (list: V1Pod[]) =>
-    list.filter((pod) => markOf(pod) === mark && statusOf(pod, RELAY)?.containerID).map(nameOf);
+  let failure: string | undefined;
   function tunnelTo(name: string): Tunnel {
-    const dial = (signal: AbortSignal) => dialPod({ api, namespace: pods.namespace, name }, relay.controlPort, signal);
+    const dial = (signal: AbortSignal) => dialPod({ api: fetch.api, namespace, name }, relay.controlPort, signal);
     const tunnel = open.get(name) ?? openTunnel({ key: relay.key, dial, port: () => proxy.port });
     open.set(name, tunnel);
     all.add(tunnel);
     return tunnel;
   }
-  async function follow(): Promise<void> {
-    const hasChanged = (list: V1Pod[]) => String(relayed(list).sort()) !== String([...open.keys()].sort());
-    const names = relayed(await pods.until('a relay to come or go', hasChanged));
-    scope.signal.throwIfAborted();
-    names.forEach(tunnelTo);
-    for (const [name, tunnel] of open) if (!names.includes(name) && open.delete(name)) await tunnel.close();
-  }
-  void scope.run(async () => {
-    while (!scope.signal.aborted) await follow().catch(() => sleep(250, undefined, { ref: false }));
+  const hasRelay = (pod: V1Pod) => markOf(pod) === mark && !isFinished(pod) && statusOf(pod, RELAY)?.containerID;
+  const observation = observe(fetch, {
+    onState(list) {
+      const names = list.filter(hasRelay).map(nameOf);
+      names.forEach(tunnelTo);
+      for (const [name, tunnel] of open) if (!names.includes(name) && open.delete(name)) void tunnel.close();
+    },
+    onError: ({ message }) => (failure = `  its pods cannot be followed: ${message}`),
   });
   return {
     all,
     tunnelTo,
-    explain: () => [...open.values()].map((tunnel) => tunnel.explain()).find(Boolean) ?? proxy.explain(),
+    explain: () => failure ?? [...open.values()].map((tunnel) => tunnel.explain()).find(Boolean) ?? proxy.explain(),
     async close() {
-      await scope.close();
-      await Promise.all([...open.values()].map((tunnel) => tunnel.close()));
+      observation.close();
+      await Promise.all([...all].map((tunnel) => tunnel.close()));
     },
   };
 }
@@ -165,7 +161,7 @@ export const driveWorkload: Driver<WorkloadTarget> = async (cluster, target, pro
   // The kubelet fills these in.
   const relay = relayTo({ host: '$(KUBERNETES_SERVICE_HOST)', port: '$(KUBERNETES_SERVICE_PORT)' });
   const detach = home.defer(`close the tunnels to ${title}`, () => relays.close());
-  const relays = followRelays(api, pods, mark, relay, proxy);
+  const relays = followRelays(pods, mark, relay, proxy);
 
   const idOf = (pod: V1Pod) => statusOf(pod, container)?.containerID?.split('://')[1];
   const order = (verb: string, pod: V1Pod) =>
