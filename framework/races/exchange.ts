@@ -27,6 +27,9 @@ const HOP_BY_HOP = new Set(
 );
 const REASONS: Record<number, string> = { 410: 'Expired', 422: 'Invalid', 500: 'InternalError', 504: 'Timeout' };
 
+/** The pause in milliseconds that a 429 of ours asks for. */
+export const RETRY_AFTER = 1_000;
+
 export function endToEnd(headers: IncomingHttpHeaders): OutgoingHttpHeaders {
   const kept: OutgoingHttpHeaders = {};
   for (const name in headers) if (name[0] !== ':' && !HOP_BY_HOP.has(name)) kept[name] = headers[name];
@@ -40,7 +43,10 @@ export function statusBody(code: number, message: string): string {
 }
 
 export function sendStatus(reply: Reply, code: number, message: string): void {
-  reply.writeHead(code, { 'content-type': 'application/json', ...(code === 429 && { 'retry-after': '1' }) });
+  reply.writeHead(code, {
+    'content-type': 'application/json',
+    ...(code === 429 && { 'retry-after': String(RETRY_AFTER / 1_000) }),
+  });
   reply.end(statusBody(code, message));
 }
 

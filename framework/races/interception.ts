@@ -8,7 +8,7 @@ import { checkArguments, firstOf, indent, is, optionsOf, throwAll, waitOptions, 
 import { Crashes } from './crash.js';
 import { ArmedDisturbance } from './disturbance.js';
 import type { Controller } from './driver.js';
-import type { Exchange } from './exchange.js';
+import { type Exchange, RETRY_AFTER } from './exchange.js';
 import type { Proxy } from './proxy.js';
 import { aFilter, aMatch, aWatchMatch, concerns, describeMatch, matches } from './requests.js';
 import { asRequest, describeRequest, type Traffic } from './traffic.js';
@@ -33,6 +33,10 @@ function counter(match: RequestMatch): (exchange: Exchange) => boolean {
   let seen = 0;
   return ({ request }) => concerns(match, request) && ++seen >= (match.nth ?? 1);
 }
+
+/** A controller that has been told to try again later is silent until then, but not done. */
+const activeUntil = ({ time, endedAt = time, status, disturbed }: ControllerRequest): number =>
+  endedAt + (disturbed === 'refused' && status === 429 ? RETRY_AFTER : 0);
 
 export class ProxyInterception implements Interception {
   private readonly armed = new Set<ArmedDisturbance>();
@@ -177,7 +181,7 @@ export class ProxyInterception implements Interception {
       exchange.send();
       const over = (async () => {
         disturbance.nextWrite = await killed;
-        disturbance.reach(exchange.request, time);
+        if (exchange.request.status !== undefined) disturbance.reach(exchange.request, time);
         await back;
         disturbance.over();
       })().catch((error: unknown) => disturbance.fail(error));
@@ -247,8 +251,8 @@ export class ProxyInterception implements Interception {
     const waiting = [...this.proxy.open].filter((one) => !one.isStream && !one.isHeld && !one.isParked);
     return [
       ...requests
-        .filter(({ verb, time, endedAt = time }) => verb !== 'watch' && endedAt > since)
-        .map((request) => ({ request, time: request.endedAt ?? request.time })),
+        .filter((request) => request.verb !== 'watch' && activeUntil(request) > since)
+        .map((request) => ({ request, time: activeUntil(request) })),
       ...events.filter(({ time }) => time > since).map((event) => ({ request: asRequest(event), time: event.time })),
       ...disturbances.flatMap(({ request, releasedAt: time = 0 }) =>
         request && time > since ? { request, time } : [],

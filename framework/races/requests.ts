@@ -1,6 +1,16 @@
 // What a request is, read from its method and URL by the API server's own rules, and which requests a match picks.
+import { types } from 'node:util';
 import * as v from 'valibot';
-import { fields, is, matching, optionalKeys, satisfying, type Schema, wholeNumber } from '../text/index.js';
+import {
+  ArgumentError,
+  fields,
+  is,
+  matching,
+  optionalKeys,
+  satisfying,
+  type Schema,
+  wholeNumber,
+} from '../text/index.js';
 import type { ControllerRequest, Method, RequestMatch, Verb } from './types.js';
 
 /** A request as the proxy fills it in. */
@@ -85,8 +95,12 @@ export function mismatches(match: RequestMatch, request: ControllerRequest): str
   return Object.entries(isMet).flatMap(([field, met]) => (met ? [] : [field]));
 }
 
-export const matches = (match: RequestMatch, request: ControllerRequest): boolean =>
-  mismatches(match, request).length === 0 && (!match.where || match.where(request));
+export function matches(match: RequestMatch, request: ControllerRequest): boolean {
+  if (mismatches(match, request).length > 0) return false;
+  const answer = !match.where || match.where(request);
+  if (!types.isPromise(answer)) return answer;
+  throw new ArgumentError('`where` must not be async, since a request cannot wait for it\n  fix: return true or false');
+}
 
 /** As `matches`, but leases and events count only if the match names their resource. */
 export const concerns = (match: RequestMatch, request: ControllerRequest): boolean =>

@@ -361,6 +361,27 @@ describe('the proxy', () => {
     expect(Date.now() - hold.releasedAt).to.be.at.least(150);
   });
 
+  test('does not take the pause that its own 429 asks for as quiet', async ({ call, interception }) => {
+    interception.refuse({ verb: 'PUT' }, { status: 429 });
+    await call(`PUT ${MAPS}/a`, {});
+    const { message } = await rejectionOf(interception.waitUntilQuiet({}, { quietFor: 20, timeout: 150 }));
+    expect(message).to.include('timed out');
+  });
+
+  test('is not reached by a crash after a request that the server never answered', async (t) => {
+    t.api.answer = ({ reply }) => reply.destroy();
+    limits.nextWriteMs = 1;
+    const crash = t.interception.crashAfter({ verb: 'PUT' });
+    await rejectionOf(t.call(`PUT ${MAPS}/a`, {}));
+    expect(await rejectionOf(crash.release())).to.be.instanceOf(NotReachedError);
+  });
+
+  test('fails a match whose `where` is async, and so would be true of everything', async ({ call, interception }) => {
+    const refusal = interception.refuse({ where: async () => false });
+    expect(await call(`PUT ${MAPS}/a`, {})).to.include({ status: 200 });
+    expect((await rejectionOf(refusal.release())).message).to.include('`where` must not be async');
+  });
+
   test("shows a test its own namespace's requests and disturbances in the trace, with no body or token", async (t) => {
     const { call, interception } = t;
     await call(`PUT ${MAPS}/earlier`, {});
