@@ -42,10 +42,12 @@ function hearReads(onRead: (path: string) => void): () => void {
     [fs, 'readFileSync'],
     [fs, 'readFile'],
     [fs.promises, 'readFile'],
+    [process, 'loadEnvFile'],
   ] as const) {
     const read = new Proxy(Reflect.get(owner, name) as (...args: unknown[]) => unknown, {
       apply(target, self, args: unknown[]) {
-        const path = args[0] instanceof URL && args[0].protocol === 'file:' ? fileURLToPath(args[0]) : args[0];
+        const [file = name === 'loadEnvFile' ? '.env' : undefined] = args;
+        const path = file instanceof URL && file.protocol === 'file:' ? fileURLToPath(file) : file;
         if (isHearing && typeof path === 'string') onRead(resolve(path));
         return Reflect.apply(target, self, args);
       },

@@ -24,16 +24,19 @@ describe('whether a kept setup is stale', () => {
     const files = {
       'kubeproof.config.ts': "import './typed.ts'; import './module.mjs'; export default {};",
       'typed.ts': '',
-      'module.mjs': "import './deeper.mjs'; import './old.cjs';",
+      'module.mjs': "import './deeper.mjs'; import './old.cjs'; import './data.json' with { type: 'json' };",
       'deeper.mjs': '',
       'old.cjs': '',
+      'data.json': '{}',
       'values.txt': '',
+      'settings.env': '',
     };
     const folder = makeFolder({ ...files, 'package.json': '{}', scratch: '' });
     const whyStale = await after(async () => {
       await loadConfig(folder);
       for (const name of ['values.txt', 'scratch']) readFileSync(join(folder, name));
       rmSync(join(folder, 'scratch'));
+      process.loadEnvFile(join(folder, 'settings.env'));
     });
     for (const [name, text] of Object.entries(files)) {
       expect(await whyStale()).to.equal(undefined);
