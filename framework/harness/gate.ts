@@ -1,12 +1,11 @@
 // `kubeproof test --watch` starts the next runner before anything is saved. The runner loads itself and kubeproof, and
 // then waits here, before it has read a test. The gate is a socket that either says "go" or closes.
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { connect, createServer, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { variable, variables } from '../os/index.js';
+import { makeSocketFolder, variable, variables } from '../os/index.js';
 import { type Resource, runScope } from '../scope/index.js';
 
 /** Closing it dismisses whoever still waits. */
@@ -17,7 +16,7 @@ export interface Gate extends Resource {
 }
 
 export async function createGate(): Promise<Gate> {
-  const folder = mkdtempSync(join(tmpdir(), 'kubeproof-'));
+  const folder = makeSocketFolder();
   const waiting: Socket[] = [];
   let isOpen = false;
   const server = createServer((socket) => {

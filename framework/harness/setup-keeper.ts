@@ -1,12 +1,12 @@
 // The part of the setup process that only a kept setup needs. kept-setup.ts is the other side.
 import { once } from 'node:events';
-import { copyFileSync, mkdtempSync, rmSync, statSync } from 'node:fs';
+import { copyFileSync, rmSync, statSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { abandonCluster, assertAlive, type Cluster } from '../cluster/index.js';
 import { inheritanceEnv, inheritedCluster } from '../launch/index.js';
+import { makeSocketFolder } from '../os/index.js';
 import { runScope, type Scope } from '../scope/index.js';
 import { isWanted, type Question } from './kept-setup.js';
 import { SetupInputs } from './setup-inputs.js';
@@ -20,7 +20,7 @@ const birthOf = (path = ''): number | undefined => statSync(path, { throwIfNoEnt
 
 export class SetupKeeper {
   private readonly inputs: SetupInputs;
-  private readonly ownFolder = mkdtempSync(join(tmpdir(), 'kubeproof-'));
+  private readonly ownFolder = makeSocketFolder();
   private readonly birth: number | undefined;
   private readonly kubeconfig: string | undefined;
   private isEnding = false;

@@ -172,7 +172,11 @@ export async function startProcess(
   const { ready } = options;
   const command = startOf([basename(file), ...args].join(' ').replace(/\s+/g, ' '), 100).trimEnd();
   const cwd = typeof options.cwd === 'object' ? fileURLToPath(options.cwd.href) : options.cwd;
-  if (cwd && !existsSync(cwd)) throw new SetupError(`${command} cannot run in ${cwd}, which does not exist`);
+  if (cwd && !existsSync(`${cwd}/.`)) {
+    throw new SetupError(
+      `${command} cannot run in ${cwd}, which ${existsSync(cwd) ? 'is not a folder' : 'does not exist'}`,
+    );
+  }
   if (typeof ready === 'object' && 'port' in ready && (await isListening(ready.port))) {
     const problem = `port ${ready.port} is in use before ${command} has started, so it cannot tell when that is ready`;
     throw new SetupError(problem, 'stop the program that listens there, or choose another port');

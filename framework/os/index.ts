@@ -3,7 +3,7 @@ export { differences, fingerprintOf, type Listing } from './fingerprint.js';
 export * from './inputs.js';
 export { isScratchFile, isTestFile, listSources } from './sources.js';
 export { holdLock, type LockMode, withLock } from './lock.js';
-export { cachePath, isInside, packagePath } from './paths.js';
+export { cachePath, isInside, makeSocketFolder, packagePath } from './paths.js';
 export { isAlive, type ProcessId, processOf, signalGroup, thisProcess } from './process-id.js';
 export { ProgramError, type ProgramOptions, type ProgramResult, runProgram } from './program.js';
 export { isSwitchedOn, variable, variables } from './environment.js';

@@ -1,4 +1,5 @@
-import { homedir } from 'node:os';
+import { mkdtempSync } from 'node:fs';
+import { homedir, tmpdir } from 'node:os';
 import { join, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { variable } from './environment.js';
@@ -14,6 +15,11 @@ export function cachePath(...parts: string[]): string {
     variable('CACHE') ?? join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'kubeproof'),
     ...parts,
   );
+}
+
+/** A new private folder, which the caller removes. A socket's path is cut at about 100 bytes, and TMPDIR may be longer. */
+export function makeSocketFolder(): string {
+  return mkdtempSync(join(Buffer.byteLength(tmpdir()) <= 70 ? tmpdir() : '/tmp', 'kubeproof-'));
 }
 
 export const isInside = (path: string, folder: string): boolean => (path + sep).startsWith(join(folder, sep));

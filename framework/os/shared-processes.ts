@@ -2,14 +2,14 @@
 // folder, and each test process shows them to its own tests as one source. A connection that asks for `reports` gets
 // them and is closed; one that asks for `news` stays, and gets a line of JSON when a process exits, or is paused or resumed.
 import { once } from 'node:events';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import { clockStopper, isClockStopped, onClockChange, type Scope } from '../scope/index.js';
 import { redact, redactDeeply } from '../text/index.js';
+import { makeSocketFolder } from './paths.js';
 import { announceProcess, earlierProcessFailure, followProcesses, type ProcessReport } from './process-watch.js';
 
 interface News {
@@ -19,7 +19,7 @@ interface News {
 
 /** Serves the processes of `scope` until it ends. Resolves with the address for `joinProcesses`. */
 export async function shareProcesses(scope: Scope): Promise<string> {
-  const folder = await mkdtemp(join(tmpdir(), 'kubeproof-'));
+  const folder = makeSocketFolder();
   const listeners = new Set<Socket>();
   const tell = (socket: Socket): void => {
     const failure = earlierProcessFailure(scope);

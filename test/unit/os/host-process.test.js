@@ -4,9 +4,10 @@ import { readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { expect } from 'chai';
 import { retry } from 'kubeproof';
-import { followProcesses, isAlive, processOf, startProcess } from '#framework/os/index';
+import { followProcesses, isAlive, joinProcesses, processOf, shareProcesses, startProcess } from '#framework/os/index';
 import { runScope } from '#framework/scope/index';
 import { rejectionOf } from '../../support/rejection.js';
+import { printedIn } from '../../support/in-folder.js';
 import { makeFolder, removeFolder } from '../../support/temporary-folder.js';
 
 const sh = (script) => ['sh', '-c', script];
@@ -42,6 +43,19 @@ describe('a host process', () => {
     server.close();
     expect(refusal.message).to.include(`port ${port} is in use`);
     expect((await start(argv, { ready: { port } })).output).to.equal('up\n');
+  });
+
+  it("is shared with other programs, also where the temporary folder's path is too long for a socket", async () => {
+    const folder = makeFolder({ [`${'long'.repeat(30)}/file`]: '' });
+    scope.defer('remove the folder', () => removeFolder(folder));
+    const share = async () => joinProcesses(scope, await shareProcesses(scope.child('setup')));
+    await printedIn('/', () => share().then(share), { TMPDIR: `${folder}/${'long'.repeat(30)}` });
+    expect(readdirSync(folder)).to.have.length(1);
+  });
+
+  it('refuses a working folder that is a file', async () => {
+    const { message } = await rejectionOf(start(['true'], { cwd: process.execPath }));
+    expect(message).to.equal(`true cannot run in ${process.execPath}, which is not a folder`);
   });
 
   it('is ready when its function neither throws nor returns false', async () => {
