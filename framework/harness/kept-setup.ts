@@ -14,7 +14,7 @@ import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readKubeconfig } from '../api/index.js';
@@ -38,7 +38,8 @@ const QUIET_TIME = 15_000;
 
 /** A cluster goes by its address, since one command may know it by its name and another by a kubeconfig. */
 export function keptSetupFolder(server: string): string {
-  const key = JSON.stringify([server, findConfig(process.cwd()) ?? projectFolder()]);
+  const config = findConfig(process.cwd());
+  const key = JSON.stringify([server, config ? dirname(config) : projectFolder()]);
   return cachePath('setups', createHash('sha256').update(key).digest('hex').slice(0, 16));
 }
 
@@ -78,9 +79,11 @@ async function awaitEnd(folder: string, isWaiting = () => true): Promise<Error |
   return undoError ? new Error(`setup could not be undone: ${undoError}`) : undefined;
 }
 
-/** What a dead process left is undone when the cluster is next opened. */
-async function undo(folder: string): Promise<void> {
-  if (recordIn(folder)) writeFileSync(join(folder, 'end'), '');
+/** Resolves with whether it undid a setup. What a dead process left is undone when the cluster is next opened. */
+async function undo(folder: string): Promise<boolean> {
+  const record = recordIn(folder);
+  const wasInPlace = !!record?.hasSetup && isAlive(record.owner);
+  if (record) writeFileSync(join(folder, 'end'), '');
   const failure = await awaitEnd(folder);
   if (failure) progress(failure.message);
   for (const name of namesIn(folder)) {
@@ -89,6 +92,7 @@ async function undo(folder: string): Promise<void> {
     const isInUse = name === 'log' || name.endsWith('.tmp') || (owner && isAlive(owner));
     if (!isInUse) rmSync(path, { recursive: true, force: true });
   }
+  return wasInPlace && !failure;
 }
 
 /** For a run that keeps no setup. If it has one of its own, no other can start until the current scope has ended. */
@@ -208,7 +212,10 @@ export class KeptSetup {
     if (record && isLast && this.leavesObjects) writeFileSync(join(folder, 'kept'), '');
     rmSync(this.mark, { force: true });
     if (!record) return;
-    if (this.stays && existsSync(join(folder, 'stays'))) {
+    if (!isAlive(record.owner)) {
+      if (record.hasSetup && !record.undoError)
+        progress("the setup's process has ended; the next run undoes what it left");
+    } else if (this.stays && existsSync(join(folder, 'stays'))) {
       progress('the setup stays for --reuse-setup; a run without that flag undoes it, as does `kubeproof down`');
     } else if (isLast && record.hasSetup && !this.leavesObjects) progress('undoing the setup');
     this.failure = await awaitEnd(folder, () => !isWanted(folder));
@@ -253,8 +260,8 @@ export async function undoKeptSetups({ all = false }: { all?: boolean }): Promis
     const [user] = commandsIn(folder);
     if (user && record?.hasSetup) progress(`the setup of ${record.cwd} stays, since process ${user.pid} is using it`);
     if (user) continue;
-    await inTurn(folder, () => undo(folder));
+    const isUndone = await inTurn(folder, () => undo(folder));
     if (commandsIn(folder).length === 0) rmSync(folder, { recursive: true, force: true });
-    if (record?.hasSetup) progress(`undid the setup of ${record.cwd}`);
+    if (isUndone) progress(`undid the setup of ${record?.cwd}`);
   }
 }

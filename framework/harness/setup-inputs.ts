@@ -6,6 +6,7 @@ import { syncBuiltinESMExports } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type Cluster, listOwnObjects } from '../cluster/index.js';
+import { findConfig } from '../launch/index.js';
 import { cachePath, earlierProcessFailure, fingerprintOf, isInside, noteFiles, noteInput } from '../os/index.js';
 import { packagePath, recordInputs, shownPath } from '../os/index.js';
 import type { Scope } from '../scope/index.js';
@@ -25,7 +26,7 @@ export function comparable(env: Environment): Environment {
   return {
     ...Object.fromEntries(Object.entries(env).filter(([name]) => !INCIDENTAL.test(name))),
     PWD: process.cwd(),
-    KUBECONFIG: fingerprintOf(KUBECONFIG),
+    KUBECONFIG: KUBECONFIG && fingerprintOf(KUBECONFIG),
     KUBEPROOF_CLUSTER: KUBEPROOF_CLUSTER.replace(KUBECONFIG, ''),
   };
 }
@@ -84,6 +85,13 @@ export class SetupInputs {
 
   constructor(private readonly scope: Scope) {
     noteFiles(packagePath('package.json'));
+    const config = findConfig(process.cwd());
+    noteInput('which file is the config', () => ({
+      findChange() {
+        const now = findConfig(process.cwd());
+        return now === config ? undefined : shownPath(now ?? config ?? '');
+      },
+    }));
     for (let folder = process.cwd(); folder !== dirname(folder); folder = dirname(folder)) {
       for (const name of DEPENDENCY_LISTS) if (fs.existsSync(join(folder, name))) noteFiles(join(folder, name));
     }

@@ -58,13 +58,19 @@ export async function joinProcesses(scope: Scope, address: string): Promise<void
   };
   const announced = announceProcess(scope, { reports: () => json(ask('reports')) as Promise<ProcessReport[]> });
   const stopClock = clockStopper();
-  const socket = ask('news').on('close', () => stopClock(false));
+  let hasLeft = false;
+  const socket = ask('news').on('close', () => {
+    stopClock(false);
+    // Its host processes and tunnels have gone with it.
+    if (!hasLeft) announced.fail('the process that runs setup has ended while tests still needed it');
+  });
   const lines = createInterface(socket).on('line', (line) => {
     const { failure, isPaused } = JSON.parse(line) as News;
     stopClock(isPaused);
     if (failure) announced.fail(failure);
   });
   scope.defer("stop following setup's host processes", () => {
+    hasLeft = true;
     announced.withdraw();
     socket.destroy();
   });

@@ -1,11 +1,13 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { retry } from 'kubeproof';
+import { keptSetupFolder } from '#framework/harness/kept-setup';
 import { comparable, SetupInputs } from '#framework/harness/setup-inputs';
 import { loadConfig } from '#framework/launch/index';
 import { startProcess } from '#framework/os/index';
 import { currentScope } from '#framework/scope/index';
+import { printedIn } from '../../support/in-folder.js';
 import { useFolders } from '../../support/temporary-folder.js';
 
 describe('whether a kept setup is stale', () => {
@@ -45,6 +47,16 @@ describe('whether a kept setup is stale', () => {
       writeFileSync(join(folder, name), text);
     }
   });
+
+  it('follows a config file that is added or renamed, as the same setup', () =>
+    printedIn(makeFolder({ 'package.json': '{}' }), async () => {
+      const whyStale = await after(() => {});
+      writeFileSync('kubeproof.config.js', '');
+      expect(await whyStale()).to.equal('kubeproof.config.js has changed');
+      const folder = keptSetupFolder('server');
+      renameSync('kubeproof.config.js', 'kubeproof.config.ts');
+      expect(keptSetupFolder('server')).to.equal(folder);
+    }));
 
   it('follows the environment, but for what differs from one shell to the next', async () => {
     const whyStale = await after(() => {});

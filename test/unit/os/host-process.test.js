@@ -53,6 +53,16 @@ describe('a host process', () => {
     expect(readdirSync(folder)).to.have.length(1);
   });
 
+  it('fails the tests when the program that shares it ends, but not once they have left it', async () => {
+    const [holder, early] = ['setup', 'an earlier test'].map((name) => scope.child(name));
+    const address = await shareProcesses(holder);
+    for (const each of [early, scope]) await joinProcesses(each, address);
+    await early.close();
+    await holder.close();
+    await retry.until(() => failures.length > 0, { timeout: 5_000, delay: 5 });
+    expect(failures).to.eql(['the process that runs setup has ended while tests still needed it']);
+  });
+
   it('refuses a working folder that is a file', async () => {
     const { message } = await rejectionOf(start(['true'], { cwd: process.execPath }));
     expect(message).to.equal(`true cannot run in ${process.execPath}, which is not a folder`);

@@ -187,4 +187,14 @@ describe('keeping the setup between runs', () => {
     const { code, output } = await shop.run(['test', '--reuse-setup']);
     expect([code, shop.installed()], output).to.eql([2, undefined]);
   });
+
+  it('fails a test during which the setup is killed, and does not claim to keep or undo that', async () => {
+    const shop = await makeShop('mocha');
+    const kill = "process.kill(+process.env.HOLDER_PID, 'SIGKILL'); await new Promise((end) => setTimeout(end, 5000))";
+    shop.write('test/app.test.js', shop.testFile('kills', kill));
+    const { code, output } = await shop.run(['test', '--reuse-setup']);
+    expect(code, output).to.equal(1);
+    expect(output).to.include('the process that runs setup has ended').and.not.include('the setup stays');
+    expect((await shop.run(['down'])).output).not.to.include('undid');
+  });
 });
