@@ -10,12 +10,12 @@ import { loadConfig, namesExistingCluster, startCluster } from '../launch/index.
 import { aPath } from '../manifests/index.js';
 import { isSwitchedOn, noteFiles, processOf, reachOwnInspector, variable } from '../os/index.js';
 import { clockStopper, runScope, type Scope } from '../scope/index.js';
-import { asError, checkArguments, messageOf, SetupError } from '../text/index.js';
+import { asError, checkArguments, messageOf, progress, SetupError } from '../text/index.js';
 import { Attempt } from './attempt.js';
 import { clusterContext } from './context.js';
 import { notingOverload } from './health.js';
 import { displaceKeptSetup, keptRecordPath, keptSetupFolder } from './kept-setup.js';
-import { joinKeptSetup, joinSetup, leaveMark, thisRun } from './workers.js';
+import { finishRuns, joinKeptSetup, joinSetup, leaveMark, thisRun } from './workers.js';
 
 type Config = KubeproofConfig & { path?: string };
 
@@ -118,6 +118,9 @@ export class TestRun {
     const { runner } = thisRun;
     // Or the next worker would take what this one keeps for an earlier run's.
     if (runner) keepUntilExitOf(processOf(runner));
+    // An earlier run's setup may still be ending, and what it keeps cannot be collected until it has.
+    const earlier = runner && (await finishRuns());
+    if (earlier) progress(`in an earlier run, ${earlier.message}`);
     await collectKept(cluster);
     const awaitDeletions = (): Promise<void> => awaitNamespaceDeletions(cluster);
     // Undos run newest first: the tests' namespaces go, then what setup made, then its own namespaces.

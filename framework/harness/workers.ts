@@ -19,7 +19,7 @@ import type { ClusterOptions } from '../launch/index.js';
 import { cachePath, hasErrorCode, holdLock, isAlive, packagePath, type ProcessId, processOf } from '../os/index.js';
 import { joinProcesses, readStoredFile, thisProcess, variable, variables, writeFileAtomically } from '../os/index.js';
 import { currentScope, runId, runnerPid, WORKER_MARKS } from '../scope/index.js';
-import { progress, SetupError } from '../text/index.js';
+import { SetupError } from '../text/index.js';
 
 export interface SetupRecord {
   version: 1;
@@ -124,8 +124,6 @@ export async function joinSetup(runner: number, key: string, options: ClusterOpt
   const folder = folderOf(runner);
   const file = join(folder, hash(key));
   const path = `${file}.json`;
-  const earlier = await finishRuns();
-  if (earlier) progress(`in an earlier run, ${earlier.message}`);
   await enlist(folder, runner);
   const turn = await holdLock(`${file}.lock`, 'exclusive');
   try {
