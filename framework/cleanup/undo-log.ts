@@ -7,7 +7,7 @@
 // changes of this one, and asks to be upgraded when it meets a fault, instead of running tests on a broken cluster.
 // That release kept its faults in faults/, in a format of their own. They are read here as entries, and never written.
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { KubernetesObject } from '@kubernetes/client-node';
@@ -15,11 +15,12 @@ import * as v from 'valibot';
 import { fromJson, toJson } from '../manifests/index.js';
 import type { Component } from '../nodes/index.js';
 import {
+  namesIn,
   type ProcessId,
-  withLock,
   readStoredFile,
   type StoredFormat,
   thisProcess,
+  withLock,
   writeFileAtomically,
 } from '../os/index.js';
 import { currentScope, runId, type Scope } from '../scope/index.js';
@@ -121,7 +122,7 @@ function readJournal(path: string): LogEntry<FaultUndo> | undefined {
 }
 
 const filesIn = (folder: string, pattern: RegExp): string[] =>
-  (existsSync(folder) ? readdirSync(folder) : [])
+  namesIn(folder)
     .filter((name) => pattern.test(name))
     .map((name) => join(folder, name));
 

@@ -296,7 +296,11 @@ const byClient = new WeakMap<ApiClient, Cluster>();
 const states = new WeakMap<Cluster, ClusterState>();
 
 /** For the layers that need to know what the run has made. */
-export const stateOf = (cluster: Cluster): ClusterState => states.get(cluster) as ClusterState;
+export function stateOf(cluster: Cluster): ClusterState {
+  const state = states.get(clusterOf(cluster.client) ?? cluster);
+  if (!state) throw new TypeError('expected a Cluster from startCluster() or connectCluster()');
+  return state;
+}
 
 /** The cluster that a Fetch's `api` belongs to. */
 export function clusterOf(api: ApiClient): Cluster | undefined {

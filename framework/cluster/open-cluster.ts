@@ -15,7 +15,7 @@ import type { ImageLoader, NodeProvider, Tool } from '../nodes/index.js';
 import { cachePath } from '../os/index.js';
 import { resourceOf, type WaitOptions } from '../scope/index.js';
 import { throwAll } from '../text/index.js';
-import { Cluster, clusterOf } from './cluster.js';
+import { Cluster, stateOf } from './cluster.js';
 
 export interface OpenClusterOptions extends Pick<ClusterState, 'pullSecret' | 'allowDisruption'> {
   name: string;
@@ -32,8 +32,6 @@ export interface OpenClusterOptions extends Pick<ClusterState, 'pullSecret' | 'a
 
 // Leaves out the Node objects that tests make, which have no machine behind them.
 const REAL_NODES = `!${RUN_LABEL},!kubeproof.test/scripted`;
-
-const states = new WeakMap<Cluster, ClusterState>();
 
 /** Reads the cluster's facts and collects what dead runs left in it. */
 export async function openCluster(options: OpenClusterOptions): Promise<Cluster> {
@@ -74,9 +72,7 @@ export async function openCluster(options: OpenClusterOptions): Promise<Cluster>
     await onClose?.();
     throwAll(failures);
   });
-  const cluster = new Cluster({ state, client: admin, undos }, () => lifetime.close());
-  states.set(cluster, state);
-  return cluster;
+  return new Cluster({ state, client: admin, undos }, () => lifetime.close());
 }
 
 /** Waits for the namespaces that ended scopes left to be deleted in the background. A timeout names what holds each. */
@@ -95,12 +91,6 @@ export const listOwnObjects = (cluster: Cluster): ReturnType<typeof listObjectsI
 /** For a cluster that has died: clean-up leaves its changes to the next run. Faults are still undone. */
 export function abandonCluster(cluster: Cluster): void {
   stateOf(cluster).abandoned = true;
-}
-
-function stateOf(cluster: Cluster): ClusterState {
-  const state = states.get(clusterOf(cluster.client) ?? cluster);
-  if (!state) throw new TypeError('expected a Cluster from startCluster() or connectCluster()');
-  return state;
 }
 
 const readIfAllowed = <T>(api: ApiClient, path: string) => api.request<T>({ path }).catch(unlessStatus(403, 404));

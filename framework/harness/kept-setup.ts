@@ -22,11 +22,11 @@ import type { Launch } from '../host/index.js';
 import { projectFolder } from '../kind/index.js';
 import { type CommandRunner, findConfig } from '../launch/index.js';
 import { cachePath, holdLock, isAlive, type ProcessId, processOf, thisProcess, variables } from '../os/index.js';
-import { withLock, writeFileAtomically } from '../os/index.js';
+import { namesIn, withLock, writeFileAtomically } from '../os/index.js';
 import { abortable, currentScope, type Resource, runId, runScope } from '../scope/index.js';
 import { formatDuration, progress } from '../text/index.js';
 import { comparable, type Environment } from './setup-inputs.js';
-import { namesIn, readRecord, type SetupRecord, setupArguments, withoutWorkerMarks } from './workers.js';
+import { readRecord, type SetupRecord, setupArguments, withoutWorkerMarks } from './workers.js';
 
 /** With an environment it asks for the whole check, and without one only for the files and images that have changed. */
 export interface Question {

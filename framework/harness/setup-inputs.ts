@@ -3,11 +3,19 @@
 // what the config file's own code imports or reads, the environment, the host processes and the objects in the cluster.
 import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type Cluster, listOwnObjects } from '../cluster/index.js';
 import { findConfig } from '../launch/index.js';
-import { cachePath, earlierProcessFailure, fingerprintOf, isInside, noteFiles, noteInput } from '../os/index.js';
+import {
+  cachePath,
+  earlierProcessFailure,
+  fingerprintOf,
+  foldersFrom,
+  isInside,
+  noteFiles,
+  noteInput,
+} from '../os/index.js';
 import { packagePath, recordInputs, shownPath } from '../os/index.js';
 import type { Scope } from '../scope/index.js';
 import { messageOf } from '../text/index.js';
@@ -92,7 +100,7 @@ export class SetupInputs {
         return now === config ? undefined : shownPath(now ?? config ?? '');
       },
     }));
-    for (let folder = process.cwd(); folder !== dirname(folder); folder = dirname(folder)) {
+    for (const folder of foldersFrom(process.cwd())) {
       for (const name of DEPENDENCY_LISTS) if (fs.existsSync(join(folder, name))) noteFiles(join(folder, name));
     }
   }

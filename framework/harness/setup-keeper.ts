@@ -6,11 +6,10 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { abandonCluster, assertAlive, type Cluster } from '../cluster/index.js';
 import { inheritanceEnv, inheritedCluster } from '../launch/index.js';
-import { makeSocketFolder } from '../os/index.js';
+import { makeSocketFolder, namesIn } from '../os/index.js';
 import { runScope, type Scope } from '../scope/index.js';
 import { isWanted, type Question } from './kept-setup.js';
 import { SetupInputs } from './setup-inputs.js';
-import { namesIn } from './workers.js';
 
 /** Their labels all go into one selector. */
 const MOST_WORKERS = 200;

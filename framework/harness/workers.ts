@@ -10,14 +10,22 @@
 //   kept, failed, down, end   a test failed under --keep; one failed; the cluster died; the tests are over
 import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, unlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, unlinkSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { dirname, join, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as v from 'valibot';
 import type { ClusterOptions } from '../launch/index.js';
 import { cachePath, hasErrorCode, holdLock, isAlive, packagePath, type ProcessId, processOf } from '../os/index.js';
-import { joinProcesses, readStoredFile, thisProcess, variable, variables, writeFileAtomically } from '../os/index.js';
+import {
+  joinProcesses,
+  namesIn,
+  readStoredFile,
+  thisProcess,
+  variable,
+  variables,
+  writeFileAtomically,
+} from '../os/index.js';
 import { currentScope, runId, runnerPid, WORKER_MARKS } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 
@@ -61,7 +69,6 @@ const format = { name: 'record of setup', version: 1, schema: v.object({ cwd: v.
 const hash = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 16);
 const runsFolder = (): string => cachePath('runs', hash(thisProcess().host));
 const folderOf = (pid: number): string => join(runsFolder(), `${pid}-${hash(processOf(pid).started)}`);
-export const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
 export const readRecord = (path: string): SetupRecord | undefined => readStoredFile<SetupRecord>(path, format);
 
 /** Leaves a file for the other processes of the run, and returns the text of whoever left it first. */

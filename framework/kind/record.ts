@@ -1,11 +1,13 @@
-import { existsSync, readdirSync, realpathSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { existsSync, realpathSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import * as v from 'valibot';
 import { type Engine, restoreEngine, type StoredEngine, storeEngine } from '../host/index.js';
 import {
   cachePath,
   DamagedFileError,
   holdLock,
+  namesIn,
+  packageFolder,
   type ProcessId,
   readStoredFile,
   type StoredFormat,
@@ -79,7 +81,7 @@ export async function writeRecord(record: ClusterRecord): Promise<ClusterRecord>
 
 /** Every cluster in this cache, the most recently used first. */
 export async function listRecords(): Promise<ClusterRecord[]> {
-  const names = existsSync(cachePath('clusters')) ? readdirSync(cachePath('clusters')) : [];
+  const names = namesIn(cachePath('clusters'));
   const records = await Promise.all(names.map(readRecord));
   return records.filter((record) => record !== undefined).sort((a, b) => b.usedAt - a.usedAt);
 }
@@ -98,8 +100,5 @@ export async function withClusterLock<T>(name: string, act: () => Promise<T>): P
 export function projectFolder(): string {
   const named = variable('PROJECT');
   if (named) return existsSync(named) ? realpathSync(named) : resolve(named);
-  for (let folder = process.cwd(); folder !== dirname(folder); folder = dirname(folder)) {
-    if (existsSync(join(folder, 'package.json'))) return folder;
-  }
-  return process.cwd();
+  return packageFolder();
 }

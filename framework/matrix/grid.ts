@@ -1,9 +1,9 @@
 // The grid of tests by cells, drawn for the terminal, GitHub's job summary and index.html from the cells' own results.
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { join, posix, relative } from 'node:path';
 import * as v from 'valibot';
 import type { Shard } from '../harness/index.js';
-import type { StoredFormat } from '../os/index.js';
+import { namesIn, type StoredFormat } from '../os/index.js';
 import {
   appendJobSummary,
   assertReplaceable,
@@ -64,7 +64,7 @@ const pathOf = (cell: string, shard?: Shard) =>
 
 function shardsOnDisk(artifacts: string, cell: string): Shard[] {
   const folder = join(artifacts, pathOf(cell));
-  return (existsSync(folder) ? readdirSync(folder) : []).flatMap((name) => {
+  return namesIn(folder).flatMap((name) => {
     const [, index, count] = /^shard-(\d+)-of-(\d{1,3})$/.exec(name) ?? [];
     return index && existsSync(join(folder, name, 'results.json'))
       ? [{ index: Number(index), count: Number(count) }]

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
+import { existsSync, readdirSync } from 'node:fs';
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { isError, SetupError } from '../text/index.js';
@@ -33,6 +34,9 @@ export function decodeWithoutLoss(bytes: Uint8Array, path: string): string {
 export async function readText(path: string): Promise<string> {
   return decodeText(await readFile(path));
 }
+
+/** None if there is no such folder. */
+export const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
 
 export function hasErrorCode(error: unknown, ...codes: string[]): boolean {
   return isError(error) && 'code' in error && codes.includes(String(error.code));

@@ -1,9 +1,9 @@
-export { decodeText, decodeWithoutLoss, hasErrorCode, readText, writeFileAtomically } from './files.js';
+export { decodeText, decodeWithoutLoss, hasErrorCode, namesIn, readText, writeFileAtomically } from './files.js';
 export { differences, fingerprintOf, type Listing } from './fingerprint.js';
 export * from './inputs.js';
 export { isScratchFile, isTestFile, listSources } from './sources.js';
 export { holdLock, type LockMode, withLock } from './lock.js';
-export { cachePath, isInside, makeSocketFolder, packagePath } from './paths.js';
+export { cachePath, foldersFrom, isInside, makeSocketFolder, packageFolder, packagePath } from './paths.js';
 export { isAlive, type ProcessId, processOf, signalGroup, thisProcess } from './process-id.js';
 export { ProgramError, type ProgramOptions, type ProgramResult, runProgram } from './program.js';
 export { isSwitchedOn, variable, variables } from './environment.js';

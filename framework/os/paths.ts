@@ -1,6 +1,6 @@
-import { mkdtempSync } from 'node:fs';
+import { existsSync, mkdtempSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
-import { join, resolve, sep } from 'node:path';
+import { dirname, join, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { variable } from './environment.js';
 
@@ -14,6 +14,20 @@ export function cachePath(...parts: string[]): string {
   return resolve(
     variable('CACHE') ?? join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'kubeproof'),
     ...parts,
+  );
+}
+
+/** This folder, and then each one above it. */
+export function foldersFrom(folder: string): string[] {
+  return dirname(folder) === folder ? [folder] : [folder, ...foldersFrom(dirname(folder))];
+}
+
+/** The nearest folder with a package.json below the root, or else this one. */
+export function packageFolder(): string {
+  return (
+    foldersFrom(process.cwd())
+      .slice(0, -1)
+      .find((folder) => existsSync(join(folder, 'package.json'))) ?? process.cwd()
   );
 }
 

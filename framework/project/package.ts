@@ -2,7 +2,7 @@ import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as v from 'valibot';
-import { decodeText, decodeWithoutLoss, writeFileAtomically } from '../os/index.js';
+import { decodeText, decodeWithoutLoss, foldersFrom, writeFileAtomically } from '../os/index.js';
 import { checkSettings, is, isRecord, messageOf, satisfying, SetupError } from '../text/index.js';
 
 export interface PackageJson {
@@ -21,20 +21,10 @@ const schema = v.pipe(
   v.looseObject({ packageManager: v.optional(is.text), scripts: table, dependencies: table, devDependencies: table }),
 );
 
-/** This folder, and then each one above it. */
-function foldersFrom(folder: string): string[] {
-  return dirname(folder) === folder ? [folder] : [folder, ...foldersFrom(dirname(folder))];
-}
-
-/** The same, up to the top of its repository. A stray package.json in the home folder is no monorepo's. */
+/** This folder and those above it in its repository. A stray package.json in the home folder is no monorepo's. */
 export function foldersInRepo(folder: string): string[] {
   const isTop = existsSync(join(folder, '.git')) || [folder, homedir()].includes(dirname(folder));
   return isTop ? [folder] : [folder, ...foldersInRepo(dirname(folder))];
-}
-
-/** The nearest folder with a package.json, or else this one. */
-export function packageFolder(from = process.cwd()): string {
-  return foldersFrom(from).find((folder) => existsSync(join(folder, 'package.json'))) ?? from;
 }
 
 /** Empty if the folder has none. */

@@ -3,9 +3,9 @@
 // tests as it does when it is started by hand.
 import { existsSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { packagePath, runProgram } from '../os/index.js';
+import { packageFolder, packagePath, runProgram } from '../os/index.js';
 import { indent, SetupError } from '../text/index.js';
-import { dependsOn, findInstalled, foldersInRepo, packageFolder, readPackage } from './package.js';
+import { dependsOn, findInstalled, foldersInRepo, readPackage } from './package.js';
 
 export const RUNNERS = ['mocha', 'vitest'] as const;
 export type Runner = (typeof RUNNERS)[number];

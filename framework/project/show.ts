@@ -3,10 +3,9 @@ import { existsSync } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { findOnPath } from '../host/index.js';
-import { variable } from '../os/index.js';
+import { packageFolder, variable } from '../os/index.js';
 import { isRed, readResults, statuses, type TestResult } from '../report/index.js';
 import { firstOf, indent, progress, SetupError, terminalLine, terminalText } from '../text/index.js';
-import { packageFolder } from './package.js';
 import { artifactsOf } from './run-tests.js';
 
 export interface ShowFlags {

@@ -1,11 +1,10 @@
 // `kubeproof status` reads the cache and asks Docker about the nodes. It takes no lock and sends no cluster a request,
 // so it answers while another command works, and for a cluster that is dead.
-import { existsSync, readdirSync } from 'node:fs';
 import { describeLeftovers } from '../cleanup/index.js';
 import { describeKeptSetups } from '../harness/index.js';
 import { findOnPath, isAnswering } from '../host/index.js';
 import { type ClusterRecord, listNodes, listRecords, projectFolder, stateDirOf } from '../kind/index.js';
-import { cachePath, isAlive, type ProcessId, runProgram, thisProcess } from '../os/index.js';
+import { cachePath, isAlive, namesIn, type ProcessId, runProgram, thisProcess } from '../os/index.js';
 import { firstOf, indent, plural, redact, SetupError, startOf, terminalLine } from '../text/index.js';
 
 type Row = [label: string, lines: string[]];
@@ -70,7 +69,7 @@ export async function printStatus(): Promise<void> {
   const records = await listRecords();
   const ours = await Promise.all(records.map(async (record) => block(record.name, await clusterRows(record))));
   // Of a cluster that kubeproof did not make, it knows only what was left there.
-  const others = (existsSync(cachePath('connected')) ? readdirSync(cachePath('connected')) : []).flatMap((name) => {
+  const others = namesIn(cachePath('connected')).flatMap((name) => {
     const rows = leftoverRows(cachePath('connected', name));
     const hasAny = rows.some(([, lines]) => lines.length > 0);
     return hasAny ? block('an existing cluster', [['records', [cachePath('connected', name)]], ...rows]) : [];

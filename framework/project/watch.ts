@@ -3,10 +3,9 @@
 // It has read its config and listed its files by then, so it serves only if nothing but existing tests was saved.
 import { createGate, type KeptSetup } from '../harness/index.js';
 import type { CommandRunner } from '../launch/index.js';
-import { fingerprintOf, inspectorPortIn, isTestFile, packagePath, shownPath } from '../os/index.js';
+import { fingerprintOf, inspectorPortIn, isTestFile, packageFolder, packagePath, shownPath } from '../os/index.js';
 import { clearReports } from '../report/index.js';
 import { firstOf, progress, SetupError } from '../text/index.js';
-import { packageFolder } from './package.js';
 import type { TestCommand } from './runner.js';
 import { Saves } from './saves.js';
 

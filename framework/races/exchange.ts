@@ -15,7 +15,7 @@ import type { Transport } from '../api/index.js';
 import { messageOf } from '../text/index.js';
 import { type LoggedRequest, readRequest, titleOf } from './requests.js';
 import type { Traffic } from './traffic.js';
-import { namesIn, watchReader } from './wire.js';
+import { namesInBody, watchReader } from './wire.js';
 
 export type Incoming = IncomingMessage | Http2ServerRequest;
 export type Reply = ServerResponse | Http2ServerResponse;
@@ -162,7 +162,7 @@ export class Exchange {
 
   private takeNames(body: Buffer): void {
     const { request } = this;
-    const { name, generateName } = namesIn(body);
+    const { name, generateName } = namesInBody(body);
     request.name = name;
     request.generateName ??= name ? undefined : generateName;
     request.title = titleOf(request);

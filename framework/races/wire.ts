@@ -51,7 +51,7 @@ function namesOf(object: KubernetesObject | undefined): Names {
   return { name: text(name), generateName: text(generateName), namespace: text(namespace) };
 }
 
-export function namesIn(body: Buffer | undefined): Names {
+export function namesInBody(body: Buffer | undefined): Names {
   if (!body) return {};
   if (body.toString('latin1', 0, MAGIC.length) !== MAGIC) return namesOf(parsed(body));
   const metadata = field(field(body.subarray(MAGIC.length), 2), 1);
@@ -73,7 +73,7 @@ export function watchReader(contentType: string, listener: EventListener): ((chu
       const end = bytes.length < 4 ? Infinity : 4 + bytes.readUInt32BE();
       if (end > bytes.length) return 0;
       const event = bytes.subarray(4, end);
-      listener(String(field(event, 1)), namesIn(field(field(event, 2), 1)));
+      listener(String(field(event, 1)), namesInBody(field(field(event, 2), 1)));
       return end;
     }
     const end = bytes.indexOf('\n') + 1;
