@@ -1,7 +1,7 @@
 export { decodeText, decodeWithoutLoss, hasErrorCode, namesIn, readText, writeFileAtomically } from './files.js';
 export { differences, fingerprintOf, type Listing } from './fingerprint.js';
 export * from './inputs.js';
-export { isScratchFile, isTestFile, listSources } from './sources.js';
+export { isNoSourceFile, isTestFile, listSources } from './sources.js';
 export { holdLock, type LockMode, withLock } from './lock.js';
 export { cachePath, foldersFrom, isInside, makeSocketFolder, packageFolder, packagePath } from './paths.js';
 export { isAlive, type ProcessId, processOf, signalGroup, thisProcess } from './process-id.js';

@@ -8,11 +8,13 @@ import { cachePath } from './paths.js';
 
 const TOOL_FOLDER = /^(\..*|node_modules|coverage|__pycache__)$/;
 const SCRATCH_FILE =
-  /^(\.#|#|\._|\.DS_Store$|4913$|\.goutputstream|sed\w{6}$)|(~|\.sw[a-px]|\.kate-swp|\.crswap|___jb_\w+___|\.log|\.tsbuildinfo)$|\.tmp($|\.\d)|\.timestamp-\d/;
+  /^(\.#|#|\._|\.DS_Store$|4913$|\.goutputstream|sed\w{6}$)|(~|\.sw[a-px]|\.kate-swp|\.crswap|___jb_\w+___|\.tsbuildinfo)$|\.tmp($|\.\d)|\.timestamp-\d/;
 // Further down, `spec` is as likely to hold the types of a custom resource.
 const TEST_FOLDER = /(^|\/)(tests?|__tests__|e2e|cluster-tests)$|^spec$/;
 
 export const isScratchFile = (path: string): boolean => SCRATCH_FILE.test(basename(path));
+/** A log in a folder that is copied or installed may be a sample, but one among the source is output. */
+export const isNoSourceFile = (path: string): boolean => isScratchFile(path) || path.endsWith('.log');
 export const isTestFile = (path: string): boolean => /\.(test|spec|e2e)\.[cm]?[jt]sx?$/.test(path);
 export const isTest = (path: string, isFolder: boolean): boolean =>
   isFolder ? TEST_FOLDER.test(path) : isTestFile(path);
@@ -47,7 +49,7 @@ export function listSources(root: string, options: SourceOptions = {}): Listing 
     byTime,
     followsLinks: true,
     leavesOut(path, isFolder) {
-      const isNoSource = isFolder ? TOOL_FOLDER.test(basename(path)) : isScratchFile(path);
+      const isNoSource = isFolder ? TOOL_FOLDER.test(basename(path)) : isNoSourceFile(path);
       if (isNoSource || ignored.has(path) || ours.includes(join(root, path))) return true;
       return leavesOut?.(path, isFolder) || (isFolder && 'itself');
     },

@@ -4,7 +4,7 @@
 import { type FSWatcher, statSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { differences, hasErrorCode, isScratchFile, type Listing, listSources } from '../os/index.js';
+import { differences, hasErrorCode, isNoSourceFile, type Listing, listSources } from '../os/index.js';
 import { currentScope } from '../scope/index.js';
 import { SetupError } from '../text/index.js';
 
@@ -73,7 +73,7 @@ export class Saves {
 
   private follow(name: string): void {
     const hear = (_event?: unknown, file?: string | null): void => {
-      if (file && isScratchFile(file)) return;
+      if (file && isNoSourceFile(file)) return;
       this.lastEventAt = performance.now();
       this.wake?.();
     };

@@ -62,6 +62,10 @@ describe('what a setup was made from', () => {
     expect(await mattering(files, use, ['chart/.values.yaml.swp'])).to.eql(['chart/templates/app.yaml', 'values.yaml']);
   });
 
+  it('is a log too, in a folder that was named', async () => {
+    expect(await mattering({ 'sample.log': '', 'sample.log~': '' }, noteFiles)).to.eql(['sample.log']);
+  });
+
   it('is what the links in a folder lead to, even in a circle', async () => {
     const files = { 'app/main.js': '', 'shared/rules.js': '', 'packages/x/index.js': '', 'other.js': '' };
     const links = { 'app/shared': '../shared', 'shared/back': '../app', 'app/up': '..', 'app/loop': 'loop' };
