@@ -115,12 +115,17 @@ function trialToReplay(t: Test, title: string[], index: number, option: string |
   return Number(search) === index ? id : undefined;
 }
 
-/** A search that passed no trial is no pass. */
+/** A search that passed no trial is no pass, and nor is one that mostly missed its writes. */
 function assertTried(result: SearchResult, coverage: string): void {
-  if (result.passed.length + result.known.length > 0) return;
+  const passed = result.passed.length + result.known.length;
+  if (passed > 0 && passed >= result.unreached.length) return;
+  const problem = passed > 0 ? 'missed more trials than it passed' : 'passed no trial';
   const failures = result.unrepeated.map((finding) => indent(`only once, ${describeBriefly(finding)}`));
-  const fix = result.untried.length > 0 ? 'give it more time' : 'make the scenario cause the same writes in each run';
-  throw new SetupError([`the search for races passed no trial: it ${coverage}`, ...failures].join('\n'), fix);
+  const fix =
+    result.untried.length > 0 && passed === 0
+      ? 'give it more time'
+      : 'make the scenario cause the same writes in each run';
+  throw new SetupError([`the search for races ${problem}: it ${coverage}`, ...failures].join('\n'), fix);
 }
 
 /** What the search may spend of the test's time. The rest is for evidence and clean-up, and lets waits run their course. */

@@ -8,7 +8,7 @@ import type { RaceFinding, RaceTrial, SearchResult } from './search-types.js';
 export class RaceError extends Error {
   /** The name of the class. */
   override readonly name: string = 'RaceError';
-  /** The trials that failed twice, and then those that there was no time to repeat. */
+  /** The trials that failed twice, and then those that could not be repeated. */
   readonly findings: readonly RaceFinding[];
   /** What the search covered. */
   readonly result: SearchResult;
@@ -18,7 +18,9 @@ export class RaceError extends Error {
     const findings = [...result.findings, ...result.unconfirmed];
     const [first, ...others] = findings as [RaceFinding, ...RaceFinding[]];
     const once = (finding: RaceFinding): string =>
-      result.unconfirmed.includes(finding) ? '\n  it failed once, and the search ended before it was repeated' : '';
+      result.unconfirmed.includes(finding)
+        ? '\n  it failed once, and the search ended or missed its write in the repeats'
+        : '';
     const paragraphs = [
       describeFinding(first) + once(first),
       ...others.map((finding) => indent(`also ${describeBriefly(finding)}${once(finding)}`)),
@@ -64,7 +66,7 @@ export function summarize(result: Omit<SearchResult, 'summary'>, endedBy: string
   const counts: [{ length: number }, string][] = [
     [passed, 'passed'],
     [findings, 'failed'],
-    [unconfirmed, 'failed and could not be repeated in time'],
+    [unconfirmed, 'failed and could not be repeated'],
     [known, 'met a known bug'],
     [unrepeated, 'failed once and not again'],
     [unreached, 'never reached their write'],

@@ -104,7 +104,7 @@ export interface SearchResult {
   readonly known: readonly (RaceFinding & { readonly bug: string })[];
   /** It failed once, and then not alone. */
   readonly unrepeated: readonly RaceFinding[];
-  /** It failed once, and the search ended before it could be repeated. */
+  /** It failed once, and could not be repeated: the search ended first, or the write did not come again. */
   readonly unconfirmed: readonly RaceFinding[];
   /** The controller did not make the write again, so these are not covered. */
   readonly unreached: readonly RaceTrial[];

@@ -9,6 +9,7 @@ import { firstOf, formatDuration, indent, plural, progress, SetupError } from '.
 import type { Run, Stage } from './run.js';
 import { describeBriefly, describeFinding, findingOf, summarize } from './search-report.js';
 import type { ExploreOptions, RaceFinding, SearchResult } from './search-types.js';
+import { describeRequest } from './traffic.js';
 import { deriveTrials, isAmong, KINDS, observeWrites, type PlannedTrial } from './trials.js';
 import { quietFrom, sharedPartOf, shuffled, trialsWithId } from './trials.js';
 import type { ControllerRequest } from './types.js';
@@ -23,13 +24,7 @@ const TRIES = 2;
 const latestWave = new WeakMap<object, Promise<unknown>>();
 
 const listOf = (requests: ControllerRequest[]): string =>
-  indent(
-    firstOf(
-      [...new Set(requests.map(({ title, namespace }) => title + (namespace ? ` in ${namespace}` : '')))],
-      8,
-    ).join('\n'),
-    4,
-  );
+  indent(firstOf([...new Set(requests.map(describeRequest))], 8).join('\n'), 4);
 
 /** The resources whose watches told the controller of the run's objects. Events that the proxy cannot read hide none. */
 function watchesOf(run: Run, stage: Stage): string[] {
@@ -276,16 +271,18 @@ export class Search {
     return finding;
   }
 
-  /** Moves a failure from `unconfirmed` to the list where it belongs, if there is time. */
+  /** Moves a failure from `unconfirmed` to the list where it belongs, if it can be repeated. */
   private async repeat(suspect: RaceFinding): Promise<void> {
     const { lists } = this;
     const trial = suspect.trial as PlannedTrial;
     let finding: RaceFinding | 'known' | undefined;
-    for (let passes = 0; !finding && passes < TRIES;) {
-      if (this.endedBy) return;
+    for (let passes = 0, misses = 0; !finding && passes < TRIES;) {
+      if (this.endedBy || misses > TRIES) return;
       finding = await this.play(`again, alone: with ${trial.title}`, [trial], async (runs) => {
         const run = runs[0] as Run;
-        if (!run.isWithdrawn) passes++;
+        // A run that missed its write says nothing about the disturbance.
+        if (run.isWithdrawn || !run.isCovered) misses++;
+        else passes++;
         // The repeat's evidence takes its place, and its name.
         if (run.hasFailed && suspect.evidence) await rm(suspect.evidence, { recursive: true, force: true });
         const found = await this.conclude(run, 'report');

@@ -193,9 +193,7 @@ export class Wave {
     if (parked.length === 0) return;
     for (const run of this.runs) if (!parked.includes(run)) run.withdraw();
     const unpark = () => Promise.all(this.runs.map((run) => run.disarm()));
-    const crash = async (): Promise<void> => {
-      await restartController(this.stage, unpark);
-    };
+    const crash = () => restartController(this.stage, unpark);
     const hold = async (): Promise<void> => {
       const held = interception.holdWatch({ resource: watch });
       await unpark();

@@ -175,7 +175,7 @@ describe('exploreRaces', function () {
     const { known, findings, unconfirmed } = error.result;
     expect(known.map(({ bug }) => bug)).to.eql(['shop#1', 'shop#1']);
     expect([findings.length, unconfirmed.length, error.findings.length]).to.eql([1, 3, 4]);
-    expect(error.message).to.include('it failed once, and the search ended before it was repeated');
+    expect(error.message).to.include('it failed once, and the search ended');
   });
 
   it('says what failed only once, and what was never reached', async () => {
@@ -195,6 +195,24 @@ describe('exploreRaces', function () {
     expect(said).to.match(/failed once, and not when it was repeated: .* refused with 429: by chance\n {2}replay: /);
     expect(said).to.include('not reached: its POST of secrets/o-invoice refused with 409');
     expect(existsSync(join(result.unrepeated[0].evidence, 'trace.html'))).to.equal(true);
+  });
+
+  it('does not clear a failure by repeats that miss its write', async () => {
+    let hasFailed = false;
+    const scenario = async (t, { disturbance }) => {
+      if (disturbance?.status === 429 && hasFailed) return;
+      await ordering('none')(t);
+      if (disturbance?.status === 429) throw ((hasFailed = true), new Error('a rare bug'));
+    };
+    const error = await rejectionOf(search(scenario, { kinds: ['refuse'], resources: ['secrets'] }));
+    expect(idsOf(error.result.unconfirmed)).to.eql(['refuse=429:create:secrets:1:o-invoice']);
+    expect(error.message).to.include('a rare bug').and.include('missed its write in the repeats');
+  });
+
+  it('does not pass if it missed more trials than it passed', async () => {
+    const scenario = (t, { disturbance }) => (disturbance?.status < 500 ? undefined : ordering('none')(t));
+    const error = await rejectionOf(search(scenario, { kinds: ['refuse'], resources: ['secrets'] }));
+    expect(error.message).to.include('missed more trials than it passed: it covered 1 of 3');
   });
 
   it('gives each trial only its own crash when the controller has one worker', async () => {
