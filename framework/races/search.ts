@@ -238,8 +238,8 @@ export class Search {
     const misses = (this.misses.get(trial) ?? 0) + Number(hasMissed);
     this.misses.set(trial, misses);
     if (misses >= TRIES) this.lists.unreached.push(trial);
-    else if (hasMissed) this.queue.push(trial);
-    else this.queue.unshift(trial);
+    // At the front, a straggler would get a wave of its own while full ones wait.
+    else this.queue.push(trial);
   }
 
   /** Cleans up after a run, and resolves with its failure. With `report`, that is one that the test will fail with. */

@@ -79,7 +79,7 @@ export class Wave {
     const runs = this.runs.map((run, index) =>
       this.playRun(run, contexts[index], isShared ? latest - (run.trial?.write.offset ?? 0) : 0),
     );
-    await Promise.all([...runs, isShared && this.share(first)]);
+    await Promise.all([...runs, isShared && this.share(first, Date.now() + latest)]);
   }
 
   private async playRun(run: Run, t: unknown, stagger: number): Promise<void> {
@@ -185,11 +185,11 @@ export class Wave {
     }).finally(() => (run.isSettling = false));
   }
 
-  /** Gives the parked runs their one crash or hold. */
-  private async share({ kind, watch }: PlannedTrial): Promise<void> {
+  /** Gives the parked runs their one crash or hold. They should all reach their writes at `due`. */
+  private async share({ kind, watch }: PlannedTrial, due: number): Promise<void> {
     const { interception } = this.stage;
     const { signal } = this.scope;
-    const parked = await this.gather(signal);
+    const parked = await this.gather(due, signal);
     if (parked.length === 0) return;
     for (const run of this.runs) if (!parked.includes(run)) run.withdraw();
     const unpark = () => Promise.all(this.runs.map((run) => run.disarm()));
@@ -212,13 +212,14 @@ export class Wave {
   }
 
   /** Resolves with the parked runs, once no more are to be expected. */
-  private async gather(signal: AbortSignal): Promise<Run[]> {
+  private async gather(due: number, signal: AbortSignal): Promise<Run[]> {
     for (;;) {
       const parked = this.runs.filter(({ reachedAt }) => reachedAt !== undefined);
       const coming = this.runs.filter((run) => !parked.includes(run) && !run.isOver);
       if (coming.length === 0) return parked;
       if (parked.length > 0) {
-        const times = parked.map(({ reachedAt = 0 }) => reachedAt);
+        // A run with one write more is parked too soon, by as much as the scenario's longest pause.
+        const times = parked.map(({ reachedAt = 0 }) => Math.max(reachedAt, due));
         const lastActive = Math.max(
           ...times,
           ...coming.map((run) => Math.max(run.lastActive(false), Math.min(run.startedAt, Date.now()))),
