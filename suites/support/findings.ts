@@ -52,6 +52,14 @@ export function assertConclusive(findings: readonly Finding[], options?: ErrorOp
   throw Object.assign(new InconclusiveError(message, options), { findings });
 }
 
+const diverted = new WeakMap<object, Verdict<never>['knownBugs']>();
+
+/** From now on, the known bugs that `t` meets go into the result instead of its report. */
+export function divertKnownBugs(t: object): readonly { id: string; message: string }[] {
+  diverted.set(t, []);
+  return diverted.get(t)!;
+}
+
 /** Fails on every finding but those that a known bug of this Kubernetes version explains; they go into the report. */
 export function assertNoFindings<F extends Finding>(
   t: Pick<ClusterContext, 'cluster' | 'annotate'>,
@@ -61,6 +69,7 @@ export function assertNoFindings<F extends Finding>(
   const { unexplained, knownBugs, staleKnownBugs } = matchKnownBugs(findings, known, t.cluster.version, expect);
   const proven = unexplained.filter(({ overload }) => !overload);
   const options = cause === undefined ? undefined : { cause };
+  diverted.get(t)?.push(...knownBugs.splice(0));
   t.annotate({ findings: proven.map(({ rule, message }) => ({ rule, message })), knownBugs, staleKnownBugs });
   if (proven.length > 0) throw new FindingsError(proven, options);
   assertConclusive(unexplained, options);

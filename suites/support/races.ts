@@ -1,7 +1,8 @@
 // The group "races" of a suite: tests on scripted pods, with the real controller manager behind the proxy. A schedule
 // makes one race happen on purpose, and a search tries every disturbance of a scenario.
 import { disruptive, useNamespace, type TestContext } from 'kubeproof/mocha';
-import type { Disturbance, Interception, TrialContext } from 'kubeproof/races';
+import type { Disturbance, Interception, RaceFinding, TrialContext } from 'kubeproof/races';
+import { divertKnownBugs } from './findings.js';
 import { enforceRestricted } from './restricted.js';
 import { addScriptedNode } from './scripted-node.js';
 import { useInterception } from './shared-interception.js';
@@ -52,7 +53,7 @@ export function raceGroup({ resources, budget }: RaceGroupOptions, define: (grou
         disruptive(`the search: ${title}`, { slow: true, timeout: budget + TIMEOUT }, async () => {
           const { exploreRaces } = await import('kubeproof/races');
           const node = await addScriptedNode(t);
-          const scenario = (t: TestContext, trial: TrialContext) =>
+          const { scenario, knownBug } = namingKnownBugs((t, trial) =>
             fn(t, {
               node,
               proxy: proxy(),
@@ -60,9 +61,11 @@ export function raceGroup({ resources, budget }: RaceGroupOptions, define: (grou
               get delays() {
                 return trial.delays;
               },
-            });
+            }),
+          );
           await exploreRaces(t, proxy(), scenario, {
             resources,
+            knownBug,
             quietFor: QUIET_FOR,
             budget: { time: budget, trials: MOST_TRIALS },
           });
@@ -70,6 +73,29 @@ export function raceGroup({ resources, budget }: RaceGroupOptions, define: (grou
       },
     });
   });
+}
+
+/** A scenario passes on a known bug. This makes the search count that trial as one that met the bug, and name it. */
+export function namingKnownBugs(play: (t: TestContext, trial: TrialContext) => Promise<void>) {
+  const undisturbed = new Set<string>();
+  const bugs = new WeakMap<Error, string>();
+  return {
+    knownBug: ({ cause }: RaceFinding) => bugs.get(cause),
+    async scenario(this: void, t: TestContext, trial: TrialContext): Promise<void> {
+      const knownBugs = divertKnownBugs(t);
+      await play(t, trial);
+      if (!trial.disturbance) {
+        t.annotate({ knownBugs: [...knownBugs] });
+        for (const { id } of knownBugs) undisturbed.add(id);
+      }
+      // One that shows undisturbed is none of this trial's doing.
+      const bug = knownBugs.find(({ id }) => !undisturbed.has(id));
+      if (!bug) return;
+      const error = new Error(bug.message);
+      bugs.set(error, bug.id);
+      throw error;
+    },
+  };
 }
 
 function scheduleOn(node: string, proxy: Interception): Schedule {

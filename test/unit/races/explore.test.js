@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { record, retry, SetupError, waitUntil, withTest } from 'kubeproof';
 import { exploreRaces, intercept, RaceError } from 'kubeproof/races';
@@ -7,6 +8,8 @@ import { TestRun } from '#framework/harness/index';
 import { limits as trafficLimits } from '#framework/races/traffic';
 import { waveLimits } from '#framework/races/wave';
 import { currentScope } from '#framework/scope/index';
+import { assertNoFindings } from '#suites/support/findings';
+import { namingKnownBugs } from '#suites/support/races';
 import { FakeCluster } from '../../support/fake-cluster.js';
 import { rejectionOf } from '../../support/rejection.js';
 
@@ -178,6 +181,21 @@ describe('exploreRaces', function () {
     expect(error.message).to.include('it failed once, and the search ended');
   });
 
+  it('names the trials in which a suite’s scenario met a known bug that it does not meet undisturbed', async () => {
+    const known = ['usual', 'rare'].map((rule) => ({ id: `k#${rule}`, versions: '*', rule }));
+    const { scenario, knownBug } = namingKnownBugs(async (t, { disturbance }) => {
+      await ordering('none')(t);
+      const rules = disturbance?.status === 500 ? ['usual', 'rare'] : ['usual'];
+      const findings = rules.map((rule) => ({ rule, message: 'wrong' }));
+      assertNoFindings(t, findings, { known });
+    });
+    const result = await search(scenario, { kinds: ['refuse'], resources: ['secrets'], knownBug });
+    expect(result.known.map(({ bug, message }) => [bug, message])).to.eql([
+      ['k#rare', 'with its POST of secrets/o-invoice refused with 500: rare: wrong'],
+    ]);
+    expect(result.passed).to.have.length(2);
+  });
+
   it('says what failed only once, and what was never reached', async () => {
     let hasFailed = false;
     const scenario = async (t, { disturbance }) => {
@@ -226,6 +244,20 @@ describe('exploreRaces', function () {
     const result = await search(scenario, { kinds: ['crashAfter'] }, { ...shop, env: { SERIAL: '1' } });
     expect(result.passed).to.have.length(2);
     expect(crashes).to.eql([0, 1, 1]);
+  });
+
+  it('does not break up a wave for one run that reaches its write too soon', async () => {
+    waveLimits.patience = 200;
+    const scenario = async (t, { disturbance }) => {
+      if (disturbance?.write.resource !== 'secrets') await sleep(1000);
+      await ordering('none')(t);
+    };
+    await inTest(async (t) => {
+      const proxy = await intercept(t.cluster, shop);
+      const { passed } = await exploreRaces(t, proxy, scenario, { ...QUIET, kinds: ['crashAfter'] });
+      expect(passed).to.have.length(2);
+      expect(proxy.requests({ verb: 'watch', resource: 'secrets' }), 'starts').to.have.length(2);
+    });
   });
 
   it('runs one trial at a time if the controller writes to cluster-scoped objects', async () => {
