@@ -76,8 +76,9 @@ export class DrivenJob {
     spec: JobSpec,
     { lag, node, race, prefix = 'job' }: Surroundings,
   ): Promise<DrivenJob> {
-    // Before 1.34, a Job can inherit the back-off of an earlier one with its name.
-    const name = `${prefix}-${++jobsMade}`;
+    // Before 1.34, a Job can inherit the back-off of an earlier one with its name. A race has a new namespace, and
+    // the name is in its trials' ids.
+    const name = `${prefix}-${race ? 1 : ++jobsMade}`;
     const manifest = jobManifest(name, node ? 'never-run' : await ns.cluster.fixtureImage(), spec, node);
     const job = ns.get('Job', name);
     const pods = ns.pods({ 'batch.kubernetes.io/job-name': name });
