@@ -2,8 +2,9 @@ import { resolve } from 'node:path';
 import { finishRuns, KeptSetup, parseShard } from '../harness/index.js';
 import { type CommandOptions, type CommandRunner, openCommandRunner, withTools } from '../launch/index.js';
 import { variables } from '../os/index.js';
-import { artifactsFolder, clearReports, exitStatusOf, reportSetupError } from '../report/index.js';
+import { artifactsFolder, clearReports, exitStatusOf, readResults, reportSetupError } from '../report/index.js';
 import { wasInterrupted } from '../scope/index.js';
+import { progress } from '../text/index.js';
 import { type Runner, testCommand } from './runner.js';
 import { watchTests } from './watch.js';
 
@@ -41,13 +42,18 @@ export async function openRun(flags: RunFlags): Promise<CommandRunner> {
 }
 
 /** Runs a runner that has our reporter, once for each round, and resolves with the exit status. */
-export async function runRounds(cluster: CommandRunner, argv: string[], flags: RunFlags): Promise<number> {
+export async function runRounds(cluster: CommandRunner, argv: string[], flags: TestFlags): Promise<number> {
   let runnerFailed = false;
   for (let round = 1; round <= flags.repeat; round++) {
     const env = { ...selectionEnv(flags), ...variables({ REPEAT: `${round}/${flags.repeat}` }) };
     if ((await cluster.run(argv, env)) !== 0) runnerFailed = true;
   }
-  return exitStatusOf(artifactsOf(flags)) || (runnerFailed ? 1 : 0);
+  const artifacts = artifactsOf(flags);
+  // Under --watch, a runner that was started ahead of time and dismissed is content too.
+  if (!runnerFailed && !flags.watch && !readResults(artifacts)) {
+    progress(`${artifacts} has no results.json; if another command runs at the same time, give it its own --artifacts`);
+  }
+  return exitStatusOf(artifacts) || (runnerFailed ? 1 : 0);
 }
 
 /** Runs the project's own tests, and resolves with the exit status. */

@@ -141,8 +141,9 @@ describe('keeping the setup between runs', () => {
 
   it('--reuse-setup shares one setup between commands until it is stale, or a run without the flag', async () => {
     const shop = await makeShop('mocha');
-    const reuse = (env) => shop.run(['test', '--reuse-setup'], env);
-    const both = await Promise.all([reuse(), reuse()]);
+    const reuse = (...flags) => shop.run(['test', '--reuse-setup', ...flags]);
+    // In one folder, each would clear the other's results.
+    const both = await Promise.all([reuse(), reuse('--artifacts', 'second')]);
     const output = both.map((command) => command.output).join('');
     expect(
       both.map(({ code }) => code),
@@ -190,7 +191,7 @@ describe('keeping the setup between runs', () => {
 
   it('fails a test during which the setup is killed, and does not claim to keep or undo that', async () => {
     const shop = await makeShop('mocha');
-    const kill = "process.kill(+process.env.HOLDER_PID, 'SIGKILL'); await new Promise((end) => setTimeout(end, 5000))";
+    const kill = "process.kill(+process.env.HOLDER_PID, 'SIGKILL'); await forever()";
     shop.write('test/app.test.js', shop.testFile('kills', kill));
     const { code, output } = await shop.run(['test', '--reuse-setup']);
     expect(code, output).to.equal(1);

@@ -1,8 +1,10 @@
 import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, join, relative } from 'node:path';
+import { mock } from 'node:test';
 import { expect } from 'chai';
 import { packagePath, runProgram } from '#framework/os/index';
 import { initProject } from '#framework/project/index';
+import { runRounds } from '#framework/project/run-tests';
 import { testCommand } from '#framework/project/runner';
 import { printedIn } from '../../support/in-folder.js';
 import { rejectionOf } from '../../support/rejection.js';
@@ -86,6 +88,13 @@ describe('kubeproof test', () => {
 
   it('exits 2 when no test is executed, although the runner is content', async () => {
     expect(await test(await initialized('mocha'), ['--grep', 'nothing'])).to.eql([2]);
+  });
+
+  it('says why it exits 2 when the results of a content runner are gone', async () => {
+    const { mock: written } = mock.method(process.stderr, 'write', () => true);
+    const ran = runRounds({ run: async () => 0 }, [], { repeat: 1, artifacts: makeFolder() });
+    expect(await ran.finally(() => written.restore())).to.equal(2);
+    expect(String(written.calls[0]?.arguments[0])).to.match(/has no results\.json.*its own --artifacts/);
   });
 
   it("runs only the file that is named, and not the value of one of mocha's flags", async () => {
