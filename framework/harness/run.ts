@@ -23,7 +23,8 @@ const SETUP_TIMEOUT = 600_000;
 
 const stopClock = clockStopper();
 
-function dependsOn(path: string | URL): void {
+/** `setup`'s `t.dependsOn`. */
+export function dependsOn(path: string | URL): void {
   checkArguments('t.dependsOn', arguments, { path: aPath });
   const file = path instanceof URL ? fileURLToPath(path) : path;
   if (!existsSync(file))

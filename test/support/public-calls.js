@@ -221,6 +221,8 @@ export function publicCalls(handles) {
     ],
     Disturbance: [handles.disturbance, { reached: [wait], ...each('release cancel', []) }],
     ClusterContext: [t, context],
+    SetupContext: [handles.setup, { dependsOn: ['.'], spawn: context.spawn }],
+    HostProcess: [handles.program, { kill: [] }],
     Sandbox: [sandbox, { run: [fn] }],
   };
 }

@@ -6,6 +6,7 @@ import { expect } from 'chai';
 import * as kubeproof from 'kubeproof';
 import { intercept } from 'kubeproof/races';
 import { probeOf } from '#framework/cluster/fixture/probe';
+import { dependsOn } from '#framework/harness/run';
 import { Helm } from '#framework/manifests/index';
 import { parseMetrics } from '#framework/pods/index';
 import { runScope } from '#framework/scope/index';
@@ -86,6 +87,8 @@ async function handlesIn(t) {
   return {
     ...{ interception, disturbance },
     ...{ t, cluster, ns, probe, metrics: parseMetrics('up 1'), sandbox: await t.sandbox() },
+    setup: { dependsOn, spawn: t.spawn },
+    program: await t.spawn(['sleep', '600']),
     history: await kubeproof.record(ns.pods()),
     view: await kubeproof.join({ pods: ns.pods() }, ({ pods }) => pods),
     traffic: await withProbe.traffic('http://web'),
