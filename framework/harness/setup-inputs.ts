@@ -26,7 +26,7 @@ const DEPENDENCY_LISTS = ['package.json', 'package-lock.json', 'pnpm-lock.yaml',
 
 /** Those that shells, terminals and package managers set, and those of ours that only choose tests or place reports. */
 const INCIDENTAL =
-  /^(_|SHLVL|(OLD)?PWD|INIT_CWD|COLUMNS|LINES|WINDOWID|(GPG_)?TTY|(NO_|FORCE_)?COLOR(TERM)?|EDITOR|NODE|TERM(CAP|INAL(_EMULATOR)?)?|SSH_(AGENT_PID|AUTH_SOCK|CLIENT|CONNECTION|TTY)|(npm_|I?TERM_|TERMINFO|TERMINATOR_|TMUX|STARSHIP_|VSCODE_|KITTY_|WT_|XDG_SESSION).*|KUBEPROOF_(ARTIFACTS|CONCURRENCY|KEEP|OUTER_NETWORK|REPEAT|SEED|SETUP|SHARD|SLOW))$/;
+  /^(_|SHLVL|(OLD)?PWD|INIT_CWD|COLUMNS|LINES|WINDOWID|(GPG_)?TTY|(NO_|FORCE_)?COLOR(TERM)?|EDITOR|NODE|TERM(CAP|INAL(_EMULATOR)?)?|SSH_(AGENT_PID|AUTH_SOCK|CLIENT|CONNECTION|TTY)|(npm_|I?TERM_|TERMINFO|TERMINATOR_|TMUX|STARSHIP_|VSCODE_|KITTY_|WT_|XDG_SESSION).*|KUBEPROOF_(ARTIFACTS|CONCURRENCY|KEEP|OUTER_NETWORK|RACE|REPEAT|SEED|SETUP|SHARD|SLOW))$/;
 
 /** What of a command's environment `setup` may depend on. Each command has its own copy of a kubeconfig. */
 export function comparable(env: Environment): Environment {

@@ -1,5 +1,11 @@
 // How a pod template is changed so that one container's in-cluster configuration leads to a relay beside it.
-import type { V1Container, V1Pod, V1PodTemplateSpec, V1VolumeProjection } from '@kubernetes/client-node';
+import type {
+  V1Container,
+  V1Pod,
+  V1PodTemplateSpec,
+  V1ResourceRequirements,
+  V1VolumeProjection,
+} from '@kubernetes/client-node';
 import { INTERCEPTED_ANNOTATION } from '../cleanup/index.js';
 import { type Relay, RELAY_COMMAND } from '../cluster/index.js';
 import { SetupError } from '../text/index.js';
@@ -61,6 +67,16 @@ function accountOf(pod: V1Pod, container: string): { sources: V1VolumeProjection
   return { ...projected, sources: projected.sources.filter((source) => !isCa(source)) };
 }
 
+/** A quota that makes the controller state a request or a limit demands the same of the relay. */
+function resourcesBeside({ resources }: V1Container): V1ResourceRequirements {
+  const like = (stated: object = {}, amounts: Record<string, string>) =>
+    Object.fromEntries(Object.entries(amounts).filter(([name]) => name in stated));
+  return {
+    requests: like(resources?.requests, { cpu: '10m', memory: '64Mi' }),
+    limits: like(resources?.limits, { cpu: '500m', memory: '128Mi' }),
+  };
+}
+
 export function rerouted(original: V1PodTemplateSpec, how: Rerouting): V1PodTemplateSpec {
   const { relay, user, pod } = how;
   const { metadata = {}, spec = { containers: [] } } = structuredClone(original);
@@ -97,6 +113,7 @@ export function rerouted(original: V1PodTemplateSpec, how: Rerouting): V1PodTemp
     command: RELAY_COMMAND,
     env: [relay.env],
     restartPolicy: 'Always',
+    resources: resourcesBeside(containerIn(pod, how.container)),
     lifecycle: { postStart: { exec: { command: ['node', '-e', AWAIT_RELAY, String(relay.controlPort)] } } },
     // Whatever admits the controller admits this, and AppArmor and SELinux let like signal like.
     securityContext: {

@@ -86,9 +86,13 @@ concurrently('intercepting a workload', (scenario) => {
     expect(await echoOf(ns, 'afterwards')).to.equal((await ns.pods({ app: 'echo' }).get()).metadata.uid);
   }
 
-  scenario('a Deployment in a restricted namespace', async ({ cluster }) => {
+  scenario('a Deployment in a restricted namespace with a quota', async ({ cluster }) => {
     const ns = await cluster.createNamespace({ labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } });
-    const container = { securityContext: RESTRICTED };
+    const hard = { 'requests.cpu': '2', 'limits.memory': '2Gi' };
+    await ns.create({ apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'all' }, spec: { hard } });
+    await waitUntil(ns.get('ResourceQuota', 'all'), ([{ status }]) => !!status?.used);
+    const resources = { requests: { cpu: '10m' }, limits: { memory: '128Mi' } };
+    const container = { securityContext: RESTRICTED, resources };
     await crashTwiceAndRestore(ns, await startEchoController(ns, 'Deployment', { container }));
   });
 
