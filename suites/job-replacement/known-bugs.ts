@@ -29,10 +29,16 @@ export const finishedJobRunsAgain = 'kubernetes/kubernetes#130103';
 export const namesakeNeverStarts = 'kubernetes/kubernetes#131917';
 /** The controller deletes the other pods before it has stored the success. If that write fails, they count as failed. */
 export const ownDeletionFailsJob = 'unreported: a Job fails after meeting its successPolicy';
+/** The controller only logs an error in freeing a deleted Job's pods. No later event comes for one that was terminating. */
+export const finalizerNotRetried = 'kubernetes/kubernetes#141346';
+/** The controller takes the finalizer off and then deletes the pod. If it fails in between, nothing puts it back. */
+export const podLeftUntracked = 'unreported: a pod runs on untracked after a suspension';
 
 /** The oracle cannot know who deleted a pod, so a scenario that does may find an outcome wrong by itself. */
 export interface ScenarioFinding extends JobFinding {
   outcome?: { earned: string; given?: string };
+  /** In a race: the verbs with which no write to a pod got through the proxy. */
+  neverDone?: string[];
 }
 
 // What goes stale when a status write is refused. Finalizers come off only after that write.
@@ -53,6 +59,7 @@ function rows(id: string, versions: string, rules: JobRule[], matches: (finding:
 
 const during = (circumstance: JobCircumstance) => (finding: JobFinding) => finding.during === circumstance;
 const saysNoneActive = (finding: JobFinding) => finding.during === 'back-off' && finding.published === 0;
+const lacked = (verb: string) => (finding: ScenarioFinding) => finding.neverDone?.includes(verb) ?? false;
 const inOverlap = during('index-overlap');
 const refusedInBackOff = '>=1.32.0 <1.34.10 || >=1.35.0 <1.35.7 || >=1.36.0 <1.36.3';
 
@@ -101,4 +108,11 @@ export const knownBugs: KnownBug<ScenarioFinding>[] = [
     ['unfounded-outcome'],
     ({ outcome }) => outcome?.earned === 'SuccessPolicy' && outcome.given === 'BackoffLimitExceeded',
   ),
+  ...rows(
+    finalizerNotRetried,
+    '>=1.32.0 <1.35.9 || >=1.36.0 <1.36.5 || 1.37.0',
+    ['finalizer-leak'],
+    (finding) => finding.message.includes('its Job is deleted') && lacked('patch')(finding),
+  ),
+  ...rows(podLeftUntracked, '*', ['abandoned-pod'], lacked('delete')),
 ];

@@ -3,13 +3,15 @@ import { HistoryError, nameOf, retry } from 'kubeproof';
 import type { TestContext } from 'kubeproof/mocha';
 import { hasKnownBug, type RaceGroup, type Schedule } from '../../support/index.js';
 import {
+  finalizerNotRetried,
   finishedJobRunsAgain,
   finishedWorkRunsAgain,
   knownBugs,
   namesakeNeverStarts,
   ownDeletionFailsJob,
+  podLeftUntracked,
 } from '../known-bugs.js';
-import { failureCountOf, indexOf, isTracked } from '../oracle/facts.js';
+import { failureCountOf, indexOf, isActive, isTracked } from '../oracle/facts.js';
 import { policies, runJudged, type DrivenJob, type JobScript, type JobSetting } from '../support/driven-job.js';
 
 const twoIndexes = { completionMode: 'Indexed', completions: 2, parallelism: 2 };
@@ -33,6 +35,21 @@ async function succeedUnderStaleJob(job: DrivenJob, t: TestContext, race: Schedu
       if (!(error instanceof HistoryError)) throw error;
     });
   await hold.release();
+}
+
+async function deleteWhilePodTerminates(job: DrivenJob): Promise<void> {
+  await job.delete(...(await job.running(1)));
+  await job.reports({ terminating: 1 });
+  await job.deleteJob('Background');
+}
+
+/** Resumes the Job as soon as the controller has begun to remove its pod. */
+async function suspendBriefly(job: DrivenJob): Promise<void> {
+  await job.running(1);
+  await job.change({ suspend: true });
+  await job.podsOnce('the pod has lost the tracking finalizer', (pods) => !pods.some(isTracked));
+  await job.change({ suspend: false });
+  await job.podsOnce('a pod is active', (pods) => pods.some(isActive));
 }
 
 export function raceSchedules({ schedule }: RaceGroup, lag: number): void {
@@ -86,6 +103,26 @@ export function raceSchedules({ schedule }: RaceGroup, lag: number): void {
       );
       await job.exit(leader, 0);
       await job.ends('SuccessPolicy');
+    },
+  );
+
+  add(
+    "a deleted Job's pod loses its finalizer though one write is refused",
+    { podReplacementPolicy: 'Failed', slow: true, provokes: finalizerNotRetried },
+    async (job, t, { proxy, allowFor }) => {
+      const refusal = allowFor(proxy.refuse({ verb: 'patch', resource: 'pods', namespace: t.ns.name }));
+      await deleteWhilePodTerminates(job);
+      await refusal.reached();
+    },
+  );
+
+  add(
+    'a pod stays tracked though its deletion in a brief suspension is refused',
+    { slow: true, provokes: podLeftUntracked },
+    async (job, t, { proxy, allowFor }) => {
+      const refusal = allowFor(proxy.refuse({ verb: 'delete', resource: 'pods', namespace: t.ns.name }));
+      await suspendBriefly(job);
+      await refusal.reached();
     },
   );
 
@@ -168,6 +205,9 @@ export function raceSearches({ search }: RaceGroup, lag: number): void {
     await job.exit(old, 1);
     await job.running(1);
   });
+
+  add('a brief suspension', {}, suspendBriefly);
+  add('a Job deleted while its pod terminates', { podReplacementPolicy: 'Failed' }, deleteWhilePodTerminates);
 
   for (const propagation of ['Background', 'Foreground', 'Orphan'] as const) {
     add(`a Job deleted with ${propagation} propagation`, {}, async (job) => {

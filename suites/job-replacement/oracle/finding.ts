@@ -23,7 +23,8 @@ export type JobRule =
   | 'ended-early'
   | 'ended-late'
   | 'finalizer-leak'
-  | 'untracked-pod';
+  | 'untracked-pod'
+  | 'abandoned-pod';
 
 /**
  * What a Job was going through.

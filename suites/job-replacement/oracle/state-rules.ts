@@ -41,6 +41,7 @@ export function* stateViolations(moment: Moment, expected: Expected, openSlots: 
   // A controller that takes the Job for failed makes no more pods. That is part of the same finding.
   const seemsFailed = overlaps.length > 0 && failsWith(moment.job, expected, indexesOf(overlaps).size);
   yield* wrongPods(moment, expected, seemsFailed ? [] : openSlots);
+  yield* abandonedPods(moment, expected);
   yield* wrongCounters(moment, expected, held);
   if (isIndexed(moment.job)) yield* wrongIndexes(moment, expected);
   yield* wrongConditions(moment, expected);
@@ -72,6 +73,15 @@ function* wrongPods({ job, time, records }: Moment, expected: Expected, openSlot
   const surplus = surplusOf(job, expected);
   if (surplus > 0)
     yield { rule: 'surplus-pod', key: String(surplus), message: `it keeps ${counts}: ${namesOf(active)}` };
+}
+
+/** The controller takes the finalizer off a pod that it is about to delete. If it lets that pod run, no result counts. */
+function* abandonedPods({ records }: Moment, { active }: Expected): Iterable<Violation> {
+  const dropped = records.filter(({ tracked, fate }) => !tracked && fate === 'dropped').map(({ pod }) => uidOf(pod));
+  for (const pod of active.filter((pod) => dropped.includes(uidOf(pod)))) {
+    const message = `${nameOf(pod)} runs on without the tracking finalizer, so its result will not be counted`;
+    yield { rule: 'abandoned-pod', key: uidOf(pod), message };
+  }
 }
 
 function* wrongCounters({ job }: Moment, expected: Expected, held: PodRecord[]): Iterable<Violation> {

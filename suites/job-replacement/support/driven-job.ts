@@ -243,6 +243,9 @@ export class DrivenJob {
 
   async deleteJob(propagationPolicy: 'Background' | 'Foreground' | 'Orphan'): Promise<void> {
     await this.job.delete({ propagationPolicy });
+    await this.view.until(({ jobs }) => jobs.every(({ metadata }) => metadata?.deletionTimestamp), {
+      description: 'the Job is deleted',
+    });
   }
 
   /** Deletes the Job, and at once makes one of the same name. */
@@ -251,9 +254,17 @@ export class DrivenJob {
     await this.ns.create({ ...this.manifest, spec: { ...this.manifest.spec, ...spec } });
   }
 
-  async findings(matters?: (finding: JobFinding) => boolean): Promise<JobFinding[]> {
+  async findings(matters: (finding: JobFinding) => boolean = () => false): Promise<JobFinding[]> {
     const timing = { lag: this.lag, delays: () => this.race?.delays };
-    return [...this.wrongOutcomes, ...(await decidedFindings(this.view, timing, matters))];
+    const findings = await decidedFindings(this.view, timing, (finding) => matters(this.withTraffic(finding)));
+    return [...this.wrongOutcomes, ...findings.map((finding) => this.withTraffic(finding))];
+  }
+
+  private withTraffic(finding: JobFinding): ScenarioFinding {
+    if (!this.race) return finding;
+    const requests = this.race.proxy.requests({ resource: 'pods', namespace: this.ns.name });
+    const done = requests.filter(({ status = 500 }) => status < 300).map(({ verb }): string => verb);
+    return { ...finding, neverDone: ['patch', 'delete'].filter((verb) => !done.includes(verb)) };
   }
 
   /** The same, but it takes the time to tell overload from a fault where no known bug explains a finding. */

@@ -3,10 +3,12 @@ import { InconclusiveError, SetupError } from 'kubeproof';
 import {
   deadlineOverflows,
   deadlineRunsInSuspension,
+  finalizerNotRetried,
   finishedWorkRunsAgain,
   indexCountedTwice,
   knownBugs,
   noneActiveInBackOff,
+  podLeftUntracked,
 } from '#suites/job-replacement/known-bugs';
 import { judgeJobs } from '#suites/job-replacement/oracle/index';
 import { matchKnownBugs } from '#suites/support/findings';
@@ -285,6 +287,27 @@ describe('the Job oracle', () => {
       expect(verdictOn('1.34.3', againAfter(1000))).to.eql({ red: [], known: [finishedWorkRunsAgain] });
       expect(verdictOn('1.34.3', againAfter(9000))).to.eql(unexcused);
       expect(verdictOn('1.36.0', againAfter(1000))).to.eql(unexcused);
+    });
+
+    const raced = (history, neverDone, version = '1.34.3') => {
+      const findings = findingsOf(history).map((finding) => ({ ...finding, neverDone }));
+      const { unexplained, knownBugs: seen } = matchKnownBugs(findings, knownBugs, version);
+      return [...unexplained.map(({ rule }) => rule), ...seen.map(({ id }) => id)];
+    };
+
+    it('excuses a pod that runs on untracked only if its deletion never got through', () => {
+      const dropped = () => running().change({ suspend: true }).release('a');
+      expect(raced(dropped().change({ suspend: false }), ['delete'])).to.eql([podLeftUntracked]);
+      expect(raced(dropped().change({ suspend: false }), undefined)).to.eql(['abandoned-pod']);
+      expect(raced(dropped().delete('a').status(waiting).condition('Suspended'), ['delete'])).to.eql([]);
+    });
+
+    it("excuses a finalizer that stays only on a deleted Job's pod whose patch never got through", () => {
+      const deleted = () => running({ podReplacementPolicy: 'Failed' }).delete('a').status(waiting).deleteJob();
+      expect(raced(deleted(), ['patch'])).to.eql([finalizerNotRetried]);
+      expect(raced(deleted(), [])).to.eql(['finalizer-leak']);
+      expect(raced(deleted(), ['patch'], '1.31.4')).to.eql(['finalizer-leak']);
+      expect(raced(running().exit('a', 0), ['patch'])).to.include('finalizer-leak');
     });
 
     it('does not excuse a stall that outlasts the back-off', () => {
