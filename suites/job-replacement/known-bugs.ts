@@ -99,7 +99,13 @@ export const knownBugs: KnownBug<ScenarioFinding>[] = [
   ...rows(deadlineOverflows, '*', ['unfounded-outcome'], during('long-deadline')),
   ...rows(deadlineRunsInSuspension, '<1.36.0', ['unfounded-outcome'], during('deadline-after-resume')),
   ...rows(finishedWorkRunsAgain, '<1.36.0', ['unwanted-pod'], during('just-counted')),
-  ...rows(finishedJobRunsAgain, '<1.34.0', ['unwanted-pod'], during('just-finished')),
+  // The controller never looks at a finished Job again, so that pod stays.
+  ...rows(
+    finishedJobRunsAgain,
+    '<1.34.0',
+    ['unwanted-pod', 'surplus-pod', 'active-count', 'ended-early', 'finalizer-leak'],
+    during('just-finished'),
+  ),
   // Only in the case that provokes it. No other reuses a name.
   ...rows(namesakeNeverStarts, '*', ['missing-pod'], ({ job }) => job.startsWith('namesake-')),
   ...rows(

@@ -145,9 +145,18 @@ export function raceSchedules({ schedule }: RaceGroup, lag: number): void {
   );
 }
 
+/** Otherwise the controller reports the pods as ready only in some runs, and a trial's "3rd PUT" is another write. */
+function onceReady({ parallelism: ready = 1 }: JobSetting, script: JobScript): JobScript {
+  return async (job, t) => {
+    await job.running(ready);
+    await job.reports({ ready });
+    await script(job, t);
+  };
+}
+
 export function raceSearches({ search }: RaceGroup, lag: number): void {
   const add = (title: string, setting: JobSetting, script: JobScript) =>
-    search(title, (t, race) => runJudged(t, setting, lag, script, race));
+    search(title, (t, race) => runJudged(t, setting, lag, onceReady(setting, script), race));
 
   add('a Job of one completion', {}, async (job) => {
     await job.exit(...(await job.running(1)), 0);

@@ -1,7 +1,7 @@
 // The rules that one event breaks. The Job and its pods come through separate watches, so an event is wrong only if
 // it fits none of the states within the lag around it.
 import type { V1Job, V1Pod } from '@kubernetes/client-node';
-import { nameOf } from 'kubeproof';
+import { nameOf, uidOf } from 'kubeproof';
 import { fateOf } from './accounting.js';
 import { expectedAt, type Fate, type Moment, type PodRecord } from './expected.js';
 import {
@@ -56,7 +56,7 @@ function withoutRoom(moments: Moment[], position: number, age: number, lag: numb
   if (jobs.some((job) => !objectionIn(unaware, job))) {
     objection.during = trueCondition(currentJob, 'Complete', 'Failed') ? 'just-finished' : 'just-counted';
   }
-  return [objection];
+  return [{ ...objection, key: uidOf(pod) }];
 }
 
 /** A pod with no finalizer counts only through the Job's status. This is what a controller sees whose Job is old. */

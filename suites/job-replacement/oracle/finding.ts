@@ -36,7 +36,7 @@ export type JobRule =
  * - `long-deadline`: its `activeDeadlineSeconds` was more than 292 years, which overflows a Go duration.
  * - `deadline-after-resume`: its deadline had passed only if the time before its last resume counted.
  * - `just-counted`: the pod would have been wanted, but for pods that the controller had only just counted.
- * - `just-finished`: the same for a Job that was Complete or Failed already, and for as long as that pod lived.
+ * - `just-finished`: the same for a Job that was Complete or Failed already, and for as long as that pod was active.
  */
 export type JobCircumstance =
   | 'back-off'

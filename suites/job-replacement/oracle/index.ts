@@ -16,7 +16,7 @@
 // Under overload a finding is marked as inconclusive in two cases: its span has no calm stretch as long as the lag, or
 // it would not be one had the controller, or a watch, been as far behind as it liked when it began.
 import type { V1Job } from '@kubernetes/client-node';
-import { isPodReady, overloadDuring } from 'kubeproof';
+import { isPodReady, overloadDuring, uidOf } from 'kubeproof';
 import { checkArguments, checkSettings, is, listOf, optionsOf, satisfying } from '#arguments';
 import * as v from 'valibot';
 import { having, overloadThroughout, schemas } from '../../support/index.js';
@@ -116,13 +116,15 @@ function applyRules(timeline: Snapshot[], staleness: number, { lag, delays, over
     return { rule, message: `Job ${job}: ${message} (${when})`, job, time, published, during };
   };
   const isDelayed = ({ time }: Moment) => delays.some(([from, to]) => from <= time && time < to);
-  const samples = moments.map((moment) => ({ ...sampleOf(moment, lag), ...(isDelayed(moment) && { violations: [] }) }));
+  const ofPods = moments.map((_, position) => [...podViolations(moments, position, staleness)]);
+  const latecomers = ofPods.flat().flatMap(({ during, key }) => (during === 'just-finished' ? [key] : []));
+  const samples = moments.map((moment) => ({
+    ...sampleOf(moment, lag, latecomers),
+    ...(isDelayed(moment) && { violations: [] }),
+  }));
 
   for (const [position, { time }] of moments.entries()) {
-    for (const violation of [
-      ...podViolations(moments, position, staleness),
-      ...writeViolations(moments, position, staleness),
-    ]) {
+    for (const violation of [...ofPods[position]!, ...writeViolations(moments, position, staleness)]) {
       const during = violation.during ?? circumstanceNear(samples, time, lag);
       const finding = toFinding({ ...violation, during }, time);
       // What excuses it may still be on its way through the other watch.
@@ -154,12 +156,15 @@ function applyRules(timeline: Snapshot[], staleness: number, { lag, delays, over
   return verdict;
 }
 
-function sampleOf(moment: Moment, lag: number): Sample {
+/** `latecomers` has the UIDs of the pods that were made just after the Job had finished. */
+function sampleOf(moment: Moment, lag: number, latecomers: unknown[]): Sample {
   const { time, job } = moment;
   const expected = expectedAt(moment);
   const openSlots = openSlotsOf(moment, expected, lag);
   let circumstance: JobCircumstance | undefined;
-  if (overlapsOf(moment, expected).length > 0) {
+  if (expected.active.some((pod) => latecomers.includes(uidOf(pod)))) {
+    circumstance = 'just-finished';
+  } else if (overlapsOf(moment, expected).length > 0) {
     circumstance = 'index-overlap';
   } else if (job.spec?.completions === 0 && job.spec.suspend && !job.status?.startTime) {
     circumstance = 'empty-and-suspended';

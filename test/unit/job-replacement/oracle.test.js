@@ -4,6 +4,7 @@ import {
   deadlineOverflows,
   deadlineRunsInSuspension,
   finalizerNotRetried,
+  finishedJobRunsAgain,
   finishedWorkRunsAgain,
   indexCountedTwice,
   knownBugs,
@@ -93,6 +94,19 @@ describe('the Job oracle', () => {
 
   describe('on counting', () => {
     it('takes either count for a deleted pod that succeeds before the controller looks, but not neither', () => {
+      it('excuses a pod that runs beside a finished Job only if it was made just after the end', () => {
+        const againAfter = (delay) => {
+          const history = running().exit('a', 0).condition('SuccessCriteriaMet', 'CompletionsReached');
+          history.status({ active: 0, ready: 0, uncountedTerminatedPods: { succeeded: ['a'] } }).release('a');
+          history.status({ succeeded: 1, uncountedTerminatedPods: {} }).condition('Complete', 'CompletionsReached');
+          return history.after(delay).create('b');
+        };
+        const all = ['unwanted-pod', 'finalizer-leak', 'surplus-pod', 'active-count', 'ended-early'];
+        expect(verdictOn('1.33.4', againAfter(1000))).to.eql({ red: [], known: [finishedJobRunsAgain] });
+        expect(verdictOn('1.33.4', againAfter(9000)).red).to.have.members(all);
+        expect(verdictOn('1.34.3', againAfter(1000)).red).to.have.members(all);
+      });
+
       const raced = () => running({ completions: 2 }).delete('a').after(200).exit('a', 0).after(800);
       expect(rulesOf(counted(raced(), 'a', { active: 0, ready: 0, failed: 1 }))).to.eql([]);
       expect(rulesOf(raced().release('a').create('b').status({ ready: 0, succeeded: 1 }))).to.eql([]);
@@ -287,6 +301,19 @@ describe('the Job oracle', () => {
       expect(verdictOn('1.34.3', againAfter(1000))).to.eql({ red: [], known: [finishedWorkRunsAgain] });
       expect(verdictOn('1.34.3', againAfter(9000))).to.eql(unexcused);
       expect(verdictOn('1.36.0', againAfter(1000))).to.eql(unexcused);
+    });
+
+    it('excuses a pod that runs beside a finished Job only if it was made just after the end', () => {
+      const againAfter = (delay) => {
+        const history = running().exit('a', 0).condition('SuccessCriteriaMet', 'CompletionsReached');
+        history.status({ active: 0, ready: 0, uncountedTerminatedPods: { succeeded: ['a'] } }).release('a');
+        history.status({ succeeded: 1, uncountedTerminatedPods: {} }).condition('Complete', 'CompletionsReached');
+        return history.after(delay).create('b');
+      };
+      const all = ['unwanted-pod', 'finalizer-leak', 'surplus-pod', 'active-count', 'ended-early'];
+      expect(verdictOn('1.33.4', againAfter(1000))).to.eql({ red: [], known: [finishedJobRunsAgain] });
+      expect(verdictOn('1.33.4', againAfter(9000)).red).to.have.members(all);
+      expect(verdictOn('1.34.3', againAfter(1000)).red).to.have.members(all);
     });
 
     const raced = (history, neverDone, version = '1.34.3') => {
