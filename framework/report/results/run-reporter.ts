@@ -57,12 +57,16 @@ function thisRound(): Omit<Round, 'tests'> {
   throw new SetupError(`KUBEPROOF_REPEAT is "${text}"`, 'give the round and the number of rounds, such as 2/3');
 }
 
+const SKIPS_SHOWN = 2;
+
 export class RunReporter {
   readonly #folder = artifactsFolder();
   readonly #paint: Paint;
   readonly #round = thisRound();
   readonly #endings = new Map<unknown, () => Ending>();
   #headings: string[] = [];
+  /** The latest tests, if they were skipped in one group for one reason. */
+  #skips = { alike: '', count: 0 };
 
   constructor(color?: boolean) {
     this.#paint = painter(color);
@@ -78,6 +82,10 @@ export class RunReporter {
 
     const result = this.#resultOf(read());
     const headings = result.title.slice(0, -1);
+    const alike = result.status === 'skipped' && result.skipReason ? JSON.stringify([headings, result.skipReason]) : '';
+    if (alike !== this.#skips.alike) this.#endSkips(alike);
+    if (alike && ++this.#skips.count > SKIPS_SHOWN) return;
+
     const firstNew = headings.findIndex((heading, depth) => heading !== this.#headings[depth]);
     headings.map(terminalLine).forEach((heading, depth) => {
       if (firstNew < 0 || depth < firstNew) return;
@@ -93,6 +101,7 @@ export class RunReporter {
    */
   finish(undoError?: Error, cutShort?: string): boolean {
     if (undoError) this.add(undoError, () => ({ title: ['the clean-up of setup'], state: 'failed', error: undoError }));
+    this.#endSkips();
     process.off('exit', this.#exitedEarly);
     const { number, of } = this.#round;
     const tests = [...this.#endings.values()].map((read) => this.#resultOf(read()));
@@ -109,6 +118,12 @@ export class RunReporter {
     ];
     console.log(number < of ? `Round ${number} of ${of} is done.` : lines.join('\n'));
     return !undoError && !cutShort && !results.unwritten;
+  }
+
+  #endSkips(alike = ''): void {
+    const more = this.#skips.count - SKIPS_SHOWN;
+    if (more > 0) console.log(indent(`- and ${more} more, for the same reason`, 2 * this.#headings.length));
+    this.#skips = { alike, count: 0 };
   }
 
   readonly #exitedEarly = (code: number) => {

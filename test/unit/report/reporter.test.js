@@ -53,6 +53,15 @@ describe('the reporter', () => {
     });
   }
 
+  it('prints only the first of many tests in a row that are skipped for one reason', async () => {
+    const { stdout } = await runReported(t.folder, [sample('many-skips')], { KUBEPROOF_SLOW: '' });
+
+    expect(stdout.match(/(early|late) \d|and \d more|passes/g).join()).to.equal(
+      'early 1,early 2,and 7 more,passes,late 1,late 2,and 2 more',
+    );
+    expect(statuses()).to.have.length(14);
+  });
+
   it('adds rounds up to pass rates, and is not green until the last', async () => {
     const round = (number) =>
       runReported(t.folder, [sample('mixed'), '--grep', 'flaky|passes'], { KUBEPROOF_REPEAT: `${number}/3` });
