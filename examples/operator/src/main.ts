@@ -1,3 +1,5 @@
+import { subscribe } from 'node:diagnostics_channel';
+import type { Server } from 'node:http';
 import { Capability, Log, PeprModule, RegisterKind } from 'pepr';
 import { CLASS, FINALIZER, Order } from './order.js';
 import { reconcile } from './reconcile.js';
@@ -26,6 +28,12 @@ When(Order)
 
 // Pepr opens its port at once, but serves its webhooks only when it has read its store.
 Store.onReady(() => Log.info('Taking orders'));
+
+// The API server keeps an idle connection for 90 s, and a call fails if Node closes that just as it is used again.
+subscribe(
+  'http.server.request.start',
+  (message) => ((message as { server: Server }).server.keepAliveTimeout = 120_000),
+);
 
 const pepr = { uuid: 'orders', onError: 'reject', alwaysIgnore: {} };
 new PeprModule({ description, pepr }, [orders], { deferStart: true }).start(Number(process.env.PORT));
