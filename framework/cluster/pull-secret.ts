@@ -14,6 +14,10 @@ export function pullSecretOf(dockerConfig: string, metadata: object): object {
   return secret;
 }
 
+/** What a ServiceAccount in one of those namespaces needs for its pods to pull. */
+export const pullingWith = ({ pullSecret }: ClusterState): object =>
+  pullSecret ? { imagePullSecrets: [{ name: NAME }] } : {};
+
 /** For a new namespace. Resolves once its pods get the Secret. */
 export async function addPullSecret(state: ClusterState, namespace: string, signal: AbortSignal): Promise<void> {
   const { admin, pullSecret } = state;

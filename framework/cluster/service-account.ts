@@ -9,8 +9,10 @@ import type { ApiClient } from '../api/index.js';
 import { retry } from '../retry/index.js';
 import { currentScope } from '../scope/index.js';
 import { checkArguments, fields, is, isRecord, listOf, optionalKeys, SetupError } from '../text/index.js';
+import { stateOf } from './cluster.js';
 import type { Namespace } from './namespace.js';
 import { aNamespace } from './parameters.js';
+import { pullingWith } from './pull-secret.js';
 
 const RBAC = 'rbac.authorization.k8s.io/v1';
 
@@ -52,7 +54,7 @@ export async function createServiceAccount(ns: Namespace, name: string, grant: G
   const roleRef = isOwnRole ? { kind: 'Role', name } : { kind: 'ClusterRole', name: grant.clusterRole };
   const subjects = [{ kind: 'ServiceAccount', name, namespace: ns.name }];
   await ns.apply([
-    { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata, ...pullingWith(stateOf(cluster)) },
     ...(isOwnRole ? [{ apiVersion: RBAC, kind: 'Role', metadata, rules }] : []),
     { apiVersion: RBAC, kind: 'RoleBinding', metadata, roleRef, subjects },
   ]);

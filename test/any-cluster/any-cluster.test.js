@@ -6,8 +6,10 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { connectCluster, fixtureContainer, waitUntil, waitUntilReady } from 'kubeproof';
 import { useCluster } from 'kubeproof/mocha';
+import { intercept } from 'kubeproof/races';
 import { create as createTar } from 'tar';
 import { packagePath, runProgram } from '#framework/os/index';
+import { startEchoController } from '../support/echo-controller.js';
 import { docker, startRegistry } from './registry.js';
 
 describe("a cluster that is not kind's", function () {
@@ -96,6 +98,16 @@ describe("a cluster that is not kind's", function () {
     const traffic = await ns.traffic('http://web');
     expect(await (await ns.probe()).call(['http://web'])).to.have.nested.property('[0].pod', 'web');
     expect((await traffic.stop()).answeredBy).to.have.keys('web');
+  });
+
+  it('intercepts a workload, with a relay from the registry', async () => {
+    const ns = await (await connect({ fixtureImage, pullSecret })).createNamespace();
+    const proxy = await intercept(ns.cluster, { workload: await startEchoController(ns, 'Deployment') });
+    const refusal = proxy.refuse({ verb: 'create', resource: 'configmaps' });
+
+    await ns.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a', labels: { echo: 'yes' } } });
+
+    expect(await refusal.reached()).to.include({ name: 'a-echo' });
   });
 
   it('runs endpoints and job-replacement with no engine, and says why it skips the rest', async () => {
