@@ -5,7 +5,9 @@ const firstLine = (test) => test.error?.message.split('\n')[0] ?? '';
 
 /** Findings where the test has them, so that a pattern cannot match a path or a title in the message by chance. */
 function evidenceOf({ findings = [], error }) {
-  if (findings.length > 0) return findings.map(({ rule, message }) => `${rule}: ${message}`);
+  // Only a search's message says under which disturbance they were found.
+  if (findings.length > 0 && error?.name !== 'RaceError')
+    return findings.map(({ rule, message }) => `${rule}: ${message}`);
   return [(error?.message ?? '').replace(/^ *(evidence|trace): .*$/gm, '')];
 }
 
