@@ -41,7 +41,7 @@ export function* stateViolations(moment: Moment, expected: Expected, openSlots: 
   // A controller that takes the Job for failed makes no more pods. That is part of the same finding.
   const seemsFailed = overlaps.length > 0 && failsWith(moment.job, expected, indexesOf(overlaps).size);
   yield* wrongPods(moment, expected, seemsFailed ? [] : openSlots);
-  yield* abandonedPods(moment, expected);
+  if (!isEnding(moment.job)) yield* abandonedPods(moment, expected);
   yield* wrongCounters(moment, expected, held);
   if (isIndexed(moment.job)) yield* wrongIndexes(moment, expected);
   yield* wrongConditions(moment, expected);

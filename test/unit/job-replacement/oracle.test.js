@@ -103,6 +103,8 @@ describe('the Job oracle', () => {
         };
         const all = ['unwanted-pod', 'finalizer-leak', 'surplus-pod', 'active-count', 'ended-early'];
         expect(verdictOn('1.33.4', againAfter(1000))).to.eql({ red: [], known: [finishedJobRunsAgain] });
+        const freed = againAfter(1000).release('b');
+        expect(verdictOn('1.33.4', freed)).to.eql({ red: [], known: [finishedJobRunsAgain] });
         expect(verdictOn('1.33.4', againAfter(9000)).red).to.have.members(all);
         expect(verdictOn('1.34.3', againAfter(1000)).red).to.have.members(all);
       });
@@ -312,6 +314,8 @@ describe('the Job oracle', () => {
       };
       const all = ['unwanted-pod', 'finalizer-leak', 'surplus-pod', 'active-count', 'ended-early'];
       expect(verdictOn('1.33.4', againAfter(1000))).to.eql({ red: [], known: [finishedJobRunsAgain] });
+      const freed = againAfter(1000).release('b');
+      expect(verdictOn('1.33.4', freed)).to.eql({ red: [], known: [finishedJobRunsAgain] });
       expect(verdictOn('1.33.4', againAfter(9000)).red).to.have.members(all);
       expect(verdictOn('1.34.3', againAfter(1000)).red).to.have.members(all);
     });
