@@ -1,7 +1,7 @@
 // The group "races" of a suite: tests on scripted pods, with the real controller manager behind the proxy. A schedule
 // makes one race happen on purpose, and a search tries every disturbance of a scenario.
 import { disruptive, useNamespace, type TestContext } from 'kubeproof/mocha';
-import type { Disturbance, Interception, RaceFinding, TrialContext } from 'kubeproof/races';
+import type { Disturbance, ExploreOptions, Interception, TrialContext } from 'kubeproof/races';
 import { divertKnownBugs } from './findings.js';
 import { enforceRestricted } from './restricted.js';
 import { addScriptedNode } from './scripted-node.js';
@@ -16,13 +16,13 @@ export interface Race extends Pick<TrialContext, 'delays' | 'settle'> {
 
 export interface Schedule extends Race {
   /** Makes the oracle's lags count from this disturbance's release. */
-  allowFor<D extends Disturbance>(disturbance: D): D;
+  allowFor: <D extends Disturbance>(disturbance: D) => D;
 }
 
 export interface RaceGroup {
-  schedule(title: string, options: { slow?: boolean }, fn: (t: TestContext, race: Schedule) => Promise<void>): void;
+  schedule: (title: string, options: { slow?: boolean }, fn: (t: TestContext, race: Schedule) => Promise<void>) => void;
   /** Always slow. */
-  search(title: string, fn: (t: TestContext, race: Race) => Promise<void>): void;
+  search: (title: string, fn: (t: TestContext, race: Race) => Promise<void>) => void;
 }
 
 interface RaceGroupOptions {
@@ -75,13 +75,15 @@ export function raceGroup({ resources, budget }: RaceGroupOptions, define: (grou
   });
 }
 
+type Scenario = (t: TestContext, trial: TrialContext) => Promise<void>;
+
 /** A scenario passes on a known bug. This makes the search count that trial as one that met the bug, and name it. */
-export function namingKnownBugs(play: (t: TestContext, trial: TrialContext) => Promise<void>) {
+export function namingKnownBugs(play: Scenario): { scenario: Scenario } & Pick<ExploreOptions, 'knownBug'> {
   const undisturbed = new Set<string>();
   const bugs = new WeakMap<Error, string>();
   return {
-    knownBug: ({ cause }: RaceFinding) => bugs.get(cause),
-    async scenario(this: void, t: TestContext, trial: TrialContext): Promise<void> {
+    knownBug: ({ cause }) => bugs.get(cause),
+    async scenario(t, trial) {
       const knownBugs = divertKnownBugs(t);
       await play(t, trial);
       if (!trial.disturbance) {
