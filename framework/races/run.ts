@@ -150,6 +150,14 @@ export class Run {
     return Math.max(changed, Math.min(read, Math.max(changed, this.releasedAt ?? 0) + this.stage.quiet.end));
   }
 
+  /** Whether it has had a silence since then that would have ended it, had it been alone. */
+  hasPaused(since: number): boolean {
+    const changes = [...this.writes(), ...this.events()].map(({ time }) => time).filter((time) => time > since);
+    const times = [since, ...changes.sort((a, b) => a - b)];
+    const { end } = this.stage.quiet;
+    return Date.now() - this.lastActive(true) > end || changes.some((time, index) => time - times[index]! > end);
+  }
+
   withdraw(): void {
     if (this.isOver) return;
     this.isWithdrawn = true;

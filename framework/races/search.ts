@@ -131,8 +131,9 @@ export class Search {
     this.endedBy ??= endedBy;
     const { end } = this.stage.quiet;
     for (const run of this.wave?.runs ?? []) {
-      const waited = Date.now() - Math.max(run.releasedAt ?? Infinity, this.wave?.lastRelease ?? 0);
-      const waitsForOthers = run.isSettling && Date.now() - run.lastActive(true) > end;
+      const released = Math.max(run.releasedAt ?? Infinity, this.wave?.lastRelease ?? 0);
+      const waited = Date.now() - released;
+      const waitsForOthers = run.isSettling && run.hasPaused(released);
       if (run.isOver || waitsForOthers || waited < 2 * this.usualTime + end) {
         run.withdraw();
         continue;

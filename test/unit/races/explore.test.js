@@ -294,6 +294,21 @@ describe('exploreRaces', function () {
     );
   });
 
+  it('blames, when time is up, only the run that was never quiet', async () => {
+    const scenario = async (t, { disturbance }) => {
+      await ordering('none')(t);
+      if (!disturbance) return;
+      const start = Date.now();
+      const touch = () => t.ns.get('ConfigMap', 'o').patch({ metadata: { labels: { at: `${Date.now()}` } } });
+      const pauses = () => disturbance.status === 500 && Date.now() - start > 300 && Date.now() - start < 1000;
+      const timer = setInterval(() => pauses() || touch().catch(() => {}), 40);
+      t.defer(() => clearInterval(timer));
+    };
+    const options = { kinds: ['refuse'], resources: ['secrets'], only: ({ status }) => status !== 429 };
+    const { result } = await rejectionOf(search(scenario, { ...options, budget: { time: 5000 } }));
+    expect(idsOf(result.unconfirmed)).to.eql(['refuse=409:create:secrets:1:o-invoice']);
+  });
+
   it('does not pass with nothing tried', async () => {
     const messageOf = async (...args) => {
       const error = await rejectionOf(search(...args));
