@@ -19,6 +19,7 @@ import {
   optionsOf,
   progress,
   satisfying,
+  SEARCH_NOTE,
   SetupError,
   waitOptions,
   wholeNumber,
@@ -195,7 +196,7 @@ export async function exploreRaces<T>(
   );
   const coverage = [result.summary, ...missed].join('\n');
   progress(`${search?.title}: ${coverage}`);
-  host.annotate({ notes: [`the search for races ${coverage}`] });
+  host.annotate({ notes: [`${SEARCH_NOTE} ${coverage}`] });
   if (failures.length === 0) {
     assertTried(result, coverage);
     return result;

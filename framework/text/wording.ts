@@ -19,3 +19,6 @@ export function firstOf(lines: readonly string[], most: number): string[] {
 /** One word of a command that a user may paste into a shell. */
 export const shellWord = (word: string): string =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+
+/** How the note begins that a search leaves on its test. The reporter looks for it after a replay. */
+export const SEARCH_NOTE = 'the search for races';

@@ -10,6 +10,7 @@ import {
   type Paint,
   painter,
   redactDeeply,
+  SEARCH_NOTE,
   SetupError,
   terminalLine,
 } from '../../text/index.js';
@@ -55,6 +56,13 @@ function thisRound(): Omit<Round, 'tests'> {
   const [, number = 0, of = 0] = (/^(\d+)\/(\d+)$/.exec(text) ?? []).map(Number);
   if (number >= 1 && number <= of) return { number, of, startedAt: Date.now() };
   throw new SetupError(`KUBEPROOF_REPEAT is "${text}"`, 'give the round and the number of rounds, such as 2/3');
+}
+
+/** Each search leaves a replay that is another's alone, so only the whole run shows that none took it. */
+function missedReplay(tests: TestResult[]): string | undefined {
+  const tookIt = ({ error, notes = [] }: TestResult) => error ?? notes.some((note) => note.startsWith(SEARCH_NOTE));
+  if (!variable('RACE')?.trim() || tests.some(tookIt)) return undefined;
+  return 'KUBEPROOF_RACE names no search that ran; select its test under the title that it had, or unset the variable';
 }
 
 const SKIPS_SHOWN = 2;
@@ -105,6 +113,7 @@ export class RunReporter {
     process.off('exit', this.#exitedEarly);
     const { number, of } = this.#round;
     const tests = [...this.#endings.values()].map((read) => this.#resultOf(read()));
+    cutShort ??= missedReplay(tests);
     if (cutShort) tests.push(setupErrorResult('running the tests', new SetupError(cutShort), number));
     console.log(['', ...failureList(tests, this.#paint)].join('\n'));
 

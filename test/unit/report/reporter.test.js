@@ -62,6 +62,14 @@ describe('the reporter', () => {
     expect(statuses()).to.have.length(14);
   });
 
+  it('is red if the trial that was to be replayed belongs to no search of the run', async () => {
+    const env = { KUBEPROOF_RACE: 'abc123-1/crashAfter:create:pods:1:web' };
+    const { stdout } = await runReported(t.folder, [sample('mixed'), '--grep', 'passes'], env);
+
+    expect(stdout).to.include('KUBEPROOF_RACE names no search that ran');
+    expect(exitStatusOf(t.folder)).to.equal(2);
+  });
+
   it('adds rounds up to pass rates, and is not green until the last', async () => {
     const round = (number) =>
       runReported(t.folder, [sample('mixed'), '--grep', 'flaky|passes'], { KUBEPROOF_REPEAT: `${number}/3` });
