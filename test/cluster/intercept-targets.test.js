@@ -50,7 +50,9 @@ describe('intercepting the controller manager', () => {
         expect(watches()).to.be.above(watchesBefore);
       }
       await sliceOf(ns, 'third');
-      expect(proxy.requests().filter(({ status }) => status === 401 || status === 403)).to.deep.equal([]);
+      // An earlier test's namespace may still be terminating, and forbids every create.
+      const ours = proxy.requests().filter(({ namespace }) => [undefined, 'kube-system', ns.name].includes(namespace));
+      expect(ours.filter(({ status }) => status === 401 || status === 403)).to.deep.equal([]);
       const { status } = await cluster.pods('kube-system', { component: MANAGER.component }).get();
       expect(status.containerStatuses[0].restartCount).to.equal(0);
 
