@@ -6,7 +6,7 @@ import { callsInFamilyReach, startOutsideBackend } from '../support/data-plane.j
 import { JudgedService } from '../support/judged-service.js';
 import type { Settings } from '../support/settings.js';
 
-export const handWritten = (ips: string[], labels = {}) => ({
+export const handWritten = (ips: string[], labels = {}): object => ({
   apiVersion: 'v1',
   kind: 'Endpoints',
   metadata: { name: 'web', labels },
