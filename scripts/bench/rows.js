@@ -23,4 +23,5 @@ export const ROWS = {
   proxy: { title: 'an undisturbed request through the proxy', target: 'within 1 ms of a plain TCP relay' },
   search: { title: 'the search for races in the operator example', target: '≤ 120 s', outside: true },
   history: { title: 'a history of objects with 10 changes each', target: 'grows ≤ 12×, under 500 MiB' },
+  'default-run': { title: 'npm run e2e, against the release before the races', target: '≤ 1.15×', outside: true },
 };

@@ -23,7 +23,7 @@ export { recordJobs, type JobRecording } from './support/record-jobs.js';
 export interface JobReplacementSuiteOptions {
   /** How long the Job controller may take to react, in milliseconds. The default is 5 s. */
   lag?: number;
-  /** How many scenarios run at once, with up to three pods each. The default is 12. */
+  /** How many scenarios run at once, with up to three pods each. The default is 16. */
   concurrency?: number;
   /** Seeds of the generated scenarios. The default is a few fixed ones; `KUBEPROOF_SEED` replaces them. */
   seeds?: number[];
@@ -43,7 +43,7 @@ export function jobReplacementSuite(options: JobReplacementSuiteOptions = {}): v
       searchBudget: schemas.budget,
     }),
   });
-  const { lag = defaultLag, concurrency = 12, seeds = [3, 5, 7], searchBudget = defaultSearchBudget } = options;
+  const { lag = defaultLag, concurrency = 16, seeds = [3, 5, 7], searchBudget = defaultSearchBudget } = options;
   describe('job-replacement', () => {
     // First, since it follows that of endpoints in the default run, and then shares its interception.
     raceGroup({ resources: ['jobs', 'pods'], budget: searchBudget }, (group) => {
