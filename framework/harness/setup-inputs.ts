@@ -16,9 +16,9 @@ import {
   noteFiles,
   noteInput,
 } from '../os/index.js';
-import { packagePath, recordInputs, shownPath } from '../os/index.js';
+import { isInTempFolder, noteNames, packagePath, recordInputs, shownPath } from '../os/index.js';
 import type { Scope } from '../scope/index.js';
-import { messageOf } from '../text/index.js';
+import { isRecord, messageOf } from '../text/index.js';
 
 export type Environment = Record<string, string | undefined>;
 
@@ -41,23 +41,34 @@ export function comparable(env: Environment): Environment {
 
 function isUsers(path: string): boolean {
   const others = [cachePath(), packagePath('dist'), '/proc', '/sys', '/dev'];
-  return !path.includes('/node_modules/') && !others.some((folder) => isInside(path, folder));
+  if (isInTempFolder(path)) return false;
+  return !`${path}/`.includes('/node_modules/') && !others.some((folder) => isInside(path, folder));
 }
 
-/** Tells `onRead` of each whole file that is read, until the result is called. */
-function hearReads(onRead: (path: string) => void): () => void {
+type Reader = [owner: object, name: string];
+
+const FILE_READERS: Reader[] = [
+  [fs, 'readFileSync'],
+  [fs, 'readFile'],
+  [fs, 'createReadStream'],
+  [fs.promises, 'readFile'],
+  [process, 'loadEnvFile'],
+];
+const FOLDER_READERS: Reader[] = [
+  [fs, 'readdirSync'],
+  [fs, 'readdir'],
+  [fs.promises, 'readdir'],
+];
+
+/** Tells `onRead` of each of the user's paths that these functions are given, until the result is called. */
+function hear(readers: Reader[], onRead: (path: string, options: unknown) => void): () => void {
   let isHearing = true;
-  for (const [owner, name] of [
-    [fs, 'readFileSync'],
-    [fs, 'readFile'],
-    [fs.promises, 'readFile'],
-    [process, 'loadEnvFile'],
-  ] as const) {
+  for (const [owner, name] of readers) {
     const read = new Proxy(Reflect.get(owner, name) as (...args: unknown[]) => unknown, {
       apply(target, self, args: unknown[]) {
-        const [file = name === 'loadEnvFile' ? '.env' : undefined] = args;
+        const [file = name === 'loadEnvFile' ? '.env' : undefined, options] = args;
         const path = file instanceof URL && file.protocol === 'file:' ? fileURLToPath(file) : file;
-        if (isHearing && typeof path === 'string') onRead(resolve(path));
+        if (isHearing && typeof path === 'string' && isUsers(resolve(path))) onRead(resolve(path), options);
         return Reflect.apply(target, self, args);
       },
     });
@@ -82,12 +93,19 @@ export class SetupInputs {
   private readonly startedAt = Date.now();
   private readonly environment = comparable(process.env);
   private readonly recording = recordInputs();
-  private readonly read = new Set<string>();
-  private readonly stopHearing = hearReads((path) => {
-    if (!isUsers(path) || this.recording.inputs.has(path)) return;
-    if (fs.existsSync(path)) this.read.add(path);
-    noteFiles(path);
-  });
+  /** The paths that were there when they were read, by the keys of their notes. */
+  private readonly read = new Map<string, string>();
+  private readonly hearing = [
+    hear(FILE_READERS, (path) => {
+      if (this.recording.inputs.has(path)) return;
+      if (fs.existsSync(path)) this.read.set(path, path);
+      noteFiles(path);
+    }),
+    hear(FOLDER_READERS, (path, options) => {
+      const key = noteNames(path, isRecord(options) && options.recursive === true);
+      if (fs.existsSync(path)) this.read.set(key, path);
+    }),
+  ];
 
   private findMissing: (() => Promise<string | undefined>) | undefined;
 
@@ -107,7 +125,7 @@ export class SetupInputs {
 
   /** Call it once `setup` has ended, with the cluster if it passed. */
   async finish(cluster: Cluster | undefined): Promise<void> {
-    this.stopHearing();
+    for (const stop of this.hearing) stop();
     for (const path of (await loadedScripts()).filter(isUsers)) {
       // It is too late to see what was loaded from a file that has been saved since.
       const isNewer = Math.floor(fs.statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0) > this.startedAt;
@@ -116,7 +134,7 @@ export class SetupInputs {
     }
     this.recording.stop();
     // What `setup` read and then removed was its own scratch file.
-    for (const path of this.read) if (!fs.existsSync(path)) this.recording.inputs.delete(path);
+    for (const [key, path] of this.read) if (!fs.existsSync(path)) this.recording.inputs.delete(key);
     // A setup that cannot be checked has still passed. It is only never reused.
     this.findMissing = cluster && (await listOwnObjects(cluster).catch((error: Error) => () => Promise.reject(error)));
   }

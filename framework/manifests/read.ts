@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { isKind } from '../objects/index.js';
-import { decodeWithoutLoss, isRecordingInputs, noteFiles, runProgram } from '../os/index.js';
+import { decodeWithoutLoss, isRecordingInputs, noteFiles, readFolderUnnoted, runProgram } from '../os/index.js';
 import { isRecord, messageOf, satisfying, SetupError } from '../text/index.js';
 import { KUSTOMIZATIONS, noteKustomization } from './kustomization.js';
 import { type AnyObject, type Manifest, toManifests } from './manifest.js';
@@ -73,7 +73,7 @@ async function readPath(path: string, options: ReadOptions): Promise<Manifest[]>
 }
 
 async function readFolder(folder: string, options: ReadOptions): Promise<Manifest[]> {
-  const entries = await readdir(folder, { withFileTypes: true });
+  const entries = readFolderUnnoted(folder, { withFileTypes: true });
   if (entries.some(({ name }) => KUSTOMIZATIONS.includes(name))) return kustomize(folder, options);
   if (entries.some(({ name }) => name === 'Chart.yaml')) {
     throw new SetupError(`${folder} is a Helm chart`, 'install it with ns.helm(release, chart)');

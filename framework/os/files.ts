@@ -36,7 +36,10 @@ export async function readText(path: string): Promise<string> {
 }
 
 /** None if there is no such folder. */
-export const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
+/** Node's own, from before a kept setup starts to note the folders that its code lists. */
+export const readFolderUnnoted = readdirSync;
+
+export const namesIn = (folder: string): string[] => (existsSync(folder) ? readFolderUnnoted(folder) : []);
 
 export function hasErrorCode(error: unknown, ...codes: string[]): boolean {
   return isError(error) && 'code' in error && codes.includes(String(error.code));

@@ -5,14 +5,13 @@ import {
   existsSync,
   lstatSync,
   openSync,
-  readdirSync,
   readlinkSync,
   readSync,
   realpathSync,
   statSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { hasErrorCode } from './files.js';
+import { hasErrorCode, readFolderUnnoted } from './files.js';
 import { isInside } from './paths.js';
 
 /** By each path from the root, a text that changes with that file. */
@@ -21,6 +20,8 @@ export type Listing = Map<string, string>;
 export interface FingerprintOptions {
   /** Whether a file counts by its size and times, so that it need not be read. */
   byTime?: boolean;
+  /** Whether it counts by its name and mode alone. */
+  byName?: boolean;
   /** Gets a path from the root. A folder that is `'itself'` is left out, but may hold something that is not. */
   leavesOut?: (path: string, isFolder: boolean) => boolean | 'itself';
   /** Whether a link inside a folder counts by what it leads to, and not by its own text. */
@@ -52,9 +53,11 @@ function digestOf(file: string, stats: BigIntStats): string {
   return digest;
 }
 
-export function listFiles(root: string, { leavesOut, followsLinks, byTime }: FingerprintOptions = {}): Listing {
+export function listFiles(root: string, options: FingerprintOptions = {}): Listing {
+  const { leavesOut, followsLinks, byTime, byName } = options;
   const listing: Listing = new Map();
   const stateOf = (path: string, stats: BigIntStats): string => {
+    if (byName) return '';
     if (stats.isFile()) return byTime ? stampOf(stats) : digestOf(path, stats);
     return stats.isSymbolicLink() ? readlinkSync(path) : '';
   };
@@ -73,7 +76,7 @@ export function listFiles(root: string, { leavesOut, followsLinks, byTime }: Fin
       if (!isLeftOut) listing.set(name, `${stats.mode} ${stateOf(path, stats)}`);
       if (!stats.isDirectory()) return;
       const folders = [...above, realpathSync.native(path)];
-      for (const entry of readdirSync(path).sort()) visit(join(name, entry), folders);
+      for (const entry of readFolderUnnoted(path).sort()) visit(join(name, entry), folders);
     } catch (error) {
       // Whoever uses the files says what is wrong with them. Here it is one more state that they can be in.
       if (hasErrorCode(error, 'EACCES', 'ELOOP')) listing.set(name, 'unreadable');

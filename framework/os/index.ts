@@ -1,9 +1,9 @@
-export { decodeText, decodeWithoutLoss, hasErrorCode, namesIn, readText, writeFileAtomically } from './files.js';
+export * from './files.js';
 export { differences, fingerprintOf, type Listing } from './fingerprint.js';
 export * from './inputs.js';
 export { isNoSourceFile, isTestFile, listSources } from './sources.js';
 export { holdLock, type LockMode, withLock } from './lock.js';
-export { cachePath, foldersFrom, isInside, makeSocketFolder, packageFolder, packagePath } from './paths.js';
+export { cachePath, foldersFrom, isInside, packageFolder, packagePath } from './paths.js';
 export { isAlive, type ProcessId, processOf, signalGroup, thisProcess } from './process-id.js';
 export { ProgramError, type ProgramOptions, type ProgramResult, runProgram } from './program.js';
 export { isSwitchedOn, variable, variables } from './environment.js';
@@ -12,3 +12,4 @@ export { type HostProcess, type SpawnOptions, spawnOptions, startProcess } from 
 export * from './process-watch.js';
 export { joinProcesses, shareProcesses } from './shared-processes.js';
 export { bridgePort, inspectorPortIn, reachOwnInspector } from './inspector.js';
+export * from './temp-folder.js';

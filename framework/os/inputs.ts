@@ -3,9 +3,10 @@
 import { statSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
+import { variable } from './environment.js';
 import { differences, type Listing, listFiles } from './fingerprint.js';
 import { isInside } from './paths.js';
-import { isScratchFile, isTest, listSources } from './sources.js';
+import { isOutput, isScratchFile, isTest, listSources } from './sources.js';
 
 export interface Input {
   /** Names what is no longer as it was. It is asked every few seconds, so it changes nothing. */
@@ -49,6 +50,17 @@ export function noteFiles(path: string, only?: (path: string, isFolder: boolean)
   const leavesOut = (name: string, isFolder: boolean): boolean =>
     isScratchFile(name) || name === '.git' || only?.(name, isFolder) === false;
   noteListing(only ? `some of ${root}` : root, root, () => listFiles(root, { leavesOut, followsLinks: true }));
+}
+
+/** Which files a folder has, but not what is in them. Returns the key of the note. */
+export function noteNames(root: string, isRecursive: boolean): string {
+  const [key, artifacts] = [`names ${isRecursive ? 'below' : 'in'} ${root}`, variable('ARTIFACTS')];
+  const leavesOut = (name: string, isFolder: boolean): boolean =>
+    (!isRecursive && name.includes('/')) || isOutput(join(root, name), isFolder);
+  // Each run changes those, so `--watch` would never rest.
+  const isOurs = root === tmpdir() || (artifacts && isInside(root, artifacts));
+  if (!isOurs) noteListing(key, root, () => listFiles(root, { leavesOut, byName: true }));
+  return key;
 }
 
 function noteSources(folder: string): void {

@@ -1,5 +1,5 @@
-import { existsSync, mkdtempSync } from 'node:fs';
-import { homedir, tmpdir } from 'node:os';
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { dirname, join, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { variable } from './environment.js';
@@ -29,11 +29,6 @@ export function packageFolder(): string {
       .slice(0, -1)
       .find((folder) => existsSync(join(folder, 'package.json'))) ?? process.cwd()
   );
-}
-
-/** A new private folder, which the caller removes. A socket's path is cut at about 100 bytes, and TMPDIR may be longer. */
-export function makeSocketFolder(): string {
-  return mkdtempSync(join(Buffer.byteLength(tmpdir()) <= 70 ? tmpdir() : '/tmp', 'kubeproof-'));
 }
 
 export const isInside = (path: string, folder: string): boolean => (path + sep).startsWith(join(folder, sep));

@@ -9,7 +9,7 @@ import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import { clockStopper, isClockStopped, onClockChange, type Scope } from '../scope/index.js';
 import { redact, redactDeeply } from '../text/index.js';
-import { makeSocketFolder } from './paths.js';
+import { makeSocketFolder } from './temp-folder.js';
 import { announceProcess, earlierProcessFailure, followProcesses, type ProcessReport } from './process-watch.js';
 
 interface News {

@@ -19,6 +19,12 @@ export const isTestFile = (path: string): boolean => /\.(test|spec|e2e)\.[cm]?[j
 export const isTest = (path: string, isFolder: boolean): boolean =>
   isFolder ? TEST_FOLDER.test(path) : isTestFile(path);
 
+/** What tools, editors and test runs leave, as far as its absolute path tells. */
+export function isOutput(path: string, isFolder: boolean, artifacts = variable('ARTIFACTS')): boolean {
+  if (isFolder ? TOOL_FOLDER.test(basename(path)) : isNoSourceFile(path)) return true;
+  return [artifacts, cachePath()].includes(path);
+}
+
 /** None without git. */
 function ignoredByGit(cwd: string): Set<string> {
   const git = (...args: string[]) => spawnSync('git', args, { cwd, encoding: 'utf8', maxBuffer: Infinity });
@@ -42,15 +48,13 @@ export interface SourceOptions {
 
 /** The source files in a folder and below it. */
 export function listSources(root: string, options: SourceOptions = {}): Listing {
-  const { byTime, artifacts = variable('ARTIFACTS'), leavesOut } = options;
+  const { byTime, artifacts, leavesOut } = options;
   const ignored = ignoredByGit(root);
-  const ours = [artifacts, cachePath()];
   return listFiles(root, {
     byTime,
     followsLinks: true,
     leavesOut(path, isFolder) {
-      const isNoSource = isFolder ? TOOL_FOLDER.test(basename(path)) : isNoSourceFile(path);
-      if (isNoSource || ignored.has(path) || ours.includes(join(root, path))) return true;
+      if (isOutput(join(root, path), isFolder, artifacts) || ignored.has(path)) return true;
       return leavesOut?.(path, isFolder) || (isFolder && 'itself');
     },
   });

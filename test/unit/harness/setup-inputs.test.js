@@ -1,10 +1,13 @@
-import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { createReadStream, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { text as textOf } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { retry } from 'kubeproof';
 import { keptSetupFolder } from '#framework/harness/kept-setup';
 import { comparable, SetupInputs } from '#framework/harness/setup-inputs';
 import { loadConfig } from '#framework/launch/index';
+import { readManifests } from '#framework/manifests/index';
 import { startProcess } from '#framework/os/index';
 import { currentScope } from '#framework/scope/index';
 import { printedIn } from '../../support/in-folder.js';
@@ -32,6 +35,7 @@ describe('whether a kept setup is stale', () => {
       'data.json': '{}',
       'values.txt': '',
       'settings.env': '',
+      'dump.sql': '',
     };
     const folder = makeFolder({ ...files, 'package.json': '{}', scratch: '' });
     const whyStale = await after(async () => {
@@ -39,6 +43,7 @@ describe('whether a kept setup is stale', () => {
       for (const name of ['values.txt', 'scratch']) readFileSync(join(folder, name));
       rmSync(join(folder, 'scratch'));
       process.loadEnvFile(join(folder, 'settings.env'));
+      await textOf(createReadStream(join(folder, 'dump.sql')));
     });
     for (const [name, text] of Object.entries(files)) {
       expect(await whyStale()).to.equal(undefined);
@@ -46,6 +51,29 @@ describe('whether a kept setup is stale', () => {
       expect(await whyStale()).to.match(new RegExp(`/${name} has changed$`));
       writeFileSync(join(folder, name), text);
     }
+  });
+
+  it('follows the names in the folders that it lists, and not what is in those files', async () => {
+    const names = ['flat/a.yaml', 'flat/below/a.yaml', 'deep/below/a.yaml', 'deep/artifacts/a.json', 'applied/a.yaml'];
+    const manifest = '{ apiVersion: v1, kind: ConfigMap, metadata: { name: a } }';
+    const folder = makeFolder(Object.fromEntries(names.map((name) => [name, manifest])));
+    const check = async () => {
+      const whyStale = await after(async () => {
+        readdirSync('flat');
+        readdirSync('deep/artifacts');
+        await readdir('deep', { recursive: true });
+        await readManifests('applied', {});
+      });
+      const harmless = ['flat/a.yaml', 'flat/a.yaml~', 'flat/below/b.yaml', 'deep/artifacts/b.json', 'applied/README'];
+      for (const name of harmless) writeFileSync(name, 'changed');
+      for (const name of ['flat/b.yaml', 'deep/below/b.yaml']) {
+        expect(await whyStale()).to.equal(undefined);
+        writeFileSync(name, '');
+        expect(await whyStale()).to.equal(`${name} has changed`);
+        rmSync(name);
+      }
+    };
+    await printedIn(folder, check, { KUBEPROOF_ARTIFACTS: join(folder, 'deep/artifacts') });
   });
 
   it('follows a config file that is added or renamed, as the same setup', () =>

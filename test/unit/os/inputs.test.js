@@ -54,6 +54,18 @@ describe('what a setup was made from', () => {
     expect(await mattering(files, use)).to.eql(Object.keys(files).slice(0, -1));
   });
 
+  it("is what a kustomization's transformers and generators name, from the kustomization's folder", async () => {
+    const files = {
+      'kustomization.yaml': 'resources: [app.yaml]\ntransformers: [plugins/patch.yaml]',
+      'app.yaml': `${CONFIG_MAP} # unused.yaml`,
+      'plugins/patch.yaml': 'apiVersion: builtin\nkind: PatchTransformer\npath: patches/replicas.yaml\n',
+      'patches/replicas.yaml': '',
+      'unused.yaml': '',
+    };
+    const use = (folder) => readManifests(folder, { kubectl: () => 'false' }).catch(() => {});
+    expect(await mattering(files, use)).to.eql(Object.keys(files).slice(0, -1));
+  });
+
   it('is a chart and its values files', async () => {
     const files = { 'chart/templates/app.yaml': '', 'values.yaml': '', 'other.yaml': '' };
     const helm = new Helm({ state: { admin: { login: {} }, tool: () => 'true' } }, 'shop', 'web');
