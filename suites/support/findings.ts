@@ -28,8 +28,10 @@ function listOf(findings: readonly Finding[]): string {
   const lines = findings
     .slice(0, MOST_LISTED)
     .map(({ rule, message }) => `${rule}: ${message.replaceAll('\n', '\n    ')}`);
+  // A summary and a search for races show the first line.
+  if (findings.length === 1) return `1 finding: ${lines[0]}\n`;
   if (findings.length > MOST_LISTED) lines.push(`… and ${findings.length - MOST_LISTED} more`);
-  return `${findings.length} finding${findings.length === 1 ? '' : 's'}\n\n  ${lines.join('\n  ')}\n`;
+  return `${findings.length} findings\n\n  ${lines.join('\n  ')}\n`;
 }
 
 export class FindingsError extends Error {

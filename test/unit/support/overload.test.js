@@ -34,7 +34,10 @@ describe('the suites under overload', () => {
 
     it('still accuse with what is proven, and only with that', () => {
       const proven = { rule: 'early', message: 'a pod came too soon' };
-      expect(() => assertNoFindings(t, [late, proven])).to.throw(FindingsError, '1 finding');
+      expect(() => assertNoFindings(t, [late, proven])).to.throw(
+        FindingsError,
+        /^1 finding: early: a pod came too soon$/m,
+      );
       expect(noted).to.eql([proven]);
     });
 
