@@ -1,8 +1,8 @@
 import { KeyObject, webcrypto } from 'node:crypto';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { rm, writeFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { makeTempFolder } from '../os/index.js';
 import { currentScope } from '../scope/index.js';
 import { checkArguments, is } from '../text/index.js';
 import type { Namespace } from './namespace.js';
@@ -58,7 +58,7 @@ export async function createServingCertificate(ns: Namespace, service: string): 
     type: 'kubernetes.io/tls',
     data: { 'tls.crt': caBundle, 'tls.key': Buffer.from(key).toString('base64') },
   });
-  const folder = await mkdtemp(join(tmpdir(), 'kubeproof-'));
+  const folder = makeTempFolder();
   currentScope().defer(`remove the files of ${secretName}`, () => rm(folder, { recursive: true, force: true }));
   await writeFile(join(folder, 'tls.crt'), cert);
   await writeFile(join(folder, 'tls.key'), key, { mode: 0o600 });

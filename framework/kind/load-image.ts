@@ -1,5 +1,4 @@
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import {
   contentIdOf,
@@ -11,7 +10,7 @@ import {
   repositoryOf,
   withTag,
 } from '../host/index.js';
-import { cachePath, holdLock } from '../os/index.js';
+import { cachePath, holdLock, makeTempFolder } from '../os/index.js';
 import { currentScope } from '../scope/index.js';
 import { progress, SetupError } from '../text/index.js';
 import { type ClusterAddress, containerdSetting, listNodes, runOnNode } from './nodes.js';
@@ -52,7 +51,7 @@ async function importInto(engine: Engine, node: string, archive: string): Promis
 
 async function transfer(engine: Engine, image: ImageFacts, reference: string, nodes: string[]): Promise<void> {
   const tags = image.RepoTags ?? [];
-  const folder = await mkdtemp(join(tmpdir(), 'kubeproof-image-'));
+  const folder = makeTempFolder();
   try {
     const archive = join(folder, 'image.tar');
     await withTag(engine, image.Id, reference, () => docker(engine, ['save', '--output', archive, reference]));

@@ -1,12 +1,12 @@
 // Runs a program against a cluster, for `kubeproof exec` and `run`. The cluster is held until this process ends, and the
 // program learns of it through its environment: KUBECONFIG for any tool, and KUBEPROOF_CLUSTER for `startCluster()`.
 import { spawn } from 'node:child_process';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { constants, tmpdir } from 'node:os';
+import { rm, writeFile } from 'node:fs/promises';
+import { constants } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { type Engine, findOnPath, type Launch, toolNames, toolsOf } from '../host/index.js';
 import { acquireCluster, type ClusterRecord, kubeconfigOf, projectFolder, readRecord } from '../kind/index.js';
-import { variables } from '../os/index.js';
+import { makeTempFolder, variables } from '../os/index.js';
 import { runScope } from '../scope/index.js';
 import { progress, SetupError } from '../text/index.js';
 import { checkUsageFlags, type ClusterOptions, type ConnectOptions, loadConfig } from './config.js';
@@ -48,7 +48,7 @@ async function existingTarget(options: ConnectOptions, hookFolder?: string): Pro
     engine,
     kind,
   } = await identifyCluster(options);
-  const folder = await mkdtemp(join(tmpdir(), 'kubeproof-'));
+  const folder = makeTempFolder();
   runScope().defer('remove the copy of the kubeconfig', () => rm(folder, { recursive: true, force: true }));
   const kubeconfig = join(folder, 'kubeconfig');
   await writeFile(kubeconfig, JSON.stringify(alone), { mode: 0o600 });

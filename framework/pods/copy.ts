@@ -2,12 +2,11 @@
 // belong to whoever unpacks them. What comes from a pod is not trusted: it is unpacked apart from its destination, and
 // only files and folders are taken from it.
 import { existsSync } from 'node:fs';
-import { cp, mkdtemp, readdir, realpath, rm, stat } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { cp, readdir, realpath, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, posix } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import type { ReadEntry } from 'tar';
-import { hasErrorCode, noteFiles } from '../os/index.js';
+import { hasErrorCode, makeTempFolder, noteFiles } from '../os/index.js';
 import { SetupError, terminalText, unless } from '../text/index.js';
 import { execForBytes, type ExecOptions, type ExecTarget } from './exec.js';
 import { PodError } from './pod-target.js';
@@ -82,7 +81,7 @@ export async function copyFrom(
   const { folder, name } = split(podPath);
   const archive = await run(target, ['tar', '-chf', '-', '-C', folder, `./${name}`], options, HARMLESS);
   const tar = await import('tar');
-  const staging = await mkdtemp(join(tmpdir(), 'kubeproof-copy-'));
+  const staging = makeTempFolder();
   try {
     await new Promise((resolve, reject) => {
       const filter = (_: string, given: object): boolean => {

@@ -2,13 +2,12 @@
 // that is, but a token that is made for it and that only this proxy knows. So certificates, plugins, impersonation and
 // proxies all work as they do for the test, and nothing that outlives the test is written to disk.
 import { randomBytes } from 'node:crypto';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readKubeconfig, readLogin } from '../api/index.js';
 import { selfSigned } from '../cluster/index.js';
-import { type HostProcess, startProcess } from '../os/index.js';
+import { type HostProcess, makeTempFolder, startProcess } from '../os/index.js';
 import { currentScope, Scope, type WaitOptions } from '../scope/index.js';
 import { rememberSecret } from '../text/index.js';
 import type { Driver, ListeningProxy } from './driver.js';
@@ -51,7 +50,7 @@ export const driveCommand: Driver<CommandTarget> = async (cluster, { command, en
   // Each process has a scope of its own, so that one which a crash has started ends no sooner than the first would have.
   let life: Scope | undefined;
   let running: HostProcess | undefined;
-  const folder = await mkdtemp(join(tmpdir(), 'kubeproof-intercept-'));
+  const folder = makeTempFolder();
   const resource = home.defer('stop the intercepted command', async () => {
     try {
       await life?.close();

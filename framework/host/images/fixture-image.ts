@@ -1,7 +1,6 @@
-import { cp, mkdtemp, readFile, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { cp, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { packagePath } from '../../os/index.js';
+import { makeTempFolder, packagePath } from '../../os/index.js';
 import { endOf, indent, messageOf, progress, SetupError } from '../../text/index.js';
 import { docker, type Engine, pointTestcontainersAt } from '../engine/docker.js';
 import { contentTag, ensureImage } from './store.js';
@@ -38,7 +37,7 @@ export async function ensureFixtureImage(engine: Engine, architecture?: string):
   if (architecture && architecture !== own) return buildForeign(engine, `${image}-${architecture}`, architecture);
   await ensureImage(engine, image, 'building the fixture image', async () => {
     await engine.images.ensureBase(engine);
-    const context = await mkdtemp(join(tmpdir(), 'kubeproof-fixture-'));
+    const context = makeTempFolder();
     try {
       await cp(programs, context, { recursive: true });
       await cp(dockerfile, join(context, 'Dockerfile'));
