@@ -36,6 +36,18 @@ export default defineConfig(
   js.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error' } },
   { files: ['test/**', 'examples/**', 'scripts/{bench,soak}/**'], languageOptions: { globals: globals.mocha } },
+  {
+    files: ['test/**'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: "CallExpression[callee.name='it'] CallExpression[callee.name='it']",
+          message: 'Mocha never runs a test that is declared inside another.',
+        },
+      ],
+    },
+  },
   { files: ['examples/runners/jest-commonjs/**'], languageOptions: { globals: globals.jest } },
   // Playwright reads a fixture's needs from this pattern.
   { files: ['examples/runners/playwright/**'], rules: { 'no-empty-pattern': 'off' } },

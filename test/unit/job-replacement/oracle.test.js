@@ -94,21 +94,6 @@ describe('the Job oracle', () => {
 
   describe('on counting', () => {
     it('takes either count for a deleted pod that succeeds before the controller looks, but not neither', () => {
-      it('excuses a pod that runs beside a finished Job only if it was made just after the end', () => {
-        const againAfter = (delay) => {
-          const history = running().exit('a', 0).condition('SuccessCriteriaMet', 'CompletionsReached');
-          history.status({ active: 0, ready: 0, uncountedTerminatedPods: { succeeded: ['a'] } }).release('a');
-          history.status({ succeeded: 1, uncountedTerminatedPods: {} }).condition('Complete', 'CompletionsReached');
-          return history.after(delay).create('b');
-        };
-        const all = ['unwanted-pod', 'finalizer-leak', 'surplus-pod', 'active-count', 'ended-early'];
-        expect(verdictOn('1.33.4', againAfter(1000))).to.eql({ red: [], known: [finishedJobRunsAgain] });
-        const freed = againAfter(1000).release('b');
-        expect(verdictOn('1.33.4', freed)).to.eql({ red: [], known: [finishedJobRunsAgain] });
-        expect(verdictOn('1.33.4', againAfter(9000)).red).to.have.members(all);
-        expect(verdictOn('1.34.3', againAfter(1000)).red).to.have.members(all);
-      });
-
       const raced = () => running({ completions: 2 }).delete('a').after(200).exit('a', 0).after(800);
       expect(rulesOf(counted(raced(), 'a', { active: 0, ready: 0, failed: 1 }))).to.eql([]);
       expect(rulesOf(raced().release('a').create('b').status({ ready: 0, succeeded: 1 }))).to.eql([]);
