@@ -36,7 +36,7 @@ export const minorOf = (version: string): number => Number(version.split('.')[1]
 export const leastKindFor = (kubernetes: string): string | undefined =>
   minorOf(kubernetes) >= 37 ? '0.32.0' : undefined;
 
-/** Fetched for a Kubernetes that needs it. No checksum is pinned, so the one published with it is used. */
+/** Fetched for a Kubernetes that needs it. */
 export const newerKind = '0.33.0';
 
 export const isOlder = (version: string, than: string): boolean =>
@@ -54,20 +54,26 @@ export function parseKubernetesVersion(text: string): string {
 }
 
 /** The SHA-256 of each download. */
-export const checksums: Record<ToolName, Record<string, string>> = {
-  kind: {
+export const checksums: Record<`${ToolName} ${string}`, Record<string, string>> = {
+  'kind 0.31.0': {
     'linux-amd64': 'eb244cbafcc157dff60cf68693c14c9a75c4e6e6fedaf9cd71c58117cb93e3fa',
     'linux-arm64': '8e1014e87c34901cc422a1445866835d1e666f2a61301c27e722bdeab5a1f7e4',
     'darwin-amd64': 'a8b3cf77b2ad77aec5bf710d1a2589d9117576132af812885cad41e9dede4d4e',
     'darwin-arm64': '88bf554fe9da6311c9f8c2d082613c002911a476f6b5090e9420b35d84e70c5c',
   },
-  kubectl: {
+  'kind 0.33.0': {
+    'linux-amd64': 'aee6151561422756b764a4ae28e7f44cda5af5a9eead3cc9985112b1de8d8e0d',
+    'linux-arm64': '20022bee6cfcd5086cb7234d218e3454e6090022f2a8f55d1fa7fcf42c3867a2',
+    'darwin-amd64': '5a99f26f57246dc9319dd294803313197a0f34d33c525b3ea8b655db5916ece0',
+    'darwin-arm64': '0c8c7dbe5e23594a198b786c4bc13dacc101fa6196b0cb0b23a1ca44e61f4b4f',
+  },
+  'kubectl 1.34.3': {
     'linux-amd64': 'ab60ca5f0fd60c1eb81b52909e67060e3ba0bd27e55a8ac147cbc2172ff14212',
     'linux-arm64': '46913a7aa0327f6cc2e1cc2775d53c4a2af5e52f7fd8dacbfbfd098e757f19e9',
     'darwin-amd64': '657afbd0e653c4ce3af1b5a645a4eaba282cf8eb2bcda7191ff60866e50e4d7f',
     'darwin-arm64': 'e51367d2107d605f4edd7c2fb25897b0c0695a7de1a9f9d04cd6c9356b890b14',
   },
-  helm: {
+  'helm 3.19.0': {
     'linux-amd64': 'a7f81ce08007091b86d8bd696eb4d86b8d0f2e1b9f6c714be62f82f96a594496',
     'linux-arm64': '440cf7add0aee27ebc93fada965523c1dc2e0ab340d4348da2215737fc0d76ad',
     'darwin-amd64': '09a108c0abda42e45af172be65c49125354bf7cd178dbe10435e94540e49c7b9',

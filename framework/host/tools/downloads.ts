@@ -12,8 +12,7 @@ import { findOnPath } from './path-lookup.js';
 export interface Release {
   name: string;
   url: string;
-  /** Where none is pinned, the publisher's `.sha256sum` file beside the download gives it. */
-  sha256?: string;
+  sha256: string;
   /** The program's path inside the download, if that is an archive. */
   member?: string;
 }
@@ -22,14 +21,14 @@ export function releaseOf(name: ToolName, os: string, nodeArch: string, wanted: 
   const arch = nodeArch === 'x64' ? 'amd64' : nodeArch;
   const platform = `${os}-${arch}`;
   const version = `v${wanted}`;
-  const sha256 = checksums[name][platform];
+  const sha256 = checksums[`${name} ${wanted}`]?.[platform];
   if (!sha256) throw new SetupError(`there is no pinned download of ${name} for ${platform}`, `put ${name} on PATH`);
   const place = {
     kind: { url: `https://github.com/kubernetes-sigs/kind/releases/download/${version}/kind-${platform}` },
     kubectl: { url: `https://dl.k8s.io/release/${version}/bin/${os}/${arch}/kubectl` },
     helm: { url: `https://get.helm.sh/helm-${version}-${platform}.tar.gz`, member: `${platform}/helm` },
   }[name];
-  return { name, ...(wanted === toolVersions[name] && { sha256 }), ...place };
+  return { name, sha256, ...place };
 }
 
 /** Puts the program at `path` only once its checksum has matched. */
@@ -37,22 +36,16 @@ export async function download({ name, url, sha256, member }: Release, path: str
   const draft = join(dirname(path), 'draft');
   const file = join(draft, 'download');
   await mkdir(draft, { recursive: true });
-  async function fetchFile(from: string): Promise<Buffer> {
-    // Unlike Node's fetch, curl honours proxy settings and the system's certificates.
-    const args = ['-fsSL', '--retry', '3', '--connect-timeout', '20', '--speed-time', '60', '--output', file, from];
-    const { exitCode, stderr } = await runProgram('curl', args, { check: false });
-    if (exitCode === 0) return readFile(file);
-    throw new SetupError(`${from} could not be downloaded:\n${indent(stderr.trim())}`, `put ${name} on PATH`);
-  }
   try {
-    const expected = sha256 ?? (await fetchFile(`${url}.sha256sum`)).toString().slice(0, 64);
+    // Unlike Node's fetch, curl honours proxy settings and the system's certificates.
+    const args = ['-fsSL', '--retry', '3', '--connect-timeout', '20', '--speed-time', '60', '--output', file, url];
+    const { exitCode, stderr } = await runProgram('curl', args, { check: false });
+    const fix = `put ${name} on PATH`;
+    if (exitCode !== 0) throw new SetupError(`${url} could not be downloaded:\n${indent(stderr.trim())}`, fix);
     const actual = createHash('sha256')
-      .update(await fetchFile(url))
+      .update(await readFile(file))
       .digest('hex');
-    if (actual !== expected) {
-      const wanted = sha256 ? `the pinned ${sha256}` : 'the one published with it';
-      throw new SetupError(`${url} has the SHA-256 ${actual}, not ${wanted}`, `put ${name} on PATH`);
-    }
+    if (actual !== sha256) throw new SetupError(`${url} has the SHA-256 ${actual}, not the pinned ${sha256}`, fix);
     if (member) await (await import('tar')).extract({ file, cwd: draft }, [member]);
     const program = member ? join(draft, member) : file;
     await chmod(program, 0o755);

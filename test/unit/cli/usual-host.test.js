@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { chmodSync, copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { expect } from 'chai';
 import { retry } from '#framework/retry/index';
 import { packagePath } from '#framework/os/index';
@@ -141,23 +141,22 @@ describe('kubeproof on a host with Docker', function () {
   });
 
   it('fetches a newer kind for a Kubernetes that needs one, unless the one on PATH will do', async () => {
-    const curl = `#!/usr/bin/env node
-      const [file, url] = process.argv.slice(-2);
-      const kind = fs.readFileSync(${JSON.stringify(host.path('bin/kind'))});
-      fs.appendFileSync('fetched', url.split('/download/')[1].replace(/-\\w+-\\w+/, '') + ' ');
-      fs.writeFileSync(file, url.endsWith('sum') ? crypto.createHash('sha256').update(kind).digest('hex') : kind);`;
-    const modules = "\nconst fs = require('node:fs'), crypto = require('node:crypto');\n";
-    chmodSync(host.write('bin/curl', curl.replace('\n', modules)), 0o755);
-    host.write('fetched', '');
+    const curl = "#!/usr/bin/env node\nrequire('node:fs').writeFileSync(process.argv.at(-2), 'not kind');";
+    chmodSync(host.write('bin/curl', curl), 0o755);
     host.set({ kindVersion: '0.32.0' });
     await succeed(['up', '--kubernetes', '1.37']);
     host.set({ kindVersion: '0.31.0' });
     await succeed(['up', '--kubernetes', '1.36']);
-    expect(readFileSync(host.path('fetched'), 'utf8')).to.equal('');
 
+    const { stderr } = await host.kubeproof(['up', '--kubernetes', '1.37', '--fresh']);
+    expect(stderr).to.match(
+      /needs kind 0\.32\.0[^]*download\/v0\.33\.0\/[^]*not the pinned[^]*put a newer kind on PATH/,
+    );
+
+    const fetched = host.path('cache/tools/kind-0.33.0/kind');
+    copyFileSync(host.path('bin/kind'), fetched);
     await succeed(['up', '--kubernetes', '1.37', '--fresh']);
-    expect(readFileSync(host.path('fetched'), 'utf8')).to.equal('v0.33.0/kind.sha256sum v0.33.0/kind ');
-    expect(host.calls('kind create').at(-1).path).to.equal(host.path('cache/tools/kind-0.33.0/kind'));
+    expect(host.calls('kind create').at(-1).path).to.equal(fetched);
   });
 
   it('falls back to IPv4 where the kind network has no IPv6, unless the config asks for IPv6', async () => {
