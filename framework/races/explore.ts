@@ -172,11 +172,13 @@ export async function exploreRaces<T>(
     const stage = stageOf({ host, scenario, interception: interception as ProxyInterception }, options);
     search = new Search(stage, { ...options, seed, replay }, `${tagOf(host.title)}-${index}`);
     await search.plan();
-    const time = Math.min(budget?.time ?? Infinity, available);
-    const cutShort = (): void => search?.cutShort(time < available ? 'the budget' : "the test's timeout");
-    const left = started + time - Date.now();
-    if (left <= 0) cutShort();
-    else limits.push(setLimit(cutShort, left));
+    const after = (time: number, end: () => void): void => {
+      const left = started + time - Date.now();
+      if (left <= 0) end();
+      else limits.push(setLimit(end, left));
+    };
+    after(budget?.time ?? Infinity, () => search?.cutShort('the budget', { hasTime: true }));
+    after(available, () => search?.cutShort("the test's timeout"));
     await search.playAll();
   };
   const outcomes = await Promise.allSettled([step('search for races', () => scope.run(explore))]);

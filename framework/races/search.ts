@@ -126,8 +126,11 @@ export class Search {
     }
   }
 
-  /** Ends the search. A run that is long overdue has failed, or a budget would hide a controller that is stuck. */
-  cutShort(endedBy: string): void {
+  /**
+   * Ends the search. A run that is long overdue is not withdrawn, or a budget would hide a controller that is stuck.
+   * If there is time, it goes on to a verdict of its own, which says why and may be a known bug. Otherwise it has failed.
+   */
+  cutShort(endedBy: string, { hasTime = false } = {}): void {
     this.endedBy ??= endedBy;
     const { end } = this.stage.quiet;
     for (const run of this.wave?.runs ?? []) {
@@ -138,6 +141,7 @@ export class Search {
         run.withdraw();
         continue;
       }
+      if (hasTime) continue;
       const steps = run.scope.openSteps.filter(({ kind }) => kind !== 'fault').map(({ title }) => title);
       const problem = `the scenario had not ended ${formatDuration(waited)} after the disturbance, when ${endedBy} ran out`;
       run.scope.abort(new Error([`${problem}\n`, ...steps.map((title) => `  still at: ${title}`)].join('\n')));

@@ -294,7 +294,20 @@ describe('exploreRaces', function () {
     );
   });
 
+  it('lets the runs that are overdue at the budget reach their own verdicts', async () => {
+    const scenario = async (t, { disturbance }) => {
+      await ordering(disturbance?.status === 500 ? 'gives up' : 'none', { timeout: 7000 })(t);
+      if (disturbance) await sleep(7000);
+    };
+    const options = { kinds: ['refuse'], resources: ['secrets'], only: ({ status }) => status !== 429 };
+    const knownBug = ({ cause }) => (cause.name === 'WaitError' ? 'shop#1' : undefined);
+    const { passed, known } = await search(scenario, { ...options, knownBug, budget: { time: 7000 } });
+    expect(idsOf(passed)).to.eql(['refuse=409:create:secrets:1:o-invoice']);
+    expect(idsOf(known)).to.eql(['refuse=500:create:secrets:1:o-invoice']);
+  });
+
   it('blames, when time is up, only the run that was never quiet', async () => {
+    waveLimits.noise = 5000;
     const scenario = async (t, { disturbance }) => {
       await ordering('none')(t);
       if (!disturbance) return;
