@@ -34,11 +34,12 @@ export const troubleCases = (driver: Driver): Case[] => [
       await race.start({ modes: ['repair'] });
       const web = await race.create.unluckyPod('web');
       const before = await race.ready(web);
-      assert.notEqual(race.restartsOf(before), 0, 'it was never broken');
+      const failures = await race.failuresOf(before);
+      assert.notEqual(failures, 0, 'it was never broken');
 
       await race.killSandbox(before);
       const after = await race.podOnce(web, 'the pod is Ready in a new sandbox', runsAgain(before));
-      assert.ok(race.restartsOf(after) > race.restartsOf(before) + 1, 'its new sandbox was never broken');
+      assert.ok((await race.failuresOf(after)) > failures, 'its new sandbox was never broken');
       assert.equal(uidOf(await race.ready(web)), uidOf(before));
     },
   },

@@ -196,7 +196,18 @@ export class Race {
     return validationOf(pod, this.options.driver.contract);
   }
 
+  /** The kubelet may count from zero again in a new sandbox. Across one, use `failuresOf`. */
   restartsOf(pod: V1Pod): number {
     return this.validationOf(pod)?.restartCount ?? 0;
+  }
+
+  /** How many runs of the pod's validation have been seen to fail for want of redirection. */
+  async failuresOf(pod: V1Pod): Promise<number> {
+    const { exitCode } = this.options.driver.contract.validation;
+    const runs = (await this.history.changes())
+      .filter(({ object }) => uidOf(object) === uidOf(pod))
+      .map(({ object }) => this.validationOf(object))
+      .flatMap((validation) => [validation?.state?.terminated, validation?.lastState?.terminated]);
+    return new Set(runs.filter((run) => run?.exitCode === exitCode).map((run) => run?.containerID)).size;
   }
 }
